@@ -1,0 +1,1 @@
+"""What is learned, by what, and from where: settings, activations and starts."""

@@ -1,0 +1,1 @@
+"""One-pass SGD: theory, simulation, escape times and phases."""

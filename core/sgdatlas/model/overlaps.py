@@ -1,0 +1,93 @@
+"""A start given by its overlaps."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sgdatlas.model.settings import finite_array, refuse
+from sgdatlas.numerics.jit import Array
+
+# A run has diverged once a squared norm passes this, so a start has to be well below it.
+DIVERGED_NORM = 1e3
+_LARGEST_NORM = 100.0
+_ROUNDING = 1e-9
+
+
+class Overlaps:
+    """The teacher's Gram matrix P (r×r), the overlaps M (r×p), the student's Q (p×p) and a (p).
+
+    P and Q default to the identity, and a to ones. Together they may be singular.
+    """
+
+    __slots__ = ("M", "P", "Q", "a")
+    P: Array
+    M: Array
+    Q: Array
+    a: Array
+
+    def __init__(
+        self,
+        *,
+        P: ArrayLike | None = None,
+        M: ArrayLike,
+        Q: ArrayLike | None = None,
+        a: ArrayLike | None = None,
+    ) -> None:
+        cross = finite_array("M", M, 2)
+        r, p = cross.shape
+        arrays = {
+            "P": np.eye(r) if P is None else _gram_matrix("P", P, r, cross),
+            "M": cross,
+            "Q": np.eye(p) if Q is None else _gram_matrix("Q", Q, p, cross),
+            "a": np.ones(p) if a is None else finite_array("a", a, 1),
+        }
+        if arrays["a"].size != p:
+            raise refuse("a", a, f"{p} numbers, one for each column of M")
+        if arrays["P"].diagonal().min() <= 0:
+            raise refuse("P", P, "positive on its diagonal")
+        self.__setstate__(arrays)
+        eigenvalues = np.linalg.eigvalsh(self.covariance)
+        if eigenvalues[0] < -_ROUNDING * eigenvalues[-1]:
+            raise ValueError(
+                "P, M and Q must be overlaps that real vectors can have, but [[P, M], [Mᵀ, Q]] "
+                f"is not positive semidefinite: it has the eigenvalue {eigenvalues[0]:.3g}"
+            )
+
+    @property
+    def covariance(self) -> Array:
+        """Σ = [[P, M], [Mᵀ, Q]], the covariance of all the fields."""
+        return np.block([[self.P, self.M], [self.M.T, self.Q]])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in ("P", "M", "Q", "a")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, values in state.items():
+            array = np.array(values, dtype=float) + 0.0  # −0.0 would hash differently from 0.0
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("Overlaps cannot be changed: make a new one")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Overlaps) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name).tobytes() for name in self.__slots__))
+
+    def __repr__(self) -> str:
+        return f"Overlaps({', '.join(f'{k}={v}' for k, v in self.__getstate__().items())})"
+
+
+def _gram_matrix(name: str, value: ArrayLike, size: int, cross: Array) -> Array:
+    matrix = finite_array(name, value, 2)
+    if matrix.shape != (size, size):
+        r, p = cross.shape
+        raise refuse(name, matrix.tolist(), f"{size}×{size}, since M (r×p) is {r}×{p}")
+    if np.abs(matrix - matrix.T).max() > _ROUNDING:
+        raise refuse(name, matrix.tolist(), "symmetric")
+    if matrix.diagonal().max() > _LARGEST_NORM:
+        raise refuse(name, matrix.tolist(), f"at most {_LARGEST_NORM:g} on its diagonal")
+    return (matrix + matrix.T) / 2

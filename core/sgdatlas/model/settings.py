@@ -1,0 +1,140 @@
+"""Each setting, declared once. Validation, widgets, links and the reference page read this."""
+
+import math
+import numbers
+import reprlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sgdatlas.numerics.jit import Array
+
+
+def refuse(name: str, value: object, allowed: str) -> ValueError:
+    """Build the error for a bad setting: the field, what is allowed and the value."""
+    shown = value.item() if isinstance(value, np.generic) else value
+    return ValueError(f"{name} must be {allowed}, not {reprlib.repr(shown)}")
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    label: str
+    help: str
+
+    @property
+    def allowed(self) -> str:
+        raise NotImplementedError
+
+    def check(self, value: object) -> Any:
+        """Return the value in its plain Python type, or raise ValueError."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Number(Setting):
+    low: float
+    high: float
+    whole: bool = False
+
+    @property
+    def allowed(self) -> str:
+        low, high = (_plain(bound) for bound in (self.low, self.high))
+        return f"a {'whole ' if self.whole else ''}number from {low} to {high}"
+
+    def check(self, value: object) -> Any:
+        number: Any = value.item() if getattr(value, "shape", None) == () else value  # type: ignore[attr-defined]
+        if (
+            isinstance(number, bool)
+            or not isinstance(number, numbers.Real)
+            or not self.low <= number <= self.high  # type: ignore[operator]
+            or (self.whole and number != math.floor(number))
+        ):
+            raise refuse(self.name, value, self.allowed)
+        return math.floor(number) if self.whole else float(number)
+
+
+@dataclass(frozen=True)
+class Switch(Setting):
+    @property
+    def allowed(self) -> str:
+        return "True or False"
+
+    def check(self, value: object) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise refuse(self.name, value, self.allowed)
+        return bool(value)
+
+
+@dataclass(frozen=True)
+class Choice(Setting):
+    options: tuple[str, ...]
+
+    @property
+    def allowed(self) -> str:
+        return "one of " + ", ".join(map(repr, self.options))
+
+    def check(self, value: object) -> str:
+        if not isinstance(value, str) or value.strip().lower() not in self.options:
+            raise refuse(self.name, value, self.allowed)
+        return value.strip().lower()
+
+
+def _plain(bound: float) -> str:
+    if bound == int(bound) and abs(bound) < 1e6:
+        return str(int(bound))
+    short = f"{bound:g}"
+    exact = short if float(short) == bound else str(bound)
+    return exact.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def finite_array(name: str, value: object, dimensions: int) -> Array:
+    """Return a float copy of a non-empty list (1) or matrix (2) of finite numbers."""
+    allowed = f"a {'list' if dimensions == 1 else 'matrix'} of finite numbers"
+    try:
+        array = np.array(value, ndmin=dimensions)
+    except (TypeError, ValueError):
+        raise refuse(name, value, allowed) from None
+    numeric = array.dtype.kind in "iuf"
+    if not (numeric and array.ndim == dimensions and array.size and np.isfinite(array).all()):
+        raise refuse(name, value, allowed)
+    return array.astype(float)
+
+
+P = Number("p", "Width p", "Number of student units.", 1, 10_000, whole=True)
+R = Number("r", "Teacher units r", "Number of teacher directions.", 1, 128, whole=True)
+D = Number("d", "Dimension d", "Dimension of the inputs.", 2, 10**12, whole=True)
+GAMMA = Number("gamma", "Learning rate γ", "Size of an SGD step.", 1e-30, 1e6)
+NOISE = Number("noise", "Label noise Δ", "Variance of the noise on each label.", 0, 1e6)
+SEED = Number("seed", "Seed", "Fixes the random start and the data.", 0, 2**63 - 1, whole=True)
+SPHERICAL = Switch("spherical", "Spherical SGD", "Keep each student unit at norm √d.")
+TRAIN_SECOND_LAYER = Switch(
+    "train_second_layer", "Train the second layer", "Let SGD move the output weights a too."
+)
+BATCH = Number("batch", "Batch size", "Gradients averaged in one step.", 1, 10**6, whole=True)
+WEIGHT_DECAY = Number(
+    "weight_decay", "Weight decay ω", "Rate at which the first layer shrinks, in time t.", 0, 1e3
+)
+LOSS = Choice(
+    "loss", "Loss", "The correlation loss steps along y, not y − f.", ("square", "correlation")
+)
+
+SETUP_SETTINGS: tuple[Setting, ...] = (
+    P,
+    R,
+    D,
+    GAMMA,
+    NOISE,
+    SEED,
+    SPHERICAL,
+    TRAIN_SECOND_LAYER,
+    BATCH,
+    WEIGHT_DECAY,
+    LOSS,
+)
+
+SAMPLES_PER_DIM = Number(
+    "samples_per_dim", "Samples n/d", "The sample budget, per input dimension.", 1e-3, 1e9
+)
+RUNS = Number("runs", "Runs", "Number of independent runs.", 1, 10**6, whole=True)

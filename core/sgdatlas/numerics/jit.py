@@ -1,0 +1,82 @@
+"""The one way this package compiles a function, and where the machine code is kept."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums. "nnan" and "ninf" are left out: they would hide divergence.
+_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+
+
+def source_digest(package: Path) -> str:
+    """Fingerprint every file that imports this module, and so may hold kernels or constants."""
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*.py")):
+        source = path.read_bytes()
+        if b"sgdatlas.numerics.jit" in source:
+            digest.update(source)
+    return digest.hexdigest()[:16]
+
+
+@cache
+def cache_folder() -> Path | None:
+    """Return a writable folder for this exact source, or None if there is none.
+
+    numba checks only the file of the function it loads, so a caller would keep the old
+    code of a callee edited elsewhere. A folder per source digest rules that out.
+    """
+    root = Path(os.environ.get("SGDATLAS_CACHE_DIR") or user_cache_path("sgdatlas"))
+    folder = root / source_digest(Path(__file__).parents[1])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile to serial code that releases the GIL, so that plain threads use every core."""
+    folder = cache_folder()
+    # numba reads this when decorating; restoring it leaves the user's own kernels alone.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    try:
+        compile_lazily = numba.njit(
+            cache=folder is not None,
+            nogil=True,
+            fastmath=_FAST_MATH,
+            error_model="numpy",
+            no_cfunc_wrapper=True,
+        )
+        return cast(Function, compile_lazily(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call.
+
+    Its code is cached inside its callers, and it gets no Python entry point, which would
+    take longer to build than the function itself. Tests reach it through a kernel.
+    """
+    compile_lazily = numba.njit(
+        fastmath=_FAST_MATH, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+    return cast(Function, compile_lazily(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function into its callers, so that their loops still vectorise."""
+    compile_lazily = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
+    return cast(Function, compile_lazily(function))

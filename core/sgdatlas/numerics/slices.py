@@ -1,0 +1,102 @@
+"""Long work cut into short slices: one mechanism for progress, cancelling and Ctrl-C."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, TypeAlias, TypeVar
+
+Result = TypeVar("Result")
+
+SLICE_SECONDS = 0.05
+
+# A task does a few milliseconds of work per `next`, and yields the fraction it has done.
+Task: TypeAlias = Iterator[float]
+
+
+@dataclass(frozen=True)
+class Progress(Generic[Result]):
+    """How far a job is. `result()` builds what is known so far; call it between slices."""
+
+    fraction: float
+    result: Callable[[], Result]
+
+
+Job: TypeAlias = Iterator[Progress[Result]]
+
+
+def reporting(task: Task, result: Callable[[], Result]) -> Job[Result]:
+    """Turn a task into a job of even slices. Only the last report has the fraction 1."""
+    deadline = time.perf_counter() + SLICE_SECONDS
+    for fraction in task:
+        if fraction < 1 and time.perf_counter() >= deadline:
+            yield Progress(fraction, result)
+            deadline = time.perf_counter() + SLICE_SECONDS
+    yield Progress(1.0, result)
+
+
+def finish(job: Job[Result]) -> Result:
+    return deque(job, maxlen=1)[0].result()
+
+
+def core_count() -> int:
+    """Return the number of threads to compute on: SGDATLAS_THREADS, or every usable core."""
+    chosen = os.environ.get("SGDATLAS_THREADS")
+    if chosen:
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise ValueError(f"SGDATLAS_THREADS must be a whole number from 1, not {chosen!r}")
+        return int(chosen)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="sgdatlas-core")
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def side_by_side(
+    tasks: Iterable[Task], costs: Sequence[float] | None = None, *, in_step: bool = False
+) -> Task:
+    """Run tasks on every core, in order or, with `in_step`, by turns so that all advance.
+
+    `costs` only weighs the reported fraction. Nothing runs between two yields.
+    """
+    waiting = deque(enumerate(tasks))
+    weights = costs or [1.0] * len(waiting)
+    done = [0.0] * len(waiting)
+    total = sum(weights)
+
+    def work(deadline: float) -> None:
+        while True:
+            try:
+                index, task = waiting.popleft()
+            except IndexError:
+                return
+            fraction = next(task, None)
+            done[index] = weights[index] * (1.0 if fraction is None else fraction)
+            if fraction is not None:
+                (waiting.append if in_step else waiting.appendleft)((index, task))
+            if time.perf_counter() >= deadline:
+                return
+
+    threads = core_count()
+    while waiting:
+        deadline = time.perf_counter() + SLICE_SECONDS
+        helpers = min(threads, len(waiting)) - 1
+        futures = [_pool(threads).submit(work, deadline) for _ in range(helpers)]
+        work(deadline)
+        for future in futures:
+            # A helper still queued behind another job's is not worth waiting for.
+            if not future.cancel():
+                future.result()
+        yield sum(done) / total

@@ -1,0 +1,131 @@
+"""Learning curves: `theory` from the ODEs and `simulate` from SGD."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.settings import RUNS, Number, Switch, finite_array, refuse
+from sgdatlas.model.setup import Setup, check_setup, samples_per_time
+from sgdatlas.model.starts import draw_start
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
+from sgdatlas.online import ode, sgd
+from sgdatlas.online.events import DIVERGED, Outcome
+from sgdatlas.online.network import state_size, unpack
+from sgdatlas.online.results import attributes, check_size, overall_status
+
+HORIZON = Number("t", "Horizon t", "The time at which a run ends.", 1e-30, 1e15)
+RTOL = Number("rtol", "Tolerance", "Relative error allowed in the excess risk.", 1e-9, 1e-2)
+FRESH_STARTS = Switch("fresh_starts", "Fresh starts", "Give each run its own random start.")
+
+_GRID_POINTS = 200
+_GRID_DECADES = 4
+# Past this many weights in all, runs go one after another so that few are in memory at once.
+_WEIGHTS_IN_STEP = 1e7
+
+
+def theory(setup: Setup, t: ArrayLike, *, rtol: float = ode.DEFAULT_RTOL) -> xr.Dataset:
+    """Solve the d → ∞ equations from the start of `setup`.
+
+    `t` is a horizon, or a list of increasing times. Returns `excess_risk`, `M`, `Q` and `a`
+    over `t`. After a divergence the risk is inf and the overlaps are NaN.
+    """
+    return finish(theory_job(setup, t, rtol=rtol))
+
+
+def simulate(
+    setup: Setup, t: ArrayLike, runs: int = 16, method: str = "auto", fresh_starts: bool = False
+) -> xr.Dataset:
+    """Run SGD at the dimension of `setup`. Returns what `theory` does, for each `run`.
+
+    Runs share the start and differ in their data, unless `fresh_starts`. `method` is
+    "overlaps" (a step costs nothing in d), "weights" or "auto"; all are exact.
+    """
+    return finish(simulation_job(setup, t, runs, method, fresh_starts))
+
+
+def theory_job(setup: Setup, t: ArrayLike, *, rtol: float = ode.DEFAULT_RTOL) -> Job[xr.Dataset]:
+    ode.check_width(check_setup(setup).p)
+    times, rtol = time_grid(t), RTOL.check(rtol)
+    risks, states = _blank_records(setup, (times.size,))
+    outcome = Outcome(risks, states)
+
+    def result() -> xr.Dataset:
+        return xr.Dataset(
+            _variables(setup, ("t",), risks, states)
+            | {"diverged": outcome.status == DIVERGED, "end_time": outcome.end_time},
+            {"t": times, "samples": ("t", times * samples_per_time(setup))},
+            attributes(setup, method="ode", rtol=rtol, status=overall_status([outcome])),
+        )
+
+    return reporting(ode.solve(setup, draw_start(setup), times, outcome, rtol=rtol), result)
+
+
+def simulation_job(
+    setup: Setup, t: ArrayLike, runs: int = 16, method: str = "auto", fresh_starts: bool = False
+) -> Job[xr.Dataset]:
+    times, runs, method = time_grid(t), RUNS.check(runs), sgd.METHOD.check(method)
+    fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts)
+    columns, marks = sgd.column_count(setup, method), sgd.steps_at(setup, times)
+    risks, states = _blank_records(setup, (runs, times.size))
+    outcomes = [Outcome(risks[number], states[number]) for number in range(runs)]
+    shared_start = draw_start(setup)
+
+    def one_run(number: int) -> Task:
+        start = draw_start(setup, number) if fresh_starts else shared_start
+        yield from sgd.run(setup, start, marks, outcomes[number], number=number, method=method)
+
+    def result() -> xr.Dataset:
+        return xr.Dataset(
+            _variables(setup, ("run", "t"), risks, states)
+            | {
+                "diverged": ("run", [outcome.status == DIVERGED for outcome in outcomes]),
+                "end_time": ("run", [outcome.end_time for outcome in outcomes]),
+            },
+            {"run": np.arange(runs), "t": times, "samples": ("t", marks * float(setup.batch))},
+            attributes(
+                setup,
+                method="weights" if columns == setup.d else "overlaps",
+                fresh_starts=int(fresh_starts),
+                status=overall_status(outcomes),
+            ),
+        )
+
+    in_step = runs * (500 + (setup.p + setup.r) * columns) <= _WEIGHTS_IN_STEP
+    return reporting(side_by_side(map(one_run, range(runs)), in_step=in_step), result)
+
+
+def check_fresh_starts(setup: Setup, fresh_starts: bool) -> bool:
+    if FRESH_STARTS.check(fresh_starts) and isinstance(setup.start, Overlaps):
+        raise refuse("fresh_starts", True, "False when start gives the overlaps")
+    return bool(fresh_starts)
+
+
+def time_grid(t: ArrayLike) -> Array:
+    """Return the given times or, for a horizon, 0 and a grid that suits a log axis."""
+    if np.isscalar(t) or getattr(t, "ndim", None) == 0:
+        grid = np.logspace(-_GRID_DECADES, 0, _GRID_POINTS)
+        return HORIZON.check(t) * np.append(0.0, grid)
+    times = finite_array("t", t, 1)
+    if times[0] < 0 or times[-1] > HORIZON.high or (np.diff(times) < 0).any():
+        raise refuse("t", t, f"a horizon, or increasing times from 0 to {HORIZON.high:g}")
+    return times
+
+
+def _blank_records(setup: Setup, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    size = state_size(setup.p, setup.r)
+    check_size(float(np.prod(shape)) * size, "ask for fewer times or runs, or a smaller p")
+    return np.full(shape, np.nan), np.full((*shape, size), np.nan)
+
+
+def _variables(setup: Setup, dims: tuple[str, ...], risks: Array, states: Array) -> dict[str, Any]:
+    M, Q, a = unpack(states, setup.p, setup.r)
+    return {
+        "excess_risk": (dims, risks.copy()),
+        "M": ((*dims, "teacher", "student"), M),
+        "Q": ((*dims, "student", "other_student"), Q),
+        "a": ((*dims, "student"), a),
+    }

@@ -1,0 +1,180 @@
+"""The (γ, p) phase diagram: how every pair fares on the same number of samples."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM, Choice, Number, P, finite_array
+from sgdatlas.model.setup import Setup, check_setup, time_of_budget
+from sgdatlas.model.starts import draw_start
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
+from sgdatlas.online import ode, sgd
+from sgdatlas.online.events import (
+    DIVERGED,
+    OVERLAP,
+    RISK,
+    RUNNING,
+    Event,
+    Outcome,
+    default_overlap_threshold,
+)
+from sgdatlas.online.results import attributes
+from sgdatlas.online.scales import long_horizon, null_risk
+from sgdatlas.online.stability import critical_gamma_or_nan, rate_scale
+
+PHASES = ("learned", "noise-limited", "needs more data", "out of reach", "diverged")
+METHOD = Choice("method", "Source", "Solve the ODEs, or run SGD once per cell.", ("ode", "sgd"))
+TARGET = Number("target", "Target", "Excess risk that counts as learned, over ½E[f*²].", 1e-9, 1)
+MAX_CELLS = 10**6
+
+_DEFAULT_WIDTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16)
+_DEFAULT_RATES = 40
+_COARSEST_STRIDE = 8
+
+
+def phase_diagram(
+    setup: Setup,
+    gamma: ArrayLike | None = None,
+    p: ArrayLike | None = None,
+    samples_per_dim: float = 500,
+    method: str = "ode",
+    *,
+    target: float = 0.01,
+) -> xr.Dataset:
+    """Return `excess_risk`, `escape_time` and `phase` over (p, gamma), and `critical_gamma`.
+
+    A cell is the end of `theory`, or of the first run of `simulate`, for that γ and p. It has
+    learned if its excess risk is at most `target` times ½E[f*²]. Axes left out suit the problem.
+    """
+    return finish(diagram_job(setup, gamma, p, samples_per_dim, method, target=target))
+
+
+def default_rates(setup: Setup) -> Array:
+    """Return three decades of γ around the edge of stability, whatever γ and p `setup` has."""
+    edge = rate_scale(setup) * 4 / setup.p
+    top = math.ceil(4 * math.log10(10 * edge)) / 4  # snapped, so that small edits keep the axis
+    return np.logspace(top - 3, top, _DEFAULT_RATES)
+
+
+def default_widths(setup: Setup) -> list[int]:
+    return [setup.p] if isinstance(setup.start, Overlaps) else list(_DEFAULT_WIDTHS)
+
+
+def diagram_job(
+    setup: Setup,
+    gamma: ArrayLike | None = None,
+    p: ArrayLike | None = None,
+    samples_per_dim: float = 500,
+    method: str = "ode",
+    *,
+    target: float = 0.01,
+) -> Job[xr.Dataset]:
+    """As `phase_diagram`, coarse columns first. Cells not yet known have the phase ""."""
+    check_setup(setup)
+    rates = _axis(GAMMA, default_rates(setup) if gamma is None else gamma)
+    widths = _axis(P, default_widths(setup) if p is None else p)
+    if len(rates) * len(widths) > MAX_CELLS:
+        raise ValueError(f"gamma and p make {len(rates) * len(widths)} cells; the limit is 1e6")
+    budget, method = SAMPLES_PER_DIM.check(samples_per_dim), METHOD.check(method)
+    target_risk = TARGET.check(target) * null_risk(setup)
+    rows = [_Row(setup.replace(p=width), rates, budget, method, target_risk) for width in widths]
+
+    def tasks() -> Iterator[tuple[Task, float]]:
+        for row in rows:
+            yield row.reference(), row.cost
+        for column in _coarse_first(len(rates)):
+            for row in reversed(rows):
+                yield row.cell(column), row.cost
+
+    def result() -> xr.Dataset:
+        cells = ("p", "gamma")
+        phases = np.array([[row.phase(column) for column in range(len(rates))] for row in rows])
+        found = attributes(
+            setup,
+            method=method,
+            samples_per_dim=budget,
+            target_risk=target_risk,
+            flow_horizon=long_horizon(setup),
+            status="running" if (phases == "").any() else "completed",
+        )
+        return xr.Dataset(
+            {
+                "excess_risk": (cells, np.array([row.risks for row in rows])),
+                "escape_time": (cells, [[c.event_time for c in row.cells] for row in rows]),
+                "phase": (cells, phases),
+                "horizon": (cells, np.array([row.horizons for row in rows])),
+                "flow_time": ("p", [row.flow.event_time for row in rows]),
+                "critical_gamma": ("p", [row.critical_gamma for row in rows]),
+            },
+            {"p": widths, "gamma": rates},
+            {name: value for name, value in found.items() if name not in cells},
+        )
+
+    work, costs = zip(*tasks(), strict=True)
+    return reporting(side_by_side(work, costs), result)
+
+
+class _Row:
+    """One width: its cells, and the one gradient flow that they are all judged against."""
+
+    def __init__(
+        self, setup: Setup, rates: list[float], budget: float, method: str, target_risk: float
+    ) -> None:
+        ode.check_width(setup.p)
+        self.setup, self.rates, self.method, self.target_risk = setup, rates, method, target_risk
+        self.horizons = np.array([time_of_budget(setup.replace(gamma=g), budget) for g in rates])
+        if method == "sgd":
+            sgd.steps_at(setup.replace(gamma=rates[0]), self.horizons[:1], "the horizon")
+        self.start = draw_start(setup)
+        self.risks = np.full(len(rates), np.nan)
+        self.cells = [Outcome(self.risks[n : n + 1]) for n in range(len(rates))]
+        self.flow = Outcome(np.empty(1))
+        self.critical_gamma = math.nan
+        self.cost = 10.0 + (setup.p + setup.r) ** (2 if method == "ode" else 1)
+
+    def reference(self) -> Task:
+        self.critical_gamma = critical_gamma_or_nan(self.setup)
+        horizon = np.array([max(long_horizon(self.setup), self.horizons.max())])
+        at_target = Event(RISK, self.target_risk, stops=True)
+        yield from ode.solve(
+            self.setup, self.start, horizon, self.flow, at_target, gradient_flow=True
+        )
+
+    def cell(self, column: int) -> Task:
+        setup = self.setup.replace(gamma=self.rates[column])
+        horizon = self.horizons[column : column + 1]
+        escape = Event(OVERLAP, default_overlap_threshold(setup.r))
+        if self.method == "ode":
+            yield from ode.solve(setup, self.start, horizon, self.cells[column], escape)
+        else:
+            marks = sgd.steps_at(setup, horizon)
+            yield from sgd.run(setup, self.start, marks, self.cells[column], escape)
+
+    def phase(self, column: int) -> str:
+        status = self.cells[column].status
+        if status == DIVERGED:
+            return "diverged"
+        if status != RUNNING and self.risks[column] <= self.target_risk:
+            return "learned"
+        if RUNNING in (status, self.flow.status):
+            return ""
+        if self.flow.event_time <= self.horizons[column]:
+            return "noise-limited"
+        # The flow may have run further for another column; a cell must not depend on that.
+        reached = self.flow.event_time <= long_horizon(self.setup)
+        return "needs more data" if reached else "out of reach"
+
+
+def _axis(setting: Number, values: ArrayLike) -> list:
+    return [setting.check(value) for value in finite_array(setting.name, values, 1)]
+
+
+def _coarse_first(count: int) -> list[int]:
+    """Order columns as every eighth, then every fourth, and so on."""
+    middle = _COARSEST_STRIDE // 2
+    return sorted(range(count), key=lambda n: -math.gcd(n - middle, _COARSEST_STRIDE))

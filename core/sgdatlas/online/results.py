@@ -1,0 +1,46 @@
+"""What every result carries: its settings, the package version and how it ended."""
+
+import dataclasses
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+
+from sgdatlas.model.setup import Setup
+from sgdatlas.online.events import DIVERGED, RUNNING, Outcome
+
+MAX_RESULT_BYTES = 4e9
+
+
+@cache
+def package_version() -> str:
+    return version("sgdatlas")
+
+
+def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
+    """Return the settings as numbers and text, the only attributes that NetCDF can store."""
+    found: dict[str, str | float] = {}
+    for field in dataclasses.fields(setup):
+        value = getattr(setup, field.name)
+        if isinstance(value, bool):
+            found[field.name] = int(value)
+        elif value is not None:
+            found[field.name] = value if isinstance(value, str | int | float) else repr(value)
+    found.setdefault("teacher", found["student"])
+    return {**found, **details, "sgdatlas_version": package_version()}
+
+
+def overall_status(outcomes: Iterable[Outcome]) -> str:
+    statuses = {outcome.status for outcome in outcomes}
+    if RUNNING in statuses:
+        return "running"
+    if DIVERGED in statuses:
+        return "diverged" if len(statuses) == 1 else "partly diverged"
+    return "completed"
+
+
+def check_size(numbers: float, remedy: str) -> None:
+    if 8 * numbers > MAX_RESULT_BYTES:
+        raise ValueError(
+            f"the result would take {8 * numbers / 1e9:.3g} GB and the limit is "
+            f"{MAX_RESULT_BYTES / 1e9:g} GB: {remedy}"
+        )

@@ -1,0 +1,131 @@
+"""The learning rate at which the noiseless optimum stops attracting."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from sgdatlas.model.activations import Activation, Hermite
+from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.setup import Setup, check_setup, student_of, teacher_of
+from sgdatlas.model.starts import Start, teacher_gram
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.online import ode
+from sgdatlas.online.equations import new_workspace, rates
+from sgdatlas.online.network import network_of, rule_of, state_of, unpack
+from sgdatlas.online.scales import null_risk, risk_at
+
+_NUDGE = 1e-5
+_ITERATIONS = 500
+
+
+class NoOptimumError(ValueError):
+    """There is no state of zero excess risk whose stability could be asked about."""
+
+
+def critical_gamma(setup: Setup) -> float:
+    """Return the γ above which the state of zero excess risk is unstable, without label noise.
+
+    Raises ValueError with the reason if the student has no such state: for instance when its
+    activation is not the teacher's, or when erf units cannot be shared equally among teachers.
+    """
+    ode.check_width(check_setup(setup).p)
+    if setup.loss != "square" or setup.weight_decay:
+        raise NoOptimumError(
+            "critical_gamma needs the square loss and no weight decay: "
+            "otherwise zero risk is not a fixed point"
+        )
+    return _stability_limit(setup, _optimum(setup))
+
+
+def critical_gamma_or_nan(setup: Setup) -> float:
+    try:
+        return critical_gamma(setup)
+    except NoOptimumError:
+        return math.nan
+
+
+def rate_scale(setup: Setup) -> float:
+    """Return a γ near the edge of stability for any setup: γ_c, were the teacher matched."""
+    return _matched_limit(student_of(setup), setup.r) * setup.batch * setup.p / setup.r
+
+
+@lru_cache(maxsize=256)
+def _matched_limit(activation: Activation, r: int) -> float:
+    return critical_gamma(Setup(activation, p=r, r=r))
+
+
+def _optimum(setup: Setup) -> Start:
+    p, r, student = setup.p, setup.r, student_of(setup)
+    if student != teacher_of(setup):
+        raise NoOptimumError("critical_gamma needs the student and teacher activations to match")
+    teachers = gram_factor(teacher_gram(setup), r)
+    a = np.array(setup.start.a) if isinstance(setup.start, Overlaps) else np.ones(p)
+    a_star = np.ones(r) if setup.teacher_weights is None else np.array(setup.teacher_weights)
+    on_sphere = p >= r and np.allclose(teacher_gram(setup).diagonal(), 1)
+
+    candidates = []
+    for owner in (np.arange(p) % r, np.arange(p) * r // p):
+        shares = np.bincount(owner, minlength=r)[owner]
+        free_a = a_star[owner] * p / (r * shares)
+        candidates.append((teachers[owner], free_a if setup.train_second_layer else a))
+    if isinstance(student, Hermite) and student.degree == 1 and a.any():
+        candidates.append((np.outer(a, a_star @ teachers) * p / (r * a @ a), a))
+    if isinstance(student, Hermite) and student.degree == 2 and p >= r:
+        # A quadratic network only sees the first two moments of its rows.
+        mixing = _cosine_basis(p)[:, :r] @ _cosine_basis(r).T
+        candidates.append((math.sqrt(p / r) * mixing @ teachers, a))
+    for students, outputs in candidates:
+        optimum = Start(np.vstack([teachers, students]), outputs)
+        if risk_at(setup, optimum) < 1e-10 * null_risk(setup) and (on_sphere or not setup.spherical):
+            return optimum
+    raise NoOptimumError(
+        f"critical_gamma needs a student that can copy its teacher, and p = {p} units with "
+        f"these output weights cannot copy r = {r}: try a multiple of r"
+    )
+
+
+def _cosine_basis(size: int) -> Array:
+    """Return an orthonormal basis whose first vector is constant."""
+    basis = np.cos(np.pi * np.outer(np.arange(size) + 0.5, np.arange(size)) / size)
+    return basis / np.linalg.norm(basis, axis=0)
+
+
+def _stability_limit(setup: Setup, optimum: Start) -> float:
+    """Find where the top eigenvalue of the Jacobian crosses zero.
+
+    Only the covariance C of the students outside the teacher's span feels γ at first order:
+    dC/dt = −HC − CH + γV(C). So 1/γ_c is the top eigenvalue of C ↦ Lyapunov⁻¹(V(C)). That map
+    keeps C positive, so power iteration finds it. The null space of H holds the zero modes.
+    """
+    p, r, network = setup.p, setup.r, network_of(setup)
+    flow = rule_of(setup)._replace(gamma=0.0, noise=0.0, spherical=False)
+    work, centre = new_workspace(network), state_of(optimum)
+
+    def noise_term(state: Array, label_noise: float = 0.0) -> Array:
+        with_noise, without = np.empty_like(state), np.empty_like(state)
+        rates(network, flow._replace(gamma=1.0, noise=label_noise), state, work, with_noise)
+        rates(network, flow, state, work, without)
+        return unpack(with_noise - without, p, r)[1]
+
+    def response(covariance: Array, size: float) -> Array:
+        state = centre.copy()
+        unpack(state, p, r)[1][...] += size * covariance
+        return noise_term(state) / size
+
+    # At zero risk, unit label noise gives a_i a_j E[σ'σ']/(p·batch), which is H/batch.
+    curvatures, modes = np.linalg.eigh(noise_term(centre, 1.0) * setup.batch)
+    kept = curvatures > 1e-9 * curvatures[-1]
+    curvatures, modes = curvatures[kept], modes[:, kept]
+    damping = curvatures[:, None] + curvatures
+    shape, gain = np.eye(kept.sum()), 0.0
+    for _ in range(_ITERATIONS):
+        covariance = modes @ shape @ modes.T
+        linear = 2 * response(covariance, _NUDGE) - response(covariance, 2 * _NUDGE)  # Richardson
+        image = modes.T @ linear @ modes / damping
+        previous, gain = gain, float(np.trace(image) / np.trace(shape))
+        shape = image / np.abs(image).max()
+        if abs(gain - previous) < 1e-8 * gain:
+            break
+    return 1 / gain
