@@ -17,6 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough to vectorise sums. "nnan" and "ninf" are left out: they would hide divergence.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
 
 
 def source_digest(package: Path) -> str:
@@ -52,31 +54,23 @@ def kernel(function: Function) -> Function:
     # numba reads this when decorating; restoring it leaves the user's own kernels alone.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
     try:
-        compile_lazily = numba.njit(
-            cache=folder is not None,
-            nogil=True,
-            fastmath=_FAST_MATH,
-            error_model="numpy",
-            no_cfunc_wrapper=True,
+        return cast(
+            Function, numba.njit(cache=folder is not None, nogil=True, **_OPTIONS)(function)
         )
-        return cast(Function, compile_lazily(function))
     finally:
         numba.config.CACHE_DIR = previous
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call.
+    """Compile a function that only kernels call, and that allocates no array.
 
-    Its code is cached inside its callers, and it gets no Python entry point, which would
-    take longer to build than the function itself. Tests reach it through a kernel.
+    Its code is cached inside its callers. It gets no Python entry point, which would take
+    longer to build than the function, and no reference counting, which would outweigh the
+    arithmetic of a small network.
     """
-    compile_lazily = numba.njit(
-        fastmath=_FAST_MATH, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
-    return cast(Function, compile_lazily(function))
+    return cast(Function, numba.njit(**_INTERNAL)(function))
 
 
 def inline(function: Function) -> Function:
-    """Compile a small function into its callers, so that their loops still vectorise."""
-    compile_lazily = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
-    return cast(Function, compile_lazily(function))
+    """Compile a small helper into its callers, so that their loops still vectorise."""
+    return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))

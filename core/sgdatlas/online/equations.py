@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.numerics.jit import Array, kernel
+from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.online.moments import Fields, fill_pair_table, load_state, new_fields
 from sgdatlas.online.network import Network, Rule
 from sgdatlas.online.noise import NoiseScratch, fill_noise, new_noise_scratch, table_order
@@ -37,6 +37,12 @@ def new_workspace(network: Network) -> Workspace:
 
 @kernel
 def rates(network: Network, rule: Rule, state: Array, work: Workspace, out: Array) -> float:
+    """`fill_rates`, for callers in Python."""
+    return fill_rates(network, rule, state, work, out)
+
+
+@helper
+def fill_rates(network: Network, rule: Rule, state: Array, work: Workspace, out: Array) -> float:
     """Write d(state)/dt and return the excess risk. γ = 0 gives gradient flow."""
     fields, table, noise, basis, drift, noise_scratch = work
     p, r, weights = network.p, network.r, fields.weights

@@ -99,6 +99,12 @@ def mean_square(network: Network, fields: Fields, leading: int) -> float:
 
 @kernel
 def excess_risk(network: Network, state: Array, fields: Fields) -> float:
+    """`risk_of`, for callers in Python."""
+    return risk_of(network, state, fields)
+
+
+@helper
+def risk_of(network: Network, state: Array, fields: Fields) -> float:
     load_state(network, state, fields)
     risk = 0.5 * mean_square(network, fields, network.kinds.size)
     return 0.0 if risk < 0.0 else risk  # rounding can leave it just below zero
@@ -116,7 +122,9 @@ def fill_pair_table(network: Network, fields: Fields, order: int, table: Array) 
         for v in range(u, kinds.size):
             overlap = covariance[u, v]
             if kinds[u] == ERF and kinds[v] == ERF:
-                _erf_pair(1.0 + covariance[u, u], 1.0 + covariance[v, v], overlap, order, table, u, v)
+                _erf_pair(
+                    1.0 + covariance[u, u], 1.0 + covariance[v, v], overlap, order, table, u, v
+                )
                 continue
             for s in range(min(order, degrees[u]) + 1):
                 for t in range(min(order - s, degrees[v]) + 1):

@@ -122,7 +122,7 @@ def _polynomial_block(
     total, inner = scratch.per_pair[0], scratch.per_pair[1]
     units, lanes = fields.weights.size, pairs.shape[1]
     top = network.degrees[-1] - 1  # the degree of σ'
-    highest = min(2 * top, network.degrees.max())
+    highest = min(2 * top, _highest_degree(network))
     _fill_products(fields.covariance, pairs, highest, scratch)
     for lane in range(lanes):
         total[lane] = 0.0
@@ -145,6 +145,23 @@ def _polynomial_block(
 
 
 @helper
+def _highest_degree(network: Network) -> int:
+    highest = 0
+    for degree in network.degrees:
+        highest = max(highest, degree)
+    return highest
+
+
+@helper
+def _is_zero(matrix: Array) -> bool:
+    for k in range(len(matrix)):
+        for m in range(len(matrix)):
+            if matrix[k, m] != 0.0:
+                return False
+    return True
+
+
+@helper
 def _fill_products(covariance: Array, pairs: Array, highest: int, scratch: NoiseScratch) -> None:
     products, with_i, with_j = scratch.products, scratch.per_unit[0], scratch.per_unit[1]
     units, lanes = len(covariance), pairs.shape[1]
@@ -153,15 +170,13 @@ def _fill_products(covariance: Array, pairs: Array, highest: int, scratch: Noise
             with_i[k, lane] = covariance[k, pairs[0, lane]]
             with_j[k, lane] = covariance[k, pairs[1, lane]]
             products[0, 0, k, lane] = 1.0
-    flat = products.reshape(len(products), len(products), -1)
-    flat_i, flat_j = with_i.ravel(), with_j.ravel()
     for a in range(len(products)):
-        for b in range(min(len(products), highest - a + 1)):
-            if a or b:
-                lower, factor = (flat[a, b - 1], flat_j) if b else (flat[a - 1, 0], flat_i)
-                target, divisor = flat[a, b], 1.0 / (b if b else a)
-                for n in range(units * lanes):
-                    target[n] = lower[n] * factor[n] * divisor
+        for b in range(0 if a else 1, min(len(products), highest - a + 1)):
+            lower, factor = (products[a, b - 1], with_j) if b else (products[a - 1, 0], with_i)
+            target, divisor = products[a, b], 1.0 / (b if b else a)
+            for k in range(units):
+                for lane in range(lanes):
+                    target[k, lane] = lower[k, lane] * factor[k, lane] * divisor
 
 
 @helper
@@ -169,7 +184,7 @@ def _contract(weights: Array, moments: Array, rows: Array, scratch: NoiseScratch
     """Write Σ_k c_k c_m moments[k, m] rows[k] for each m. Return False if parity makes it 0."""
     out, coupling = scratch.per_unit[2], scratch.coupling
     units, lanes = weights.size, rows.shape[1]
-    if not moments.any():
+    if _is_zero(moments):
         return False
     for m in range(units):
         for k in range(units):

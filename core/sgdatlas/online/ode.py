@@ -11,7 +11,7 @@ from sgdatlas.model.starts import Start
 from sgdatlas.numerics import dormand_prince as stepper
 from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.slices import Task
-from sgdatlas.online.equations import Workspace, new_workspace, rates
+from sgdatlas.online.equations import Workspace, fill_rates, new_workspace
 from sgdatlas.online.events import (
     BLOW_UP,
     COMPLETED,
@@ -26,14 +26,15 @@ from sgdatlas.online.events import (
     every_teacher_found,
     has_diverged,
 )
-from sgdatlas.online.moments import Fields, excess_risk
+from sgdatlas.online.moments import Fields, risk_of
 from sgdatlas.online.network import POLYNOMIAL, Network, Rule, network_of, rule_of, state_of
 
 MAX_WIDTH = 256
 DEFAULT_RTOL = 1e-4
 
 # The error of one step, as a share of the error allowed in the whole curve.
-_STEP_SHARE = 3e-3
+_STEP_SHARE = 3e-2
+_SLOW_PASSAGE = 3.0
 _ROUNDING = 1e-15
 _BISECTIONS = 45
 _TERMS_PER_SLICE = 3e6
@@ -51,18 +52,14 @@ _CLOCK = np.dtype(
 )
 
 
-class _Accuracy(NamedTuple):
-    per_step: float
-    rate_scale: float  # how fast things move, and how much risk a unit of overlap is worth
-    seed_size: float  # the size of the overlaps that a plateau amplifies
-
-
 class _Solver(NamedTuple):
     clock: Array
     state: Array
     trial: Array
     between: Array
     slopes: Array
+    step_tolerance: float
+    rate_scale: float  # how fast things move, and how much risk a unit of overlap is worth
 
 
 def check_width(p: int) -> None:
@@ -87,18 +84,13 @@ def solve(
     work, state = new_workspace(network), state_of(start)
     clock = np.zeros(1, _CLOCK)
     clock["event_time"] = math.inf
+    slopes, rate_scale = np.zeros((stepper.STAGES, state.size)), student_of(setup).slope_power
     solver = _Solver(
-        clock, state, state.copy(), state.copy(), np.zeros((stepper.STAGES, state.size))
-    )
-    largest_overlap = np.abs(start.weights[setup.r :, : setup.r]).max()
-    accuracy = _Accuracy(
-        _STEP_SHARE * rtol, student_of(setup).slope_power, float(np.clip(largest_overlap, 1e-7, 1))
+        clock, state, state.copy(), state.copy(), slopes, _STEP_SHARE * rtol, rate_scale
     )
     steps = math.ceil(_TERMS_PER_SLICE / (stepper.STAGES * _terms(network, rule)))
     while True:
-        _advance(
-            network, rule, work, solver, accuracy, event, times, outcome.risks, outcome.states, steps
-        )
+        _advance(network, rule, work, solver, event, times, outcome.risks, outcome.states, steps)
         t, _, _, event_time, recorded, status = clock[0].item()
         if status != RUNNING:
             break
@@ -122,7 +114,6 @@ def _advance(
     rule: Rule,
     work: Workspace,
     solver: _Solver,
-    accuracy: _Accuracy,
     event: Event,
     times: Array,
     risks: Array,
@@ -139,15 +130,16 @@ def _advance(
         risk = 0.0
         for stage in range(stepper.STAGES - 1 if starting else 1, stepper.STAGES):
             stepper.stage_state(state, slopes, stage, step, trial)
-            risk = rates(network, rule, trial, work, slopes[stage])
+            risk = fill_rates(network, rule, trial, work, slopes[stage])
         speed = _largest(slopes[-1])
 
         if starting:
-            clock["step"] = 1e-3 / max(speed, accuracy.rate_scale)
+            clock["step"] = 1e-3 / max(speed, solver.rate_scale)
         else:
-            # Risk is linear in the overlaps, so a small risk needs small absolute errors.
-            size = min(min(risk, clock["risk"]) / accuracy.rate_scale, accuracy.seed_size)
-            tolerance = max(_ROUNDING, accuracy.per_step * size)
+            # A small risk needs small absolute errors, since it is linear in the overlaps.
+            # So does a slow passage, where an error shifts the time of all that follows.
+            size = min(risk, clock["risk"], _SLOW_PASSAGE * speed) / solver.rate_scale
+            tolerance = max(_ROUNDING, solver.step_tolerance * min(size, 1.0))
             error_ratio = stepper.local_error(state, slopes, step) / tolerance
             if not error_ratio < math.inf:
                 error_ratio = math.inf
@@ -163,11 +155,13 @@ def _advance(
             clock["status"] = DIVERGED
             end = t + step * _first_moment(network, work.fields, solver, step, _DIVERGENCE)
         elif clock["event_time"] == math.inf and _holds(network, work.fields, trial, event):
-            clock["event_time"] = t + step * _first_moment(network, work.fields, solver, step, event)
+            clock["event_time"] = t + step * _first_moment(
+                network, work.fields, solver, step, event
+            )
             if event.stops:
                 clock["status"], end = ESCAPED, clock["event_time"]
-        # Only a rate at rounding level is a steady state: a plateau creeps faster than that.
-        steady = not starting and speed <= 4 * _ROUNDING * accuracy.rate_scale
+        # Steady means rates at rounding level. A plateau that flat lets the step grow instead.
+        steady = speed <= 4 * _ROUNDING * solver.rate_scale and clock["step"] < 2 * step
         if clock["status"] == RUNNING and (steady or end == horizon):
             clock["status"], end = COMPLETED, horizon
 
@@ -175,7 +169,7 @@ def _advance(
             n = clock["recorded"]
             fraction = min(1.0, (times[n] - t) / step) if step else 0.0
             stepper.interpolate(state, trial, slopes, step, fraction, solver.between)
-            risks[n] = excess_risk(network, solver.between, work.fields)
+            risks[n] = risk_of(network, solver.between, work.fields)
             for m in range(states.shape[1]):
                 states[n, m] = solver.between[m]
             clock["recorded"] += 1
@@ -199,7 +193,7 @@ def _holds(network: Network, fields: Fields, state: Array, event: Event) -> bool
     if event.kind == OVERLAP:
         return every_teacher_found(network, state, event.level)
     if event.kind == RISK:
-        return excess_risk(network, state, fields) <= event.level
+        return risk_of(network, state, fields) <= event.level
     return event.kind == BLOW_UP and has_diverged(network, state)
 
 

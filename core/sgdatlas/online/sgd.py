@@ -31,12 +31,10 @@ from sgdatlas.online.events import (
     Outcome,
     aligned,
 )
-from sgdatlas.online.moments import Fields, excess_risk, new_fields
+from sgdatlas.online.moments import Fields, risk_of, new_fields
 from sgdatlas.online.network import ERF, Network, Rule, network_of, rule_of, state_size
 
-METHOD = Choice(
-    "method", "Method", "How the weights are held.", ("auto", "overlaps", "weights")
-)
+METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))
 MAX_WIDTH = 2048
 MAX_STEPS = 1e15
 MAX_WEIGHTS = 2e8
@@ -127,7 +125,16 @@ def run(
     budget = math.ceil(_TERMS_PER_SLICE / (setup.batch * (weights.size + 25 * len(weights))))
     while True:
         _advance(
-            network, rule, fields, current, data, event, marks, outcome.risks, outcome.states, budget
+            network,
+            rule,
+            fields,
+            current,
+            data,
+            event,
+            marks,
+            outcome.risks,
+            outcome.states,
+            budget,
         )
         steps, _, event_step, recorded, status = clock[0].item()
         if status != RUNNING:
@@ -316,4 +323,4 @@ def _measure(network: Network, fields: Fields, run: _Run) -> float:
             if u >= r:
                 state[(u - r) * width + r + i] = overlap
         state[i * width + r + p] = run.a[i]
-    return excess_risk(network, state, fields)
+    return risk_of(network, state, fields)

@@ -78,7 +78,9 @@ def _optimum(setup: Setup) -> Start:
         candidates.append((math.sqrt(p / r) * mixing @ teachers, a))
     for students, outputs in candidates:
         optimum = Start(np.vstack([teachers, students]), outputs)
-        if risk_at(setup, optimum) < 1e-10 * null_risk(setup) and (on_sphere or not setup.spherical):
+        if risk_at(setup, optimum) < 1e-10 * null_risk(setup) and (
+            on_sphere or not setup.spherical
+        ):
             return optimum
     raise NoOptimumError(
         f"critical_gamma needs a student that can copy its teacher, and p = {p} units with "

@@ -1,0 +1,72 @@
+"""The right-hand side against a direct quadrature of one SGD step."""
+
+import numpy as np
+import pytest
+
+import sgdatlas as sa
+import twins
+from sgdatlas.model.starts import draw_start
+from sgdatlas.online.equations import new_workspace, rates
+from sgdatlas.online.network import network_of, rule_of, state_of, unpack
+
+QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
+OCTIC = [0.1, 0.5, 0.2, -0.3, 0.1, 0.2, -0.1, 0.1, 0.3]
+PAIRS = [
+    ("erf", "erf"),
+    ([0, 1], [0, 1]),
+    ([0, 0, 0, 1], [0, 0, 0, 1]),
+    (QUARTIC, QUARTIC),
+    (OCTIC, OCTIC),
+    ([0.2, 1, 0.6], OCTIC),
+    (OCTIC, [0, 0, 1]),
+    ("erf", OCTIC),
+    ([0, 1], "erf"),
+    (QUARTIC, "erf"),
+    (OCTIC, "erf"),
+]
+OPTIONS = [
+    {},
+    {"spherical": True},
+    {"train_second_layer": True, "batch": 3, "weight_decay": 0.2},
+    {"loss": "correlation", "train_second_layer": True},
+]
+
+
+def assert_rates_match(student, teacher, p, r, options):
+    rng = np.random.default_rng(p)
+    factor = 0.45 * rng.standard_normal((r + p, 3))  # rank 3: singular, with correlated teachers
+    if options.get("spherical"):
+        factor[r:] /= np.linalg.norm(factor[r:], axis=1, keepdims=True)
+    a, a_star = rng.normal(1, 0.5, p), rng.normal(1, 0.5, r)
+    setup = sa.Setup(
+        *(spec if spec == "erf" else sa.hermite(*spec) for spec in (student, teacher)),
+        gamma=0.7,
+        noise=0.1,
+        teacher_weights=a_star,
+        start=sa.Overlaps(**twins.overlaps_of(factor, r, a)),
+        **options,
+    )
+    network, state = network_of(setup), state_of(draw_start(setup))
+    out = np.empty_like(state)
+    risk = rates(network, rule_of(setup), state, new_workspace(network), out)
+    expected = twins.rates_by_quadrature(
+        setup, twins.activation(student), twins.committee(teacher, a_star), factor, a, points=64
+    )
+    for found, wanted in zip((risk, *unpack(out, p, r)), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-8 * np.abs(wanted).max() + 1e-12)
+
+
+@pytest.mark.parametrize(("student", "teacher"), PAIRS)
+def test_every_pair_of_activations(student, teacher):
+    assert_rates_match(student, teacher, 3, 2, {})
+
+
+@pytest.mark.parametrize("options", OPTIONS[1:])
+@pytest.mark.parametrize("activation", ["erf", QUARTIC])
+def test_every_option(activation, options):
+    assert_rates_match(activation, activation, 2, 3, options)
+
+
+@pytest.mark.parametrize("activation", ["erf", QUARTIC])
+def test_pairs_that_span_several_blocks(activation):
+    assert_rates_match(activation, activation, 15, 2, {})

@@ -1,0 +1,97 @@
+import threading
+
+import numba
+import numpy as np
+import pytest
+
+from sgdatlas.numerics import jit, slices
+from sgdatlas.numerics.linalg import gram_factor, rotate_to_triangle
+from sgdatlas.numerics.special import arcsine
+
+
+@numba.njit
+def arcsines(x):
+    return np.array([arcsine(value) for value in x])
+
+
+@numba.njit
+def rotated(matrix, first):
+    matrix = matrix.copy()
+    rotate_to_triangle(matrix, first, matrix.shape[1])
+    return matrix
+
+
+def test_arcsine_matches_numpy_to_rounding():
+    x = np.concatenate(
+        [np.linspace(-1, 1, 200_001), 1 - np.logspace(-16, -1), np.logspace(-300, -1)]
+    )
+    np.testing.assert_allclose(arcsines(x), np.arcsin(x), rtol=2e-15, atol=0)
+
+
+def test_arcsine_does_not_hide_bad_input():
+    assert np.isnan(arcsines(np.array([1.001, -2, np.nan, np.inf]))).all()
+
+
+@pytest.mark.parametrize("rank", [7, 3, 1])
+def test_rotation_keeps_inner_products(rank):
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((7, rank)) @ rng.standard_normal((rank, 15))
+    matrix[:2] = np.tril(matrix[:2])
+    result = rotated(matrix, 2)
+    np.testing.assert_allclose(result @ result.T, matrix @ matrix.T, atol=1e-12)
+    assert not np.triu(result, 1).any()
+
+
+@pytest.mark.parametrize("rank", [6, 4, 1])
+def test_gram_factor_of_a_singular_matrix(rank):
+    rows = np.random.default_rng(1).standard_normal((6, rank))
+    factor = gram_factor(rows @ rows.T, 2)
+    np.testing.assert_allclose(factor @ factor.T, rows @ rows.T, atol=1e-12)
+    assert factor.shape == (6, max(rank, 2))
+    assert not np.triu(factor, 1).any()
+
+
+def test_editing_any_kernel_file_changes_the_cache_folder(tmp_path):
+    callee = tmp_path / "callee.py"
+    callee.write_text("from sgdatlas.numerics.jit import helper\nLIMIT = 1")
+    before = jit.source_digest(tmp_path)
+    callee.write_text("from sgdatlas.numerics.jit import helper\nLIMIT = 2")
+    assert jit.source_digest(tmp_path) != before
+
+
+def test_an_unwritable_cache_only_turns_caching_off(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SGDATLAS_CACHE_DIR", str(tmp_path / "file"))
+    assert jit.cache_folder.__wrapped__() is None
+
+
+def test_tasks_run_on_several_threads_at_once(monkeypatch):
+    monkeypatch.setenv("SGDATLAS_THREADS", "2")
+    both_running = threading.Barrier(2, timeout=30)
+
+    def task():
+        both_running.wait()
+        yield 0.5
+
+    assert list(slices.side_by_side([task(), task()]))[-1] == 1
+
+
+def test_an_abandoned_job_does_no_more_work():
+    count = 0
+
+    def endless():
+        nonlocal count
+        while True:
+            count += 1
+            yield 0.0
+
+    next(slices.side_by_side([endless(), endless()]))
+    seen = count
+    threading.Event().wait(0.1)
+    assert count == seen > 0
+
+
+def test_a_bad_thread_count_is_named(monkeypatch):
+    monkeypatch.setenv("SGDATLAS_THREADS", "many")
+    with pytest.raises(ValueError, match=r"SGDATLAS_THREADS .* 'many'"):
+        slices.core_count()

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import sgdatlas as sa
+import twins
+from sgdatlas.model.starts import draw_start
+from sgdatlas.online import sgd
+
+CUBIC = [0.1, 1, 0.3, 0.1]
+# Each test makes at most about 20 comparisons, so it fails by chance once in 500 seeds.
+SIGNIFICANCE = 1e-4
+
+
+def named(spec):
+    return spec if spec == "erf" else sa.hermite(*spec)
+
+
+def assert_same_law(result, expected):
+    for name, naive in zip("MQa", expected, strict=True):
+        ours = result[name].isel(t=-1).values
+        for index in np.ndindex(ours.shape[1:]):
+            x, y = ours[:, *index].round(9), naive[:, *index].round(9)
+            assert stats.ks_2samp(x, y).pvalue > SIGNIFICANCE, (name, index)
+
+
+@pytest.mark.parametrize(
+    ("student", "teacher", "d", "method", "options"),
+    [
+        ("erf", "erf", 16, "overlaps", {"gamma": 6}),
+        ("erf", "erf", 16, "weights", {"gamma": 6}),
+        ("erf", "erf", 6, "overlaps", {"gamma": 3}),
+        ("erf", "erf", 3, "auto", {"gamma": 2}),
+        ("erf", CUBIC, 20, "overlaps", {"gamma": 3, "spherical": True}),
+        (CUBIC, "erf", 20, "overlaps", {"gamma": 0.2, "train_second_layer": True}),
+        ("erf", "erf", 24, "overlaps", {"gamma": 12, "batch": 11, "weight_decay": 0.05}),
+        ("erf", "erf", 24, "overlaps", {"gamma": 12, "batch": 3, "spherical": True}),
+        (CUBIC, CUBIC, 20, "overlaps", {"gamma": 0.3, "loss": "correlation", "spherical": True}),
+    ],
+)
+def test_agrees_in_distribution_with_naive_sgd(student, teacher, d, method, options):
+    factor = np.random.default_rng(0).standard_normal((4, 3))
+    factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+    start = sa.Overlaps(**twins.overlaps_of(factor, 2, [1.2, 0.7]))
+    a_star, steps, runs = [1.0, 0.6], 40, 3000
+    setup = sa.Setup(
+        named(student),
+        named(teacher),
+        d=d,
+        noise=0.1,
+        teacher_weights=a_star,
+        start=start,
+        **options,
+    )
+    result = sa.simulate(setup, [steps * setup.gamma / (2 * d)], runs, method)
+    naive = twins.weight_space_sgd(
+        setup, twins.activation(student), twins.committee(teacher, a_star), steps, runs, seed=1
+    )
+    assert_same_law(result, naive)
+
+
+@pytest.mark.parametrize("d", [3, 12])
+def test_random_starts_have_the_law_of_gaussian_weights(d):
+    setup, draws = sa.Setup(p=3, r=2, d=d), 3000
+    result = sa.simulate(setup, [0], draws, fresh_starts=True)
+    w = np.random.default_rng(0).standard_normal((draws, 3, d)) / np.sqrt(d)
+    assert_same_law(result, (w[..., :2].swapaxes(1, 2), w @ w.swapaxes(1, 2), np.ones((draws, 3))))
+
+
+def test_distance_to_the_ode_falls_as_one_over_root_d():
+    start = sa.Overlaps(M=[[0.3, 0.1], [0, 0.2]])
+    dimensions, distances = [100, 400, 1600, 6400], []
+    for d in dimensions:
+        setup = sa.Setup(d=d, gamma=2, noise=0.01, start=start)
+        gap = sa.simulate(setup, [2, 5, 10], 100).M - sa.theory(setup, [2, 5, 10]).M
+        distances.append(np.sqrt((gap**2).mean()))
+    assert np.polyfit(np.log(dimensions), np.log(distances), 1)[0] == pytest.approx(-0.5, abs=0.04)
+
+
+def test_recorded_risk_is_the_risk_of_the_recorded_overlaps():
+    end = sa.simulate(sa.Setup(p=2, r=1, d=40, gamma=2, noise=0.1), [5], 1).isel(t=0, run=0)
+    factor = np.linalg.cholesky(sa.Overlaps(M=end.M, Q=end.Q).covariance)
+    risk, *_ = twins.rates_by_quadrature(
+        sa.Setup(p=2), twins.activation("erf"), twins.committee("erf", [1]), factor, np.ones(2)
+    )
+    assert end.excess_risk == pytest.approx(risk, rel=1e-8)
+
+
+def test_results_depend_on_the_seed_alone(monkeypatch):
+    setup = sa.Setup(p=3, r=2, d=200, gamma=2, noise=0.01, seed=5)
+    first = sa.simulate(setup, 20, 5)
+    monkeypatch.setenv("SGDATLAS_THREADS", "1")
+    monkeypatch.setattr(sgd, "_TERMS_PER_SLICE", 7000)
+    assert sa.simulate(setup, 20, 5).identical(first)
+    fewer = sa.simulate(setup, [20], 2)
+    np.testing.assert_array_equal(fewer.M[:, -1], first.M[:2, -1])
+    assert len(set(first.excess_risk[:, -1].values)) == 5
+    assert not np.allclose(sa.simulate(setup.replace(seed=6), [20], 2).M, fewer.M)
+
+
+def test_theory_and_every_run_share_one_start():
+    setup = sa.Setup(p=3, r=2, d=50, seed=3)
+    runs, theory = sa.simulate(setup, [0], 3), sa.theory(setup, [0])
+    assert abs(runs.Q - theory.Q).max() < 1e-14
+    fresh = sa.simulate(setup, [0], 3, fresh_starts=True).M[:, 0, 0, 0].values
+    assert fresh[0] == pytest.approx(theory.M[0, 0, 0])
+    assert len(set(fresh)) == 3
+
+
+def test_a_wider_student_keeps_the_same_first_units():
+    narrow, wide = (draw_start(sa.Setup(p=p, r=2)).weights for p in (3, 6))
+    np.testing.assert_array_equal(wide[:5, :5], narrow)
+
+
+def test_auto_picks_weight_space_only_for_small_d():
+    assert sa.simulate(sa.Setup(p=4, r=2, d=10), [1], 1).method == "weights"
+    huge = sa.simulate(sa.Setup(p=4, r=2, d=10**12), [1e-9], 1)
+    assert huge.method == "overlaps"
+    assert huge.samples == 4000
+
+
+def test_diverged_runs_are_kept_and_marked():
+    result = sa.simulate(sa.Setup("square", d=20, gamma=0.14, noise=0.1), 5, 60)
+    assert result.status == "partly diverged"
+    np.testing.assert_array_equal(np.isinf(result.excess_risk[:, -1]), result.diverged)
+    assert (result.end_time[result.diverged] < 5).all()
+    assert sa.simulate(sa.Setup("he8", gamma=1e6), 1e5, 2).status == "diverged"
