@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import hermite_e, polynomial
 
-from sgdatlas.model.settings import Number, refuse
+from sgdatlas.model.settings import Number, Setting, refuse
 from sgdatlas.numerics.jit import Array
 
 MAX_DEGREE = 8
@@ -41,7 +41,7 @@ class Hermite(Activation):
     coefficients: tuple[float, ...]
 
     def __repr__(self) -> str:
-        return f"hermite({', '.join(map(repr, self.coefficients))})"
+        return f"hermite({','.join(map(COEFFICIENTS[0].text, self.coefficients))})"
 
     def __call__(self, x: Array) -> Array:
         return polynomial.polyval(x, self.monomials)
@@ -107,13 +107,34 @@ NAMED: dict[str, Activation] = {
 }
 
 
-def check_activation(name: str, value: object) -> str | Activation:
-    """Return an activation unchanged, or its name in the form that `NAMED` uses."""
-    if isinstance(value, Activation):
-        return value
-    if isinstance(value, str) and value.strip().lower() in NAMED:
-        return value.strip().lower()
-    raise refuse(name, value, f"one of {', '.join(NAMED)}, or hermite(c0, c1, ...)")
+@dataclass(frozen=True)
+class ActivationSetting(Setting):
+    """A name, an `Activation`, or the text that one prints as."""
+
+    optional: bool = False
+
+    @property
+    def allowed(self) -> str:
+        return f"one of {', '.join(NAMED)}, or hermite(c0, c1, ...)"
+
+    def check(self, value: object) -> str | Activation | None:
+        if isinstance(value, Activation) or (value is None and self.optional):
+            return value
+        text = value.strip().lower() if isinstance(value, str) else ""
+        if text in NAMED:
+            return text
+        if text.startswith("hermite(") and text.endswith(")"):
+            terms = text.removeprefix("hermite(").removesuffix(")").split(",")
+            return hermite(
+                *(COEFFICIENTS[min(k, MAX_DEGREE)].parse(c) for k, c in enumerate(terms))
+            )
+        raise refuse(self.name, value, self.allowed)
+
+
+STUDENT = ActivationSetting("student", "Activation σ", "The student's activation.")
+TEACHER = ActivationSetting(
+    "teacher", "Teacher σ*", "The teacher's activation; by default the student's.", optional=True
+)
 
 
 def resolve(activation: str | Activation) -> Activation:

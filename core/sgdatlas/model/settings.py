@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import reprlib
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from sgdatlas.numerics.jit import Array
+
+_NUMERAL = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,3})?", re.ASCII)
 
 
 def refuse(name: str, value: object, allowed: str) -> ValueError:
@@ -30,6 +33,14 @@ class Setting:
     def check(self, value: object) -> Any:
         """Return the value in its plain Python type, or raise ValueError."""
         raise NotImplementedError
+
+    def parse(self, text: str) -> Any:
+        """Return the value that a person typed, or raise ValueError."""
+        return self.check(text)
+
+    def text(self, value: Any) -> str:
+        """Return text that `parse` reads back as exactly this value."""
+        return str(value)
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,16 @@ class Number(Setting):
             raise refuse(self.name, value, self.allowed)
         return math.floor(number) if self.whole else float(number)
 
+    def parse(self, text: str) -> Any:
+        typed = text.strip().replace("−", "-")
+        if not _NUMERAL.fullmatch(typed):
+            hint = " (with a decimal point, and no commas)" if "," in typed else ""
+            raise refuse(self.name, text, self.allowed + hint)
+        return self.check(int(typed) if typed.isdecimal() else float(typed))
+
+    def text(self, value: Any) -> str:
+        return _plain(value)
+
 
 @dataclass(frozen=True)
 class Switch(Setting):
@@ -65,6 +86,13 @@ class Switch(Setting):
         if not isinstance(value, bool | np.bool_):
             raise refuse(self.name, value, self.allowed)
         return bool(value)
+
+    def parse(self, text: str) -> bool:
+        words = {"1": True, "true": True, "0": False, "false": False}
+        return self.check(words.get(text.strip().lower(), text))
+
+    def text(self, value: Any) -> str:
+        return str(int(value))
 
 
 @dataclass(frozen=True)
@@ -81,11 +109,11 @@ class Choice(Setting):
         return value.strip().lower()
 
 
-def _plain(bound: float) -> str:
-    if bound == int(bound) and abs(bound) < 1e6:
-        return str(int(bound))
-    short = f"{bound:g}"
-    exact = short if float(short) == bound else str(bound)
+def _plain(number: float) -> str:
+    if number == int(number) and abs(number) < 1e6:
+        return str(int(number))
+    short = f"{number:g}"
+    exact = short if float(short) == number else str(number)
     return exact.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sgdatlas.model.activations import Activation, check_activation, resolve
+from sgdatlas.model.activations import STUDENT, TEACHER, Activation, resolve
 from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.settings import SETUP_SETTINGS, finite_array, refuse
 
@@ -46,9 +46,8 @@ class Setup:
     start: Overlaps | None = None
 
     def __post_init__(self) -> None:
-        self._set("student", check_activation("student", self.student))
-        if self.teacher is not None:
-            self._set("teacher", check_activation("teacher", self.teacher))
+        self._set("student", STUDENT.check(self.student))
+        self._set("teacher", TEACHER.check(self.teacher))
         if self.teacher_weights is not None:
             weights = finite_array("teacher_weights", self.teacher_weights, 1)
             self._set("teacher_weights", tuple(weights.tolist()))

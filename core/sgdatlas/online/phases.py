@@ -30,9 +30,10 @@ from sgdatlas.online.stability import critical_gamma_or_nan, rate_scale
 PHASES = ("learned", "noise-limited", "needs more data", "out of reach", "diverged")
 METHOD = Choice("method", "Source", "Solve the ODEs, or run SGD once per cell.", ("ode", "sgd"))
 TARGET = Number("target", "Target", "Excess risk that counts as learned, over ½E[f*²].", 1e-9, 1)
+DEFAULT_TARGET = 0.01
 MAX_CELLS = 10**6
 
-_DEFAULT_WIDTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16)
+_WIDTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 40, 48, 64)
 _DEFAULT_RATES = 40
 _COARSEST_STRIDE = 8
 
@@ -44,7 +45,7 @@ def phase_diagram(
     samples_per_dim: float = 500,
     method: str = "ode",
     *,
-    target: float = 0.01,
+    target: float = DEFAULT_TARGET,
 ) -> xr.Dataset:
     """Return `excess_risk`, `escape_time` and `phase` over (p, gamma), and `critical_gamma`.
 
@@ -58,11 +59,13 @@ def default_rates(setup: Setup) -> Array:
     """Return three decades of γ around the edge of stability, whatever γ and p `setup` has."""
     edge = rate_scale(setup) * 4 / setup.p
     top = math.ceil(4 * math.log10(10 * edge)) / 4  # snapped, so that small edits keep the axis
-    return np.logspace(top - 3, top, _DEFAULT_RATES)
+    return np.array([float(f"{g:.3g}") for g in np.logspace(top - 3, top, _DEFAULT_RATES)])
 
 
-def default_widths(setup: Setup) -> list[int]:
-    return [setup.p] if isinstance(setup.start, Overlaps) else list(_DEFAULT_WIDTHS)
+def default_widths(setup: Setup, widest: int = 16) -> list[int]:
+    if isinstance(setup.start, Overlaps):
+        return [setup.p]
+    return [width for width in _WIDTHS if width <= widest]
 
 
 def diagram_job(
@@ -72,7 +75,7 @@ def diagram_job(
     samples_per_dim: float = 500,
     method: str = "ode",
     *,
-    target: float = 0.01,
+    target: float = DEFAULT_TARGET,
 ) -> Job[xr.Dataset]:
     """As `phase_diagram`, coarse columns first. Cells not yet known have the phase ""."""
     check_setup(setup)

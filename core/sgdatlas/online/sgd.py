@@ -31,7 +31,7 @@ from sgdatlas.online.events import (
     Outcome,
     aligned,
 )
-from sgdatlas.online.moments import Fields, risk_of, new_fields
+from sgdatlas.online.moments import Fields, new_fields, risk_of
 from sgdatlas.online.network import ERF, Network, Rule, network_of, rule_of, state_size
 
 METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))

@@ -51,6 +51,12 @@ def rate_scale(setup: Setup) -> float:
     return _matched_limit(student_of(setup), setup.r) * setup.batch * setup.p / setup.r
 
 
+def stable_gamma(setup: Setup) -> float:
+    """Return the γ of `setup` if it is well inside the stable range and not tiny, or one that is."""
+    edge = rate_scale(setup)
+    return setup.gamma if edge / 30 <= setup.gamma <= edge / 2 else float(f"{edge / 4:.2g}")
+
+
 @lru_cache(maxsize=256)
 def _matched_limit(activation: Activation, r: int) -> float:
     return critical_gamma(Setup(activation, p=r, r=r))

@@ -1,0 +1,82 @@
+"""The few page elements that Panel does not have. They set text only through textContent."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import param
+from panel.custom import Child, Children, JSComponent
+
+_HERE = Path(__file__).parent
+
+
+class _Element(JSComponent):
+    """A component whose script is named after it, and that fills the width it is given."""
+
+    _stylesheets: ClassVar[list[str]] = [(_HERE / "components.css").read_text(encoding="utf-8")]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
+
+
+class Dials(_Element):
+    """Sliders, linear or logarithmic, each with a box for a typed value.
+
+    Each of `dials` has a name, label, help, low, high, scale, step and optionally zero.
+    `on_entry(name, text)` gets dragged and typed values alike, and returns an error or "".
+    """
+
+    dials = param.List()
+    texts = param.Dict({})
+    upright = param.Boolean(False)
+
+    _esm = _HERE / "dials.js"
+
+    def __init__(self, on_entry: Callable[[str, str], str], **params: Any) -> None:
+        super().__init__(**params)
+        self._on_entry = on_entry
+
+    def _handle_msg(self, data: Any) -> None:
+        if error := self._on_entry(str(data["name"]), str(data["text"])):
+            self._send_msg({"name": data["name"], "error": error})
+
+
+class Card(_Element):
+    """A titled frame around a plot, with its controls, legend, note and progress."""
+
+    title = param.String()
+    controls = Children()
+    body = Child()
+    legend = param.List(doc="(shape, colour, label) for each entry")
+    note = param.String()
+    progress = param.Number(1.0)
+    stale = param.Boolean(False)
+
+    _esm = _HERE / "card.js"
+
+
+class Sentence(_Element):
+    """A line of plain text, led by a coloured mark and a few bold words."""
+
+    lead = param.String()
+    text = param.String()
+    colour = param.String("transparent")
+    stale = param.Boolean(False)
+    plain = param.Boolean(False, doc="A small caption with no frame.")
+
+    _esm = _HERE / "sentence.js"
+
+
+class Window(_Element):
+    """The browser around the page: its address, the Share button and passing notices."""
+
+    query = param.String()
+    notice = param.String()
+
+    _esm = _HERE / "window.js"
+
+    def say(self, text: str) -> None:
+        """Show a notice, even one that was just dismissed. Empty text shows nothing."""
+        if text:
+            self.notice = ""
+            self.notice = text

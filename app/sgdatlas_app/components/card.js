@@ -1,0 +1,40 @@
+export function render({model}) {
+  const card = document.createElement("section")
+  card.className = "card"
+  card.innerHTML = `
+    <header><h2></h2><div class="controls"></div></header>
+    <progress max="1"></progress>
+    <div class="body"></div>
+    <ul class="legend"></ul>
+    <p class="note"></p>`
+  const part = (selector) => card.querySelector(selector)
+  part(".controls").append(...model.get_child("controls"))
+  if (model.body) part(".body").append(model.get_child("body"))
+
+  const legendEntry = ([shape, colour, label]) => {
+    const entry = document.createElement("li")
+    const mark = entry.appendChild(document.createElement("i"))
+    mark.className = shape
+    mark.style.color = colour
+    entry.append(label)
+    return entry
+  }
+  const shows = {
+    title() {
+      card.ariaLabel = part("h2").textContent = model.title
+      part("progress").ariaLabel = `${model.title}: progress`
+    },
+    progress() {
+      part("progress").value = Math.max(0.03, model.progress)
+      card.ariaBusy = String(model.progress < 1)
+    },
+    stale: () => card.classList.toggle("stale", model.stale),
+    note: () => (part(".note").textContent = model.note),
+    legend: () => part(".legend").replaceChildren(...model.legend.map(legendEntry)),
+  }
+  for (const [name, show] of Object.entries(shows)) {
+    model.on(name, show)
+    show()
+  }
+  return card
+}

@@ -1,0 +1,92 @@
+const POSITIONS = 150
+const SEND_EVERY_MS = 40
+// The server echoes values with a delay. Moving the thumb to an old one would fight the hand.
+const SETTLE_MS = 500
+
+function add(parent, tag, properties = {}) {
+  return parent.appendChild(Object.assign(document.createElement(tag), properties))
+}
+
+function valueAt(dial, position) {
+  if (dial.scale !== "log") return Number(position)
+  if (position < 0) return 0
+  const value = dial.low * (dial.high / dial.low) ** (position / POSITIONS)
+  return Number((dial.step ? Math.round(value) : value).toPrecision(dial.step ? 2 : 3))
+}
+
+function positionOf(dial, value) {
+  if (dial.scale !== "log") return value
+  if (value === 0) return -1
+  return Math.max(0, (POSITIONS * Math.log(value / dial.low)) / Math.log(dial.high / dial.low))
+}
+
+function createDial(model, root, errorLine, index) {
+  const dial = () => model.dials[index]
+  const row = add(root, "div", {className: "dial", title: dial().help})
+  add(row, "span", {className: "name", textContent: dial().short ?? dial().label})
+  const slider = add(row, "input", {type: "range", ariaLabel: dial().label})
+  const box = add(row, "input", {type: "text", ariaLabel: `${dial().label}, typed`})
+  box.spellcheck = false
+  let touched = -Infinity, timer = null, settle = null, editing = false
+
+  const show = () => {
+    const {scale, low, high, step, zero, name} = dial()
+    const text = model.texts[name] ?? ""
+    const wait = touched + SETTLE_MS - performance.now()
+    clearTimeout(settle)
+    if (wait > 0) {
+      settle = setTimeout(show, wait)
+      return
+    }
+    const log = scale === "log"
+    Object.assign(slider, log ? {min: zero ? -1 : 0, max: POSITIONS, step: 1} : {min: low, max: high, step})
+    // Rounded values are shared by neighbouring positions; keep the one the keys have reached.
+    if (valueAt(dial(), slider.value) !== Number(text)) slider.value = positionOf(dial(), Number(text))
+    slider.ariaValueText = text
+    if (!editing) box.value = text
+  }
+  const send = () => {
+    errorLine.textContent = ""
+    box.ariaInvalid = "false"
+    model.send_msg({name: dial().name, text: box.value})
+  }
+
+  slider.addEventListener("input", () => {
+    touched = performance.now()
+    editing = false
+    box.value = slider.ariaValueText = String(valueAt(dial(), slider.value))
+    timer ??= setTimeout(() => {
+      timer = null
+      send()
+    }, SEND_EVERY_MS)
+    show()
+  })
+  box.addEventListener("input", () => (editing = true))
+  box.addEventListener("change", () => {
+    touched = -Infinity
+    editing = false
+    send()
+  })
+  model.on("msg:custom", ({name, error}) => {
+    if (name !== dial().name) return
+    errorLine.textContent = error
+    box.ariaInvalid = "true"
+  })
+  return show
+}
+
+export function render({model}) {
+  const element = document.createElement("div")
+  const root = add(element, "div", {className: model.upright ? "dials upright" : "dials"})
+  const errorLine = add(element, "div", {className: "error", role: "alert"})
+  const shows = model.dials.map((_, index) => createDial(model, root, errorLine, index))
+  const showAll = () => shows.forEach((show) => show())
+  model.on("dials", showAll)
+  model.on("texts", () => {
+    errorLine.textContent = ""
+    root.querySelectorAll("[aria-invalid]").forEach((box) => (box.ariaInvalid = "false"))
+    showAll()
+  })
+  showAll()
+  return element
+}

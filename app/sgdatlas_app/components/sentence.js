@@ -1,0 +1,13 @@
+export function render({model}) {
+  const sentence = Object.assign(document.createElement("p"), {role: "status"})
+  const show = () => {
+    const lead = Object.assign(document.createElement("strong"), {textContent: model.lead})
+    sentence.replaceChildren(lead, model.text)
+    sentence.className = model.plain ? "caption" : "sentence"
+    sentence.classList.toggle("stale", model.stale)
+    sentence.style.borderLeftColor = model.colour
+  }
+  for (const name of ["lead", "text", "colour", "stale"]) model.on(name, show)
+  show()
+  return sentence
+}

@@ -1,0 +1,46 @@
+const MS_PER_CHARACTER = 120
+const ADDRESS_EVERY_MS = 150 // browsers refuse a page that rewrites its address too often
+
+export function render({model, view}) {
+  const root = document.createElement("div")
+  root.innerHTML = `
+    <button class="share" title="Copy a link to exactly this view">Share</button>
+    <div class="notice" role="alert" hidden><span></span><button></button></div>`
+  const notice = root.querySelector(".notice")
+  const [message, action] = notice.children
+  let hideTimer = null, addressTimer = null
+
+  const say = (text, label = "Close", act = () => (notice.hidden = true)) => {
+    clearTimeout(hideTimer)
+    message.textContent = text
+    Object.assign(action, {textContent: label, onclick: act})
+    notice.hidden = !text
+    if (label === "Close") hideTimer = setTimeout(act, 4000 + MS_PER_CHARACTER * text.length)
+  }
+  const writeAddress = () => {
+    addressTimer = null
+    const theme = new URLSearchParams(location.search).get("theme")
+    const themeField = theme ? `&theme=${encodeURIComponent(theme)}` : ""
+    history.replaceState(null, "", `?${model.query}${themeField}`)
+  }
+
+  root.querySelector(".share").onclick = async () => {
+    writeAddress()
+    try {
+      await navigator.clipboard.writeText(location.href)
+      say("Link copied. It opens exactly this view.")
+    } catch {
+      say("Copy the address bar: it opens exactly this view.")
+    }
+  }
+  view.model.document.on_event("connection_lost", () =>
+    say("The connection to the server is lost. Your settings are in the address.", "Reload", () =>
+      location.reload(),
+    ),
+  )
+  model.on("notice", () => say(model.notice))
+  model.on("query", () => (addressTimer ??= setTimeout(writeAddress, ADDRESS_EVERY_MS)))
+  say(model.notice)
+  writeAddress()
+  return root
+}

@@ -1,0 +1,93 @@
+"""What all plots share: colours, a figure, and ranges that respect the reader's zoom."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import panel as pn
+from bokeh.models import BoxZoomTool, ColumnDataSource, PanTool, Range1d, ResetTool, WheelZoomTool
+from bokeh.plotting import figure
+from numpy.typing import ArrayLike
+
+# After Okabe and Ito's colour-blind-safe set, shifted to read on white and on near-black.
+THEORY = "#2f8fdd"
+SIMULATION = "#e08a00"
+REFERENCE = "#8d9199"
+PHASE_COLOURS = {
+    "learned": "#1aa67f",
+    "noise-limited": "#f0d95a",
+    "needs more data": "#8cc8f0",
+    "out of reach": "#a9a9b4",
+    "diverged": "#a83c14",
+}
+
+
+class Canvas:
+    """A figure that fills its card."""
+
+    def __init__(self, name: str, x_scale: str = "log", y_scale: str = "log") -> None:
+        self.figure: Any = figure(
+            name=name,
+            x_axis_type=x_scale,  # type: ignore[arg-type]
+            y_axis_type=y_scale,  # type: ignore[arg-type]
+            x_range=Range1d(1, 10, reset_start=1, reset_end=10),
+            y_range=Range1d(1, 10, reset_start=1, reset_end=10),
+            tools=[BoxZoomTool(), PanTool(), WheelZoomTool(), ResetTool()],
+            sizing_mode="stretch_both",
+            min_border_right=8,
+        )
+        self.figure.toolbar.update(logo=None, autohide=True)
+        self.pane = pn.pane.Bokeh(self.figure, sizing_mode="stretch_both", margin=0)
+
+    def source(self, name: str, *columns: str) -> ColumnDataSource:
+        return ColumnDataSource({column: [] for column in columns}, name=name)
+
+    def label(self, x: str, y: str) -> None:
+        """Name the axes. A zoom means nothing in other units, so a new name drops it."""
+        plot = self.figure
+        for axis, span, text in (
+            (plot.xaxis[0], plot.x_range, x),
+            (plot.yaxis[0], plot.y_range, y),
+        ):
+            if axis.axis_label != text:
+                axis.axis_label = text
+                span.update(start=span.reset_start, end=span.reset_end)
+
+    def frame(self, x: tuple[float, float], y: tuple[float, float]) -> None:
+        """Set the whole view. If the reader has zoomed, only the reset tool goes there."""
+        spans = self.figure.x_range, self.figure.y_range
+        zoomed = not all(
+            math.isclose(span.start, span.reset_start) and math.isclose(span.end, span.reset_end)
+            for span in spans
+        )
+        for span, (low, high) in zip(spans, (x, y), strict=True):
+            span.update(reset_start=float(low), reset_end=float(high))
+            if not zoomed:
+                span.update(start=float(low), end=float(high))
+
+
+def clear(*sources: ColumnDataSource) -> None:
+    for source in sources:
+        if any(len(column) for column in source.data.values()):
+            source.data = {column: [] for column in source.data}
+
+
+def log_span(arrays: Iterable[ArrayLike], fallback: float = 1.0) -> tuple[float, float]:
+    """Return limits around the positive finite values, snapped to half decades to hold still."""
+    values = np.concatenate([[], *(np.ravel(array) for array in arrays)])
+    values = values[np.isfinite(values) & (values > 0)]
+    logs = np.log10(values if values.size else [fallback])
+    return 10 ** (math.floor(2 * logs.min() - 0.1) / 2), 10 ** (math.ceil(2 * logs.max() + 0.1) / 2)
+
+
+def log_edges(centres: ArrayLike) -> Any:
+    logs = np.log(centres)
+    middles = (logs[1:] + logs[:-1]) / 2
+    return np.exp([2 * logs[0] - middles[0], *middles, 2 * logs[-1] - middles[-1]])
+
+
+def number(value: float, infinite: str = "never") -> str:
+    if math.isinf(value):
+        return infinite
+    return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.3g}"

@@ -1,0 +1,121 @@
+"""Excess risk against time: the ODE as a line, SGD as points in a band, pins in grey."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from bokeh.models import CustomJSHover, HoverTool, Span
+
+from sgdatlas.numerics.jit import Array
+from sgdatlas.online.summaries import ranked
+from sgdatlas_app.plots.canvas import (
+    PHASE_COLOURS,
+    REFERENCE,
+    SIMULATION,
+    THEORY,
+    Canvas,
+    clear,
+    log_span,
+)
+
+LEGEND = [
+    ("line", THEORY, "ODE"),
+    ("dot", SIMULATION, "SGD median"),
+    ("band", SIMULATION, "10–90% of runs"),
+    ("dash", PHASE_COLOURS["learned"], "target"),
+]
+CLOCK_LABELS = {"samples": "samples n", "t": "time t"}
+# Relative to the target. Further down is rounding error; further up is a blow-up.
+_FLOOR, _CEILING = 1e-9, 1e8
+
+
+class RiskPlot(Canvas):
+    def __init__(self, name: str = "risk") -> None:
+        super().__init__(name)
+        columns = ("x", "risk", "t", "samples", "what")
+        self._ode = self.source(f"{name}_ode", *columns)
+        self._sgd = self.source(f"{name}_sgd", *columns, "low", "high")
+        self._pins = self.source(f"{name}_pins", "x", "risk", "what")
+        self._blow_up = self.source(f"{name}_blow_up", "x", "risk")
+        self._target = Span(
+            dimension="width",
+            line_color=PHASE_COLOURS["learned"],
+            line_dash="dashed",
+            line_width=1.5,
+        )
+        plot = self.figure
+        plot.add_layout(self._target)
+        pins = plot.multi_line("x", "risk", source=self._pins, color=REFERENCE, line_width=2)
+        plot.varea("x", "low", "high", source=self._sgd, color=SIMULATION, alpha=0.25)
+        line = plot.line("x", "risk", source=self._ode, color=THEORY, line_width=2.5)
+        points = plot.scatter("x", "risk", source=self._sgd, color=SIMULATION, size=6)
+        red = {"source": self._blow_up, "color": "#e0533d"}
+        plot.scatter("x", "risk", marker="x", size=14, line_width=3, **red)
+        plot.text(
+            "x", "risk", text={"value": "diverged"}, anchor="center_right", x_offset=-12, **red
+        )
+        digits = CustomJSHover(code="return String(Number(value.toPrecision(3)))")
+        values = [("excess risk", "@risk{custom}"), ("n", "@samples{0,0}"), ("t", "@t{custom}")]
+        plot.add_tools(
+            HoverTool(
+                renderers=[line, points],
+                tooltips=[("curve", "@what"), *values],
+                formatters={"@risk": digits, "@t": digits},
+                line_policy="nearest",
+                limit=1,
+                visible=False,
+            ),
+            HoverTool(renderers=[pins], tooltips=[("pinned", "@what")], visible=False),
+        )
+
+    def show(
+        self,
+        theory: xr.Dataset | None,
+        runs: xr.Dataset | None,
+        pins: Sequence[tuple[str, xr.Dataset]],
+        clock: str,
+        target: float,
+    ) -> None:
+        self.label(CLOCK_LABELS[clock], "excess risk")
+        self._target.location = target
+
+        def drawable(risk: Array) -> Array:
+            return np.where(
+                np.isfinite(risk), risk.clip(_FLOOR * target, _CEILING * target), np.nan
+            )
+
+        def columns(result: xr.Dataset, risk: Array, what: str) -> dict[str, Array]:
+            times = {name: result[name].values for name in CLOCK_LABELS}
+            return times | {
+                "x": times[clock],
+                "risk": drawable(risk),
+                "what": np.full(len(risk), what),
+            }
+
+        clear(self._blow_up)
+        if theory is not None:
+            curve = columns(theory, theory.excess_risk.values, "ODE")
+            self._ode.data = {name: column[curve["x"] > 0] for name, column in curve.items()}
+            if theory.diverged:
+                end = max(float(theory.end_time), theory.t.values[1])
+                x = end / theory.t.values[-1] * theory[clock].values[-1]
+                self._blow_up.data = {"x": [x], "risk": [np.nanmax(curve["risk"])]}
+        if runs is None:
+            clear(self._sgd)
+        else:
+            low, median, high = ranked(runs.excess_risk.values, [0.1, 0.5, 0.9])
+            points = columns(runs, median, "SGD median")
+            points |= {"low": drawable(low), "high": drawable(np.minimum(high, _CEILING * target))}
+            known = np.isfinite(median) & (points["x"] > 0)
+            self._sgd.data = {name: column[known] for name, column in points.items()}
+        self._pins.data = {
+            "x": [pin[clock].values[1:] for _, pin in pins],
+            "risk": [drawable(pin.excess_risk.values[1:]) for _, pin in pins],
+            "what": [label for label, _ in pins],
+        }
+
+        xs = [self._ode.data["x"], *self._pins.data["x"]]
+        risks = [self._ode.data["risk"], self._sgd.data["risk"], *self._pins.data["risk"]]
+        if len(xs[0]):
+            across = min(x[0] for x in xs), 1.15 * max(x[-1] for x in xs)
+            self.frame(across, log_span([*risks, self._blow_up.data["risk"], [target]]))

@@ -1,0 +1,30 @@
+"""Problems worth starting from, each with a learning rate and a budget that suit it."""
+
+from typing import Any
+
+from sgdatlas import hermite
+from sgdatlas_app.state import DEFAULTS, PROBLEM_FIELDS, State
+
+
+def _preset(**changes: Any) -> dict[str, Any]:
+    return {name: DEFAULTS[name] for name in PROBLEM_FIELDS if name != "seed"} | changes
+
+
+_SINGLE = {"p": 1, "r": 1}
+PRESETS = {
+    "Soft committee machine": _preset(),
+    "Long plateau, four teachers": _preset(p=8, r=4, gamma=8.0, samples_per_dim=2000.0),
+    "Least squares": _preset(
+        student="linear", gamma=0.5, noise=0.01, samples_per_dim=30.0, **_SINGLE
+    ),
+    "Phase retrieval": _preset(student="square", gamma=0.03, samples_per_dim=150.0, **_SINGLE),
+    "Hard start: He₃ on the sphere": _preset(
+        student="he3", spherical=True, d=100, gamma=0.002, samples_per_dim=1e4, p=2, r=1
+    ),
+    "Mixed cubic": _preset(student=hermite(0, 1, 0.5, 0.3), gamma=0.15, noise=0.01),
+}
+
+
+def matching_preset(state: State) -> str | None:
+    problem = state.problem().items()
+    return next((name for name, values in PRESETS.items() if values.items() <= problem), None)

@@ -1,0 +1,109 @@
+"""The frame around the pages: header, sidebar, address, and the wait for compilation."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+from panel.util import edit_readonly
+
+from sgdatlas_app import links, warmup
+from sgdatlas_app.components import Card, Window
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.pages import PAGES, Page
+from sgdatlas_app.sidebar import sidebar
+from sgdatlas_app.state import State
+from sgdatlas_app.visit import BrowserVisit
+
+_THEME = {
+    "light": {"palette": {"primary": {"main": "#17507f"}}},
+    "dark": {"palette": {"primary": {"main": "#7dbcf2"}}},
+}
+_FRAME = {
+    "& .MuiAppBar-root": {"bgcolor": "#17507f", "backgroundImage": "none", "boxShadow": "none"},
+    "& .title": {"fontSize": "1.35rem", "whiteSpace": "nowrap"},
+    "& .MuiAppBar-root .MuiIconButton-root": {"color": "white"},
+}
+
+
+def create_app() -> Any:
+    """Build the dashboard for the tab that is being served."""
+    pn.extension()
+    document = pn.state.curdoc
+    assert document is not None
+    shell = _Shell(BrowserVisit(document))
+    document.on_session_destroyed(partial(_Shell.close, shell))
+    return shell.frame
+
+
+class _Shell:
+    def __init__(self, visit: BrowserVisit) -> None:
+        self._visit, self._state, self._window = visit, State(), Window(sizing_mode=None)
+        self._controls = Controls(self._state, self._window.say)
+        self._pages: dict[str, Page] = {}
+        self._refresh_is_due = False
+        self._sidebar = pn.Column(sizing_mode="stretch_width")
+        self._main = pn.Column(sizing_mode="stretch_width")
+        if complaints := links.load(self._state, visit.query):
+            self._window.say(f"Part of this link was not loaded: {'; '.join(complaints)}.")
+        self._controls.follow(lambda: self._window.param.update(query=links.to_query(self._state)))
+        self.frame = pmui.Page(
+            title="SGD Atlas",
+            header=[pn.HSpacer(), self._window],
+            sidebar=[self._sidebar],
+            main=[self._main],
+            sidebar_width=350,
+            sidebar_open=not visit.on_phone,
+            sidebar_resizable=False,
+            busy_indicator=None,
+            site_url="",
+            theme_config=_THEME,
+            sx=_FRAME,
+        )
+        # The flag follows the whole process: one visitor's move would update every open tab.
+        with edit_readonly(self.frame):
+            self.frame.busy = False
+
+        if all(step.done() for step in warmup.warm_up().values()):
+            self._open()
+        else:
+            waiting = Card(note=warmup.EXPLANATION, progress=0, height=110, margin=20)
+            self._main.objects = [waiting]
+            pn.state.onload(partial(self._open_when_warm, waiting))
+
+    def close(self, _context: object) -> None:
+        for page in self._pages.values():
+            page.stop()
+
+    async def _open_when_warm(self, waiting: Card) -> None:
+        steps = warmup.warm_up()
+        for done, (name, step) in enumerate(steps.items()):
+            waiting.param.update(title=f"Preparing {name}", progress=done / len(steps))
+            await asyncio.wrap_future(step)
+        self._visit.call_soon(self._open)
+
+    def _open(self) -> None:
+        self._sidebar.objects = [sidebar(self._controls)]
+        self._show_page()
+        self._controls.follow(self._refresh_soon)
+
+    def _show_page(self) -> Page:
+        name = self._state.page
+        if name not in self._pages:
+            self._pages[name] = PAGES[name](self._controls, self._visit)
+        page = self._pages[name]
+        if self._main.objects != [page.view]:
+            self.close(None)
+            self._main.objects = [page.view]
+        return page
+
+    def _refresh_soon(self) -> None:
+        """Changes that arrive together are drawn once."""
+        if not self._refresh_is_due:
+            self._refresh_is_due = True
+            self._visit.call_soon(self._refresh)
+
+    def _refresh(self) -> None:
+        self._refresh_is_due = False
+        self._show_page().refresh()

@@ -1,0 +1,51 @@
+"""Summaries over runs that keep the censored and the diverged in the count."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.setup import Setup, time_of_budget
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Job, Progress
+from sgdatlas.online.escape import escape_job
+
+
+def ranked(values: Array, shares: Sequence[float]) -> Array:
+    """Return order statistics along the first axis, NaN wherever a run is not yet known.
+
+    Nothing is interpolated, so inf (never, or diverged) simply ranks last.
+    """
+    ranks = np.rint(np.array(shares) * (len(values) - 1)).astype(int)
+    return np.where(np.isnan(values).any(axis=0), np.nan, np.sort(values, axis=0)[ranks])
+
+
+def escape_scan_job(
+    setup: Setup, axis: str, values: Sequence[float], samples_per_dim: float, method: str, runs: int
+) -> Job[xr.Dataset]:
+    """Escape from `runs` random starts at each value of one setting, within a sample budget.
+
+    Returns `time` and `samples_per_dim` over (run, axis), and the `horizon` in t.
+    """
+    setups = [setup.replace(**{axis: value}) for value in values]
+    horizons = np.array([time_of_budget(each, samples_per_dim) for each in setups])
+    times = np.full((runs, len(setups)), np.nan)
+    costs = np.array([each.p * (each.d if method == "sgd" else each.p) for each in setups], float)
+
+    def result() -> xr.Dataset:
+        return xr.Dataset(
+            {
+                "time": (("run", axis), times.copy()),
+                "samples_per_dim": (("run", axis), times / horizons * samples_per_dim),
+                "horizon": (axis, horizons),
+            },
+            {axis: list(values)},
+        )
+
+    for n, each in enumerate(setups):
+        for step in escape_job(each, method, t_max=horizons[n], runs=runs, fresh_starts=True):
+            if step.fraction == 1:
+                times[:, n] = step.result().time
+            done = (costs[:n].sum() + costs[n] * step.fraction) / costs.sum()
+            yield Progress(min(done, 0.999), result)
+    yield Progress(1.0, result)
