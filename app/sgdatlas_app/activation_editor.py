@@ -34,9 +34,7 @@ def activation_editor(controls: Controls) -> Viewable:
         teacher.visible = state.teacher is not None
         plot.show(student, target if teacher.visible else None)
         k = information_exponent(student, target)
-        exponent.text = (
-            f"Information exponent k* = {k}" if k else "σ and σ* share no Hermite term: no signal"
-        )
+        exponent.text = f"Information exponent k* = {k}" if k else "σ and σ* share no Hermite term"
 
     controls.follow(show)
     return pn.Column(

@@ -12,7 +12,14 @@ from sgdatlas.model.settings import Setting
 from sgdatlas_app.components import Dials
 from sgdatlas_app.state import FIELDS, State
 
-_COMPACT = {"& .MuiButtonBase-root": {"textTransform": "none", "py": "2px", "px": "9px"}}
+_COMPACT = {
+    "& .MuiButtonBase-root": {
+        "textTransform": "none",
+        "py": "2px",
+        "px": "9px",
+        "whiteSpace": "nowrap",
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,8 @@ class Controls:
             variant="outlined",
             size="small",
             margin=0,
-            sx={"textTransform": "none", "py": "1px"},
+            height=28,
+            sx={"textTransform": "none", "py": "1px", "minHeight": 0, "whiteSpace": "nowrap"},
         )
 
 
@@ -118,5 +126,5 @@ def select_widget(label: str, options: Mapping[str, str], **params: Any) -> Any:
 
 
 def switch_widget(label: str) -> Any:
-    small_label = {"& .MuiFormControlLabel-label": {"fontSize": 13}}
-    return pmui.Switch(label=label, size="small", margin=(3, 0, 3, 6), sx=small_label)
+    small_label = ".MuiFormControlLabel-label { font-size: 13px !important; }"
+    return pmui.Switch(label=label, size="small", margin=(3, 0, 3, 6), stylesheets=[small_label])

@@ -18,8 +18,8 @@ PRESETS = {
         student="linear", gamma=0.5, noise=0.01, samples_per_dim=30.0, **_SINGLE
     ),
     "Phase retrieval": _preset(student="square", gamma=0.03, samples_per_dim=150.0, **_SINGLE),
-    "Hard start: He₃ on the sphere": _preset(
-        student="he3", spherical=True, d=100, gamma=0.002, samples_per_dim=1e4, p=2, r=1
+    "He₂ on the sphere": _preset(
+        student="he2", spherical=True, gamma=0.1, samples_per_dim=100.0, **_SINGLE
     ),
     "Mixed cubic": _preset(student=hermite(0, 1, 0.5, 0.3), gamma=0.15, noise=0.01),
 }

@@ -67,6 +67,8 @@ class _Shell:
 
         if all(step.done() for step in warmup.warm_up().values()):
             self._open()
+            # Panel loses changes made between serving a page and the browser having drawn it.
+            pn.state.onload(self._follow_state)
         else:
             waiting = Card(note=warmup.EXPLANATION, progress=0, height=110, margin=20)
             self._main.objects = [waiting]
@@ -82,10 +84,13 @@ class _Shell:
             waiting.param.update(title=f"Preparing {name}", progress=done / len(steps))
             await asyncio.wrap_future(step)
         self._visit.call_soon(self._open)
+        self._visit.call_soon(self._follow_state)
 
     def _open(self) -> None:
         self._sidebar.objects = [sidebar(self._controls)]
         self._show_page()
+
+    def _follow_state(self) -> None:
         self._controls.follow(self._refresh_soon)
 
     def _show_page(self) -> Page:

@@ -25,9 +25,9 @@ def sidebar(controls: Controls) -> Viewable:
         state.change(seed=secrets.choice([seed for seed in range(100) if seed != state.seed]))
 
     presets = controls.bind(
-        select_widget("Preset", {n: n for n in [*PRESETS, _CUSTOM]}, disabled_options=[_CUSTOM]),
+        select_widget("Preset", {n: n for n in [*PRESETS, _CUSTOM]}),
         lambda: matching_preset(state) or _CUSTOM,
-        lambda name: state.change(**PRESETS[name]),
+        lambda name: state.change(**PRESETS.get(name, {})),
     )
     more = pmui.Details(
         controls.dials(runs=Track(1, 64, step=1)),

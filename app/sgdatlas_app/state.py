@@ -101,7 +101,7 @@ class State(param.Parameterized):
         if self.problem() in self.pins:
             raise ValueError("This curve is pinned already.")
         if len(self.pins) == MAX_PINS:
-            raise ValueError(f"There is room for {MAX_PINS} pins. Clear them to add more.")
+            raise ValueError(f"There is room for {MAX_PINS} pins. Unpin them to add more.")
         self.pins = (*self.pins, self.problem())
 
 

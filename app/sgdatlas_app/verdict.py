@@ -55,7 +55,7 @@ def explain(setup: Setup, diagram: xr.Dataset) -> str:
 def _obstacle(setup: Setup) -> str:
     student, teacher = student_of(setup), teacher_of(setup)
     if information_exponent(student, teacher) is None:
-        return ", since σ and σ* share no Hermite term; change an activation"
+        return ", and σ and σ* share no Hermite term; change an activation"
     if student != teacher:
         return " with a σ that is not the teacher's; match the activations, or widen the student"
     if setup.p < setup.r:

@@ -1,8 +1,18 @@
 """One open tab, as the rest of the app needs to see it."""
 
+import logging
 from collections.abc import Callable
 
 from bokeh.document import Document
+from tornado.websocket import WebSocketClosedError
+
+
+def _is_not_about_a_closed_tab(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
+# Closing a tab in the middle of a draw is normal, but Panel leaves a traceback for it.
+logging.getLogger("asyncio").addFilter(_is_not_about_a_closed_tab)
 
 
 class BrowserVisit:

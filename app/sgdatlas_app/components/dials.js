@@ -77,8 +77,8 @@ function createDial(model, root, errorLine, index) {
 
 export function render({model}) {
   const element = document.createElement("div")
-  const root = add(element, "div", {className: model.upright ? "dials upright" : "dials"})
-  const errorLine = add(element, "div", {className: "error", role: "alert"})
+  const root = add(element, "div", {className: model.upright ? "upright" : ""})
+  const errorLine = add(element, "div", {className: "fault", role: "alert"})
   const shows = model.dials.map((_, index) => createDial(model, root, errorLine, index))
   const showAll = () => shows.forEach((show) => show())
   model.on("dials", showAll)

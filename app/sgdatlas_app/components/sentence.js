@@ -3,7 +3,7 @@ export function render({model}) {
   const show = () => {
     const lead = Object.assign(document.createElement("strong"), {textContent: model.lead})
     sentence.replaceChildren(lead, model.text)
-    sentence.className = model.plain ? "caption" : "sentence"
+    sentence.className = model.plain ? "caption" : "statement"
     sentence.classList.toggle("stale", model.stale)
     sentence.style.borderLeftColor = model.colour
   }

@@ -79,7 +79,7 @@ def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:
     placed = "".join(f".{name} {{ grid-area: {area}; }}" for name, (_, area) in areas.items())
     css = f"""
     :host {{ display: grid; gap: 10px; padding: 10px; grid-template-columns: minmax(0, 1fr); }}
-    :host > * {{ min-height: 0; }}
+    :host > * {{ min-height: 0; height: auto !important; }}
     @media (min-width: 1100px) {{
         :host {{ grid-template: {rows} / {columns}; height: max(620px, 100vh - 66px); }}
         {placed}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from sgdatlas import Setup
@@ -24,7 +25,7 @@ class RiskCard:
     def __init__(self, page: Page) -> None:
         self._state, controls = page.state, page.controls
         self.plot = risk.RiskPlot()
-        self._clear = controls.button("Clear", lambda: self._state.param.update(pins=()))
+        self._clear = controls.button("Unpin all", lambda: self._state.param.update(pins=()))
         self.card = page.card(
             "Excess risk",
             self.plot,
@@ -38,7 +39,7 @@ class RiskCard:
         state, setup = self._state, self._state.setup()
         horizon = time_of_budget(setup, state.samples_per_dim)
         marks = tuple(time_grid(horizon)[::_POINTS_BETWEEN_SGD_MARKS])
-        self.theory.want(AT_ONCE, theory_job, setup, horizon)
+        self.theory.want(AT_ONCE, curve_job, setup, horizon)
         self.runs.want(IN_BACKGROUND, simulation_job, setup, marks, state.runs)
         pins = tuple((state.setup(**pin), pin["samples_per_dim"]) for pin in state.pins)
         self._pinned.want(AT_ONCE, _pins_job, pins)
@@ -54,10 +55,24 @@ class RiskCard:
         report(self.card, self.theory, self.runs, self._pinned, note=_divergence_note(theory, runs))
 
 
+def curve_job(setup: Setup, horizon: float) -> Job[xr.Dataset]:
+    """The ODE's curve. One that diverges is solved again up to there, so that it fills the plot."""
+    for step in theory_job(setup, horizon):
+        if step.fraction < 1:
+            yield step
+    whole = step.result()
+    if not (whole.diverged and whole.end_time > 0):
+        yield step
+        return
+    end = float(whole.end_time)
+    last_moments = end * (1 - np.geomspace(0.04, 1e-3, 20))
+    yield from theory_job(setup, np.append(time_grid(0.95 * end), [*last_moments, 1.001 * end]))
+
+
 def _pins_job(pins: tuple[tuple[Setup, float], ...]) -> Job[list[xr.Dataset]]:
     curves: list[xr.Dataset] = []
     for setup, budget in pins:
-        for step in theory_job(setup, time_of_budget(setup, budget)):
+        for step in curve_job(setup, time_of_budget(setup, budget)):
             yield Progress(len(curves) / len(pins), curves.copy)
         curves.append(step.result())
     yield Progress(1.0, curves.copy)

@@ -13,7 +13,7 @@ class ActivationPlot(Canvas):
         super().__init__("activation", "linear", "linear")
         self.figure.update(toolbar_location=None, tools=[], min_border=4)
         self.figure.yaxis.ticker.desired_num_ticks = 3
-        self.pane.param.update(sizing_mode="stretch_width", height=110, margin=(6, 0, 0, 0))
+        self.pane.param.update(sizing_mode="stretch_width", height=130, margin=(6, 0, 0, 0))
         self._curves = self.source("activation_curves", "x", "student", "teacher")
         self.figure.line("x", "teacher", source=self._curves, color=REFERENCE, line_width=3)
         self.figure.line("x", "student", source=self._curves, color=THEORY, line_width=2)

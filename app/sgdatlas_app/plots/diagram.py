@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from bokeh.events import Tap
-from bokeh.models import ColorBar, FixedTicker, HoverTool, LogColorMapper, PrintfTickFormatter, Span
+from bokeh.models import ColorBar, CustomJS, FixedTicker, HoverTool, LogColorMapper, Span
 from bokeh.palettes import Viridis256
 
 from sgdatlas.numerics.jit import Array
-from sgdatlas_app.plots.canvas import PHASE_COLOURS, Canvas, log_edges, log_span, number
+from sgdatlas_app.plots.canvas import PHASE_COLOURS, Canvas, log_edges, log_span, log_ticks, number
 
 _INK, _UNKNOWN = "#14181c", "#8882"
 _NOT_ESCAPED = PHASE_COLOURS["out of reach"]
@@ -42,7 +42,6 @@ class DiagramPlot(Canvas):
         plot = self.figure
         self.label("learning rate γ", "width p")
         plot.grid.visible = False
-        plot.yaxis.formatter = PrintfTickFormatter(format="%d")
         cells = plot.quad(
             **{edge: edge for edge in edges}, color="colour", line_width=0.6, source=self._cells
         )
@@ -51,7 +50,7 @@ class DiagramPlot(Canvas):
         )
         outlined = {"fill_color": "white", "line_color": _INK}
         plot.scatter("gamma", "p", source=self._critical, marker="diamond", size=13, **outlined)
-        plot.text(
+        names = plot.text(
             "gamma",
             "p",
             text="name",
@@ -61,6 +60,8 @@ class DiagramPlot(Canvas):
             text_font_style="bold",
             source=self._names,
         )
+        fit = "text.text_font_size = `${Math.min(18, cb_obj.inner_width / 30)}px`"
+        plot.js_on_change("inner_width", CustomJS(args={"text": names.glyph}, code=fit))
         self._hairs = [
             Span(dimension=way, line_color=_INK, line_alpha=0.6) for way in ("height", "width")
         ]
@@ -70,7 +71,9 @@ class DiagramPlot(Canvas):
             ring = {"size": 17, "fill_color": None, "line_color": colour, "line_width": size}
             plot.scatter("gamma", "p", source=self._cursor, **ring)
         self._scale = LogColorMapper(palette=list(_PALETTE), low=1, high=10)
-        self._bar = ColorBar(color_mapper=self._scale, height=10, visible=False, padding=2)
+        self._bar = ColorBar(
+            color_mapper=self._scale, height=10, visible=False, padding=8, **log_ticks()
+        )
         plot.add_layout(self._bar, "below")
         facts = {"γ": "gamma", "p": "p", "phase": "phase", "final risk": "risk", "escape": "escape"}
         tooltips = [(label, f"@{column}") for label, column in facts.items()]

@@ -74,7 +74,8 @@ class EscapePlot(Canvas):
         self._starts.data = {"x": [x] * len(starts), "y": [_finite(start) for start in starts]}
         self._budget.data = {"x": x, "y": ceiling(ode)}
         scans = {"ODE": ode} if sgd is None else {"ODE": ode, "SGD": sgd}
-        low, high = log_span([ceiling(ode), *(scan[variable] for scan in scans.values())])
+        quartiles = [ranked(scan[variable].values, [0.25]) for scan in scans.values()]
+        low, high = log_span([ceiling(ode), starts, *quartiles])
         # In the log of the axis, so that the marks keep their distance whatever its height.
         stretch = max(1.0, np.log10(high / low))
         if sgd is None:

@@ -51,9 +51,7 @@ class RiskPlot(Canvas):
         points = plot.scatter("x", "risk", source=self._sgd, color=SIMULATION, size=6)
         red = {"source": self._blow_up, "color": "#e0533d"}
         plot.scatter("x", "risk", marker="x", size=14, line_width=3, **red)
-        plot.text(
-            "x", "risk", text={"value": "diverged"}, anchor="center_right", x_offset=-12, **red
-        )
+        plot.text("x", "risk", text={"value": "diverged"}, anchor="top_right", x_offset=-12, **red)
         digits = CustomJSHover(code="return String(Number(value.toPrecision(3)))")
         values = [("excess risk", "@risk{custom}"), ("n", "@samples{0,0}"), ("t", "@t{custom}")]
         plot.add_tools(
@@ -97,9 +95,8 @@ class RiskPlot(Canvas):
             curve = columns(theory, theory.excess_risk.values, "ODE")
             self._ode.data = {name: column[curve["x"] > 0] for name, column in curve.items()}
             if theory.diverged:
-                end = max(float(theory.end_time), theory.t.values[1])
-                x = end / theory.t.values[-1] * theory[clock].values[-1]
-                self._blow_up.data = {"x": [x], "risk": [np.nanmax(curve["risk"])]}
+                last = np.isfinite(curve["risk"]).sum() - 1
+                self._blow_up.data = {name: curve[name][[last]] for name in ("x", "risk")}
         if runs is None:
             clear(self._sgd)
         else:
@@ -114,8 +111,8 @@ class RiskPlot(Canvas):
             "what": [label for label, _ in pins],
         }
 
-        xs = [self._ode.data["x"], *self._pins.data["x"]]
+        xs = [self._ode.data["x"], self._sgd.data["x"], *self._pins.data["x"]]
         risks = [self._ode.data["risk"], self._sgd.data["risk"], *self._pins.data["risk"]]
         if len(xs[0]):
-            across = min(x[0] for x in xs), 1.15 * max(x[-1] for x in xs)
+            across = np.concatenate(xs).min(), 1.25 * np.concatenate(xs).max()
             self.frame(across, log_span([*risks, self._blow_up.data["risk"], [target]]))

@@ -148,7 +148,7 @@ LOSS = Choice(
     "loss", "Loss", "The correlation loss steps along y, not y − f.", ("square", "correlation")
 )
 
-SETUP_SETTINGS: tuple[Setting, ...] = (
+SCALAR_SETTINGS: tuple[Setting, ...] = (
     P,
     R,
     D,

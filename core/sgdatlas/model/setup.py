@@ -9,7 +9,9 @@ import numpy as np
 
 from sgdatlas.model.activations import STUDENT, TEACHER, Activation, resolve
 from sgdatlas.model.overlaps import Overlaps
-from sgdatlas.model.settings import SETUP_SETTINGS, finite_array, refuse
+from sgdatlas.model.settings import SCALAR_SETTINGS, finite_array, refuse
+
+SETTINGS = (STUDENT, TEACHER, *SCALAR_SETTINGS)
 
 
 class _Unset(int):
@@ -57,7 +59,7 @@ class Setup:
         for name, size, _ in implied:
             if isinstance(getattr(self, name), _Unset):
                 self._set(name, size)
-        for setting in SETUP_SETTINGS:
+        for setting in SCALAR_SETTINGS:
             value = getattr(self, setting.name)
             self._set(setting.name, setting.check(+value if isinstance(value, _Unset) else value))
         for name, size, source in implied:

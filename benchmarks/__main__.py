@@ -1,0 +1,28 @@
+"""Run the benchmarks: all of them, or the groups named on the command line."""
+
+import os
+import platform
+import sys
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads, so that times are per core
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import engines
+from benchmarks.timing import Line
+
+GROUPS = {"sgd": engines.sgd, "ode": engines.ode}
+
+if unknown := set(sys.argv[1:]) - set(GROUPS):
+    sys.exit(f"No benchmark is called {unknown.pop()!r}. There are: {', '.join(GROUPS)}.")
+console = Console(width=130)
+console.print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}.")
+console.print("CPU time on one thread, for erf with p=8 and r=4, unless a line says otherwise.")
+table = Table(*Line._fields, box=box.MARKDOWN)
+for name in sys.argv[1:] or GROUPS:
+    with console.status(f"Timing {name}"):
+        for line in GROUPS[name]():
+            table.add_row(*line)
+console.print(table)

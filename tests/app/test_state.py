@@ -1,0 +1,72 @@
+import pytest
+
+import sgdatlas as sa
+from sgdatlas.model.activations import NAMED
+from sgdatlas_app.presets import PRESETS, matching_preset
+from sgdatlas_app.state import MAX_PINS, State
+from sgdatlas_app.verdict import explain
+
+
+def cell_of(state, method="ode"):
+    return sa.phase_diagram(state.setup(), [state.gamma], [state.p], state.samples_per_dim, method)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMED if name != "erf"])
+def test_a_switch_of_activation_lands_in_the_stable_range(name):
+    state = State()
+    assert "γ moved from 6 to" in state.choose_activation("student", name)
+    assert state.gamma < sa.critical_gamma(state.setup())
+    assert cell_of(state).phase != "diverged"
+
+
+def test_only_the_move_away_from_erf_changes_gamma():
+    state = State()
+    assert "γ moved" in state.move_coefficient("student", 2, 0.5)
+    gamma = state.gamma
+    assert state.move_coefficient("student", 8, 1.5) == ""
+    assert state.gamma == gamma
+    assert state.activation("teacher").spectrum[:3] == (0, 0.5642, 0.5)
+
+
+def test_a_refused_change_changes_nothing():
+    state = State()
+    with pytest.raises(ValueError, match="d must be at least r = 8"):
+        state.change(p=9, r=8, d=4)
+    assert state.problem() == State().problem()
+
+
+def test_pins_are_never_dropped_to_make_room():
+    state = State()
+    for seed in range(MAX_PINS):
+        state.change(seed=seed)
+        state.pin()
+    state.change(seed=99)
+    with pytest.raises(ValueError, match="room for 6"):
+        state.pin()
+    assert [pin["seed"] for pin in state.pins] == list(range(MAX_PINS))
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_preset_learns_within_its_budget(name):
+    state = State()
+    state.change(**PRESETS[name])
+    assert matching_preset(state) == name
+    assert cell_of(state).phase == cell_of(state, "sgd").phase == "learned"
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [
+        ({}, "under the target of 0.000833"),
+        ({"gamma": 0.5}, "raise γ or n/d"),
+        ({"noise": 0.1}, "lower γ or Δ"),
+        ({"gamma": 30}, "lower γ below the critical 18.5"),
+        ({"p": 1}, "raise p to 2"),
+        ({"teacher": "he2", "gamma": 1}, "share no Hermite term"),
+        ({"gamma": 1e4}, "grow without control"),
+    ],
+)
+def test_the_sentence_says_what_to_change(changes, advice):
+    state = State()
+    state.change(**changes)
+    assert advice in explain(state.setup(), cell_of(state))

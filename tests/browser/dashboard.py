@@ -1,0 +1,97 @@
+"""A tab of the dashboard, driven as a person would drive it."""
+
+import time
+from urllib.parse import parse_qsl, urlsplit
+
+from playwright.sync_api import expect
+
+PATIENCE = 90
+expect.set_options(timeout=1000 * PATIENCE)
+PHONE = {
+    "viewport": {"width": 390, "height": 844},
+    "user_agent": "Mozilla/5.0 Mobile",
+    "is_mobile": True,
+    "has_touch": True,
+}
+_MODEL = "Bokeh.documents[0].get_model_by_name(name)"
+
+
+class Dashboard:
+    def __init__(self, chromium, url, **device):
+        self.page = chromium.new_context(
+            **{"viewport": {"width": 1440, "height": 900}, **device}
+        ).new_page()
+        self.page.set_default_timeout(1000 * PATIENCE)
+        self.problems = []
+        self._host = urlsplit(url).netloc
+        self.page.on("pageerror", lambda error: self.problems.append(str(error)))
+        self.page.on("console", self._on_console)
+        self.page.on("request", self._on_request)
+        self.page.goto(url)
+        self.page.locator(".frame .bk-Canvas").first.wait_for()
+        self.settle()
+
+    def _on_console(self, message):
+        if message.type == "error":
+            self.problems.append(message.text)
+
+    def _on_request(self, request):
+        parts = urlsplit(request.url)
+        if parts.scheme not in ("blob", "data") and parts.netloc != self._host:
+            self.problems.append(f"outside request: {request.url}")
+
+    def settle(self):
+        expect(self.page.locator("[aria-busy=true], .stale")).to_have_count(0)
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, "the page never got there"
+            self.page.wait_for_timeout(40)
+
+    def slider(self, label):
+        return self.page.get_by_role("slider", name=label, exact=True)
+
+    def box(self, label):
+        return self.page.get_by_label(f"{label}, typed", exact=True)
+
+    def type(self, label, text):
+        self.box(label).fill(text)
+        self.box(label).press("Enter")
+
+    def press(self, label):
+        self.page.get_by_role("button", name=label, exact=True).first.click()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("menuitem", name=option, exact=True).click()
+
+    def column(self, source, column):
+        """Return what the browser holds for one column of a plot, with None for NaN."""
+        script = f"""([name, column]) => JSON.parse(JSON.stringify(
+            Array.from({_MODEL}.data[column], (v) => (v?.buffer ? Array.from(v) : v))))"""
+        return self.page.evaluate(script, [source, column])
+
+    def ranges(self, plot):
+        script = f"(name) => [{_MODEL}.x_range, {_MODEL}.y_range].flatMap((r) => [r.start, r.end])"
+        return self.page.evaluate(script, plot)
+
+    def pixel(self, plot, x, y):
+        script = f"""([name, x, y]) => {{
+            const view = Bokeh.index.find_one({_MODEL})
+            const box = view.canvas_view.el.getBoundingClientRect()
+            return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)]
+        }}"""
+        return self.page.evaluate(script, [plot, x, y])
+
+    @property
+    def address(self):
+        return dict(parse_qsl(urlsplit(self.page.url).query))
+
+    @property
+    def sentence(self):
+        return self.page.locator(".statement")
+
+    @property
+    def notice(self):
+        return self.page.locator(".notice")

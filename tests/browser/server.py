@@ -1,0 +1,40 @@
+"""Start and stop a real server on loopback."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def running(command, path, folder, log):
+    """Run a server command from this environment, and yield its process and address."""
+    port = free_port()
+    program = Path(sys.executable).with_name(command[0])
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [program, *command[1:], "--port", str(port)], cwd=folder, stdout=output, stderr=output
+        )
+    url = f"http://localhost:{port}{path}"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        while True:
+            assert process.poll() is None, log.read_text()
+            with contextlib.suppress(ConnectionError, urllib.error.URLError):
+                direct.open(url, timeout=300).close()
+                break
+            time.sleep(0.2)
+        yield process, url
+    finally:
+        process.terminate()
+        process.wait()
+    assert "Traceback" not in log.read_text(), log.read_text()

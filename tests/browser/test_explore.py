@@ -1,0 +1,200 @@
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from playwright.sync_api import expect
+
+import sgdatlas as sa
+from browser.dashboard import PHONE
+from browser.server import running
+
+QUICK = "d=100&samples_per_dim=200"
+
+
+def curve(tab):
+    return tab.column("risk_ode", "risk")
+
+
+def expected_curve(budget=200, **changes):
+    setup = sa.Setup(**{"p": 4, "r": 2, "d": 100, "gamma": 6, "noise": 1e-3, **changes})
+    return sa.theory(setup, budget * setup.gamma / setup.p).excess_risk.values[1:].tolist()
+
+
+def test_first_screen_is_whole_and_matches_the_library(visit):
+    tab = visit()
+    assert curve(tab) == expected_curve(500, d=1000)
+    np.testing.assert_allclose(tab.column("risk_sgd", "risk")[-1], curve(tab)[-1], rtol=0.2)
+    assert len(tab.column("diagram_cells", "phase")) == 40 * 12
+    assert len(set(tab.column("diagram_cells", "phase"))) == 5
+    assert tab.column("diagram_critical", "p") == [2, 4, 6, 8, 10, 12, 14, 16]
+    assert all(tab.column("escape_ode", "y"))
+    assert all(tab.column("escape_sgd", "y"))
+    expect(tab.sentence).to_contain_text("Learned")
+    for part in [*tab.page.locator(".frame").all(), tab.sentence, tab.slider("Seed")]:
+        expect(part).to_be_in_viewport(ratio=1)
+
+    tab.page.mouse.move(*tab.pixel("risk", tab.column("risk_ode", "x")[102], curve(tab)[102]))
+    expect(tab.page.locator(".bk-tooltip-content", has_text="excess risk")).to_be_visible()
+    tab.page.mouse.move(*tab.pixel("diagram", 200, 1))
+    expect(tab.page.locator(".bk-tooltip-content", has_text="diverged")).to_be_visible()
+
+
+def test_each_slider_changes_the_plotted_data(visit):
+    tab = visit(QUICK)
+    labels = ["Learning rate γ", "Width p", "Label noise Δ", "Teacher units r", "Dimension d"]
+    for label in [*labels, "Samples n/d", "Seed", "Student c2"]:
+        before, typed = curve(tab), tab.box(label).input_value()
+        for _ in range(3):
+            tab.slider(label).press("ArrowUp")
+        tab.until(lambda before=before: curve(tab) != before)
+        assert tab.box(label).input_value() != typed
+    before = tab.address["seed"]
+    tab.press("New seed")
+    tab.until(lambda: tab.address.get("seed") != before)
+
+
+def test_typed_values_and_refusals(visit):
+    tab = visit(QUICK)
+    tab.type("Learning rate γ", " 2.5e0 ")
+    tab.slider("Label noise Δ").press("Home")
+    good = expected_curve(gamma=2.5, noise=0)
+    tab.until(lambda: curve(tab) == good)
+    tab.type("Width p", "<b>2,5")
+    expect(tab.page.locator(".fault:visible")).to_contain_text("p must be a whole number")
+    expect(tab.page.locator(".fault:visible")).to_contain_text("'<b>2,5'")
+    assert curve(tab) == good
+
+
+def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(visit):
+    tab = visit(QUICK)
+    cells = tab.column("diagram_cells", "colour")
+    tab.page.locator(".frame", has_text="Phase diagram").evaluate(
+        """(card) => new MutationObserver(() => (window.recomputed ||= card.ariaBusy === "true"))
+            .observe(card, {attributes: true})"""
+    )
+    gamma = tab.column("diagram_cells", "gamma")[28]
+    tab.page.mouse.click(*tab.pixel("diagram", float(gamma), 6))
+    expect(tab.box("Width p")).to_have_value("6")
+    expect(tab.box("Learning rate γ")).to_have_value(gamma)
+    wanted = expected_curve(p=6, gamma=float(gamma))
+    tab.until(lambda: curve(tab) == wanted)
+    tab.settle()
+    expect(tab.sentence).to_contain_text("Noise-limited")
+    assert tab.column("diagram_cursor", "gamma") == [float(gamma)]
+    assert not tab.page.evaluate("window.recomputed")
+    for colouring in ("Risk", "Escape"):
+        tab.press(colouring)
+        tab.until(lambda cells=cells: tab.column("diagram_cells", "colour") != cells)
+        cells = tab.column("diagram_cells", "colour")
+
+
+def test_a_link_restores_the_state_and_its_pins(visit):
+    tab = visit(QUICK)
+    tab.press("Pin")
+    tab.choose("Activation σ", "He₂")
+    tab.page.get_by_text("Teacher has the same activation").click()
+    tab.type("Teacher c1", "0.25")
+    tab.press("Time t")
+    tab.until(lambda: tab.address.get("clock") == "t")
+    tab.settle()
+    assert tab.address["v"] == "1"
+    other = visit(tab.page.url.split("?")[1])
+    assert other.address == tab.address
+    assert curve(other) == curve(tab)
+    assert other.column("risk_sgd", "risk") == tab.column("risk_sgd", "risk")
+    assert other.column("risk_pins", "risk") == [expected_curve()]
+    expect(other.box("Teacher c1")).to_have_value("0.25")
+    expect(other.box("Student c1")).to_have_value("0")
+
+
+def test_a_bad_link_field_is_named_and_the_rest_load(visit):
+    tab = visit(f"{QUICK}&noise=<img src=x>&p=2&theme=dark")
+    expect(tab.notice).to_contain_text("noise must be a number from 0 to 1e6, not '<img src=x>'")
+    assert curve(tab) == expected_curve(p=2)
+    assert tab.address["theme"] == "dark"
+
+
+def test_switching_activation_moves_gamma_once_and_says_so(visit):
+    tab = visit(QUICK)
+    expect(tab.box("Student c1")).to_have_value("0.56")
+    tab.type("Student c2", "0.5")
+    expect(tab.notice).to_contain_text("γ moved from 6 to")
+    expect(tab.page.get_by_role("combobox", name="Activation σ")).to_contain_text("Hermite mix")
+    gamma = tab.box("Learning rate γ").input_value()
+    tab.type("Student c1", "0")
+    expect(tab.page.get_by_text("Information exponent k* = 2")).to_be_visible()
+    expect(tab.box("Learning rate γ")).to_have_value(gamma)
+    tab.choose("Preset", "Least squares")
+    expect(tab.box("Samples n/d")).to_have_value("30")
+    expect(tab.sentence).to_contain_text("Learned")
+
+
+def test_divergence_is_drawn_and_explained(visit):
+    tab = visit(f"{QUICK}&student=square&p=1&r=1&gamma=5&escape_axis=p")
+    expect(tab.sentence).to_contain_text("lower γ below the critical 0.167")
+    assert sum(risk is not None for risk in curve(tab)) > 100
+    assert len(tab.column("risk_blow_up", "x")) == 1
+    assert tab.column("escape_ode_censored", "share")[0] == 1
+    expect(tab.page.get_by_text("9 of 9 SGD runs diverged")).to_be_visible()
+
+
+def test_the_sgd_diagram(visit):
+    tab = visit("d=10&samples_per_dim=100&source=sgd&escape_axis=gamma")
+    diagram = sa.phase_diagram(sa.Setup(r=2, d=10, noise=1e-3), samples_per_dim=100, method="sgd")
+    assert tab.column("diagram_cells", "phase") == diagram.phase.values.ravel().tolist()
+    expect(tab.sentence).to_contain_text("this SGD run")
+
+
+def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(visit):
+    tab = visit(QUICK)
+    whole, mouse = tab.ranges("risk"), tab.page.mouse
+    mouse.move(*tab.pixel("risk", 100, 0.05))
+    mouse.down()
+    mouse.move(*tab.pixel("risk", 5000, 0.003), steps=4)
+    mouse.up()
+    tab.until(lambda: tab.ranges("risk") != whole)
+    zoomed = tab.ranges("risk")
+
+    track = tab.slider("Label noise Δ").bounding_box()
+    mouse.move(track["x"] + 10, track["y"] + 12)
+    mouse.down()
+    mouse.move(track["x"] + 0.8 * track["width"], track["y"] + 12, steps=50)
+    mouse.up()
+    wanted = expected_curve(noise=float(tab.box("Label noise Δ").input_value()))
+    tab.until(lambda: curve(tab) == wanted)
+    tab.settle()
+    assert curve(tab) == wanted
+    assert tab.ranges("risk") == zoomed
+
+
+def test_long_work_shows_progress_and_stops_when_the_tab_closes(visit, server):
+    tab = visit(QUICK)
+    tab.type("Dimension d", "1e7")
+    tab.until(lambda: 0 < len(tab.column("risk_sgd", "x")) < 30)
+    expect(tab.page.get_by_role("progressbar", name="Excess risk")).to_be_visible()
+    process = psutil.Process(server[0].pid)
+    assert process.cpu_percent(0.5) > 20
+    tab.page.close()
+    deadline = time.monotonic() + 10  # well before Bokeh destroys the session
+    while process.cpu_percent(0.5) > 10:
+        assert time.monotonic() < deadline
+
+
+def test_phone_width(visit):
+    tab = visit(QUICK, **PHONE)
+    for card in tab.page.locator(".frame").all():
+        box = card.bounding_box()
+        assert 0 <= box["x"] < box["x"] + 350 < box["x"] + box["width"] <= 390
+    tab.press("Open drawer")
+    tab.type("Width p", "2")
+    wanted = expected_curve(p=2)
+    tab.until(lambda: curve(tab) == wanted)
+
+
+def test_panel_serve_in_the_checkout(visit, tmp_path):
+    command = ["panel", "serve", "app", "--address", "127.0.0.1"]
+    with running(command, "/app", Path(__file__).parents[2], tmp_path / "log") as (_, url):
+        tab = visit(QUICK, url)
+        assert curve(tab) == expected_curve()
+        tab.page.close()
