@@ -61,5 +61,7 @@ def _obstacle(setup: Setup) -> str:
     if setup.p < setup.r:
         return f" with fewer units than the teacher; raise p to {setup.r}"
     if setup.p % setup.r:
-        return f", since {setup.p} equal units do not share out among {setup.r} teachers; make p a multiple of r"
+        return (
+            f", since {setup.p} equal units do not share out evenly; make p a multiple of {setup.r}"
+        )
     return " from this start; widen the student, lower d or try a new seed"

@@ -80,7 +80,8 @@ class Dashboard:
         script = f"""([name, x, y]) => {{
             const view = Bokeh.index.find_one({_MODEL})
             const box = view.canvas_view.el.getBoundingClientRect()
-            return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)]
+            const {{x_scale, y_scale}} = view.frame
+            return [box.left + x_scale.compute(x), box.top + y_scale.compute(y)]
         }}"""
         return self.page.evaluate(script, [plot, x, y])
 

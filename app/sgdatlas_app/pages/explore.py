@@ -68,7 +68,7 @@ class ExplorePage(Page):
             budget,
             state.source,
         )
-        # γ and p are the diagram's axes: fixing them here means that moving them recomputes nothing.
+        # γ and p are the diagram's axes. With them fixed here, moving them recomputes nothing.
         rates, widths = tuple(default_rates(setup)), tuple(default_widths(setup, int(state.widest)))
         whole = setup.replace(gamma=1.0, p=1)
         self._diagram.want(SOON, diagram_job, whole, rates, widths, budget, state.source)
@@ -102,7 +102,7 @@ class ExplorePage(Page):
                 result.gamma[0] / 1.1 < state.gamma < result.gamma[-1] * 1.1
                 and state.p <= result.p[-1]
             ):
-                note = f"γ = {state.gamma:g}, p = {state.p} is outside the diagram. Click a cell to return."
+                note = "The current γ and p are outside the diagram. Click a cell to return."
         self._diagram_card.legend = diagram.LEGENDS[state.colour]
         report(self._diagram_card, self._diagram, note=note)
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from sgdatlas import Setup
 from sgdatlas.model.setup import time_of_budget
-from sgdatlas.numerics.slices import Job, Progress
+from sgdatlas.numerics.slices import Job, Progress, as_part
 from sgdatlas.online.curves import simulation_job, theory_job, time_grid
 from sgdatlas.online.phases import DEFAULT_TARGET
 from sgdatlas.online.scales import null_risk
@@ -57,24 +57,20 @@ class RiskCard:
 
 def curve_job(setup: Setup, horizon: float) -> Job[xr.Dataset]:
     """The ODE's curve. One that diverges is solved again up to there, so that it fills the plot."""
-    for step in theory_job(setup, horizon):
-        if step.fraction < 1:
-            yield step
-    whole = step.result()
-    if not (whole.diverged and whole.end_time > 0):
-        yield step
-        return
-    end = float(whole.end_time)
-    last_moments = end * (1 - np.geomspace(0.04, 1e-3, 20))
-    yield from theory_job(setup, np.append(time_grid(0.95 * end), [*last_moments, 1.001 * end]))
+    whole = yield from as_part(theory_job(setup, horizon), 0, 1)
+    if whole.diverged and whole.end_time > 0:
+        last_moments = 1 - np.geomspace(0.04, 1e-3, 20)
+        times = float(whole.end_time) * np.append(time_grid(0.95), [*last_moments, 1.001])
+        yield from theory_job(setup, times)
+    else:
+        yield Progress(1.0, lambda: whole)
 
 
 def _pins_job(pins: tuple[tuple[Setup, float], ...]) -> Job[list[xr.Dataset]]:
     curves: list[xr.Dataset] = []
     for setup, budget in pins:
-        for step in curve_job(setup, time_of_budget(setup, budget)):
-            yield Progress(len(curves) / len(pins), curves.copy)
-        curves.append(step.result())
+        job, done = curve_job(setup, time_of_budget(setup, budget)), len(curves) / len(pins)
+        curves.append((yield from as_part(job, done, 1 / len(pins), curves.copy)))
     yield Progress(1.0, curves.copy)
 
 

@@ -67,10 +67,10 @@ class Canvas:
     def __init__(self, name: str, x_scale: str = "log", y_scale: str = "log") -> None:
         self.figure: Any = figure(
             name=name,
-            x_axis_type=x_scale,  # type: ignore[arg-type]
-            y_axis_type=y_scale,  # type: ignore[arg-type]
-            x_range=Range1d(1, 10, reset_start=1, reset_end=10),
-            y_range=Range1d(1, 10, reset_start=1, reset_end=10),
+            x_axis_type=x_scale,
+            y_axis_type=y_scale,
+            x_range=Range1d(start=1, end=10, reset_start=1, reset_end=10),
+            y_range=Range1d(start=1, end=10, reset_start=1, reset_end=10),
             tools=[BoxZoomTool(), PanTool(), WheelZoomTool(), ResetTool()],
             sizing_mode="stretch_both",
             min_border_right=8,

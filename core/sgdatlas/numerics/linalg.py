@@ -16,7 +16,7 @@ def gram_factor(gram: Array, leading: int) -> Array:
     kept = values > 1e-13 * values[-1]
     factor = vectors[:, kept] * np.sqrt(values[kept])
     factor = np.pad(factor, [(0, 0), (0, max(0, leading - factor.shape[1]))])
-    return np.ascontiguousarray(np.linalg.qr(factor.T, mode="r").T)
+    return np.ascontiguousarray(np.linalg.qr(factor.T).R.T)
 
 
 @helper

@@ -3,11 +3,11 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
 
@@ -36,6 +36,19 @@ def reporting(task: Task, result: Callable[[], Result]) -> Job[Result]:
             yield Progress(fraction, result)
             deadline = time.perf_counter() + SLICE_SECONDS
     yield Progress(1.0, result)
+
+
+def as_part(
+    job: Job[Result], done: float, share: float, whole: Callable[[], Any] | None = None
+) -> Generator[Progress[Any], None, Result]:
+    """Run `job` inside a larger one that has `done` behind it, and return the result.
+
+    Meanwhile, report the larger job's `whole` result, or else the partial ones of `job`.
+    """
+    for step in job:
+        if step.fraction < 1 or whole:
+            yield Progress(min(done + share * step.fraction, 0.999), whole or step.result)
+    return step.result()
 
 
 def finish(job: Job[Result]) -> Result:

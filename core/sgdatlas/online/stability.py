@@ -52,7 +52,7 @@ def rate_scale(setup: Setup) -> float:
 
 
 def stable_gamma(setup: Setup) -> float:
-    """Return the γ of `setup` if it is well inside the stable range and not tiny, or one that is."""
+    """Return the γ of `setup` if it is well inside the stable range, or else one that is."""
     edge = rate_scale(setup)
     return setup.gamma if edge / 30 <= setup.gamma <= edge / 2 else float(f"{edge / 4:.2g}")
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from sgdatlas.model.setup import Setup, time_of_budget
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Job, Progress
+from sgdatlas.numerics.slices import Job, Progress, as_part
 from sgdatlas.online.escape import escape_job
 
 
@@ -42,10 +42,8 @@ def escape_scan_job(
             {axis: list(values)},
         )
 
+    shares = costs / costs.sum()
     for n, each in enumerate(setups):
-        for step in escape_job(each, method, t_max=horizons[n], runs=runs, fresh_starts=True):
-            if step.fraction == 1:
-                times[:, n] = step.result().time
-            done = (costs[:n].sum() + costs[n] * step.fraction) / costs.sum()
-            yield Progress(min(done, 0.999), result)
+        job = escape_job(each, method, t_max=horizons[n], runs=runs, fresh_starts=True)
+        times[:, n] = (yield from as_part(job, shares[:n].sum(), shares[n], result)).time
     yield Progress(1.0, result)
