@@ -75,9 +75,8 @@ class Latest:
 
     def stop(self) -> None:
         """Abandon unfinished work, so that the same key would start it again."""
-        if self._request and self._request.task and not self._request.finished:
+        if self._request and not self._request.finished:
             self._request.cancelled.set()
-            self._request.task.cancel()
             self._request = None
 
     async def _run(
@@ -95,9 +94,10 @@ class Latest:
         turns = _Turns(start, pace.turn_seconds, request.cancelled)
         await asyncio.sleep(pace.debounce)
         fraction = 0.0
-        while fraction < 1:
-            while not self._visit.is_connected():
+        while fraction < 1 and not request.cancelled.is_set():
+            if not self._visit.is_connected():
                 await asyncio.sleep(_SECONDS_BETWEEN_CONNECTION_CHECKS)
+                continue
             try:
                 fraction, result = await asyncio.wrap_future(pace.pool.submit(turns.take))
             except Exception as error:
@@ -119,6 +119,8 @@ class _Turns:
 
     def take(self) -> tuple[float, Any]:
         """Work for one turn. Returns the fraction done, and a result if one is due."""
+        if self._cancelled.is_set():
+            return 0.0, None
         began = time.perf_counter()
         self._job = self._job or self._start()
         for progress in self._job:

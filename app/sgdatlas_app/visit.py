@@ -30,4 +30,8 @@ class BrowserVisit:
         return bool(session and session.connection_count)
 
     def call_soon(self, callback: Callable[[], None]) -> None:
-        self._document.add_next_tick_callback(callback)
+        # Bokeh may run a plain callback on a worker thread; jobs have to start on the loop.
+        async def on_the_loop() -> None:
+            callback()
+
+        self._document.add_next_tick_callback(on_the_loop)
