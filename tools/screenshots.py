@@ -10,7 +10,7 @@ from browser.dashboard import Dashboard
 from browser.server import running
 
 ASSETS = Path(__file__).parents[1] / "assets"
-VIEWS = {"explore": ""}
+VIEWS = {"explore": "", "dynamics": "page=dynamics"}
 
 if __name__ == "__main__":
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:

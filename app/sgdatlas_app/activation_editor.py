@@ -1,27 +1,34 @@
 """The chooser, Hermite sliders and plot for the student's activation and the teacher's."""
 
+from typing import Any
+
 import panel as pn
 from panel.viewable import Viewable
 
-from sgdatlas import hermite
-from sgdatlas.model.activations import COEFFICIENTS, NAMED, information_exponent
+from sgdatlas import formula, hermite, link
+from sgdatlas.model.activations import COEFFICIENTS
+from sgdatlas.model.catalogue import NAMED
+from sgdatlas.model.formula import Formula
+from sgdatlas.model.link import Link
+from sgdatlas.model.setup import student_of
+from sgdatlas_app import typesetting
 from sgdatlas_app.components import Dials, Sentence
 from sgdatlas_app.controls import Controls, Track, dial, error_of, select_widget, switch_widget
 from sgdatlas_app.plots.activation import ActivationPlot
 from sgdatlas_app.state import FIELDS
 
 _SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈"
-_MIX = "hermite"
-_LABELS = {"erf": "erf(x/√2)", "square": "square, x²"} | {
+_LABELS = {"erf": "erf(x/√2)", "square": "square, x²", "relu": "ReLU"} | {
     f"he{k}": f"He{digit}" for k, digit in enumerate(_SUBSCRIPTS)
 }
-_OPTIONS = {_LABELS.get(name, name): name for name in NAMED} | {"Hermite mix": _MIX}
+_OPTIONS = {"Formula": "Formula", "Hermite mix": "Hermite"} | {_LABELS.get(n, n): n for n in NAMED}
+_TEACHER_OPTIONS = {"Multi-index link": "Link"} | _OPTIONS
+_EXAMPLES = {"Formula": formula("x*tanh(x)"), "Link": link("z1 + z1*z2")}
 _TRACK = Track(-1.5, 1.5, step=0.01)
 
 
 def activation_editor(controls: Controls) -> Viewable:
-    state, plot = controls.state, ActivationPlot()
-    exponent = Sentence(plain=True)
+    state, plot, target = controls.state, ActivationPlot(), Sentence(plain=True)
     teacher = pn.Column(*_chooser(controls, "teacher"), sizing_mode="stretch_width")
     linked = controls.bind(
         switch_widget("Teacher has the same activation"),
@@ -30,42 +37,50 @@ def activation_editor(controls: Controls) -> Viewable:
     )
 
     def show() -> None:
-        student, target = state.activation("student"), state.activation("teacher")
+        other = state.activation("teacher")
         teacher.visible = state.teacher is not None
-        plot.show(student, target if teacher.visible else None)
-        k = information_exponent(student, target)
-        exponent.text = f"Information exponent k* = {k}" if k else "σ and σ* share no Hermite term"
+        unplotted = isinstance(other, Link) or not teacher.visible
+        plot.show(student_of(state.setup()), None if unplotted else other)  # type: ignore[arg-type]
+        target.text = typesetting.describe_target(state.setup())
 
     controls.follow(show)
-    return pn.Column(
-        *_chooser(controls, "student"),
-        plot.pane,
-        exponent,
-        linked,
-        teacher,
-        sizing_mode="stretch_width",
-    )
+    student = _chooser(controls, "student")
+    return pn.Column(*student, plot.pane, target, linked, teacher, sizing_mode="stretch_width")
 
 
 def _chooser(controls: Controls, role: str) -> list[Viewable]:
     state = controls.state
 
-    def chosen() -> str:
-        activation = getattr(state, role) or state.student
-        return activation if isinstance(activation, str) else _MIX
+    def current() -> Any:
+        return getattr(state, role) or state.student
 
     def choose(name: str) -> str:
-        mix = [round(c, 4) for c in state.activation(role).spectrum]
-        return state.choose_activation(role, hermite(*mix) if name == _MIX else name)
+        if name == "Hermite":
+            mix = hermite(*(round(c, 4) for c in state.activation(role).spectrum))
+            return state.choose_activation(role, mix)
+        return state.choose_activation(role, _EXAMPLES.get(name, name))  # type: ignore[arg-type]
 
-    def enter(name: str, text: str) -> str:
+    def enter_formula(_: str, text: str) -> str:
+        build = link if isinstance(current(), Link) else formula
+        return error_of(lambda: controls.say(state.choose_activation(role, build(text))))
+
+    def enter_coefficient(name: str, text: str) -> str:
         degree = [setting.name for setting in COEFFICIENTS].index(name)
         move, parse = state.move_coefficient, COEFFICIENTS[degree].parse
         return error_of(lambda: controls.say(move(role, degree, parse(text))))
 
+    chooser = controls.bind(
+        select_widget(FIELDS[role].label, _TEACHER_OPTIONS if role == "teacher" else _OPTIONS),
+        lambda: current() if isinstance(current(), str) else type(current()).__name__,
+        choose,
+    )
+    typed = dial(
+        FIELDS[role], Track(0, 0, "text"), label=f"{role.title()} formula", short="Formula"
+    )
+    box, typeset = Dials(enter_formula, dials=[typed]), typesetting.maths_pane()
     star = "*" if role == "teacher" else ""
     sliders = Dials(
-        enter,
+        enter_coefficient,
         upright=True,
         dials=[
             dial(setting, _TRACK, label=f"{role.title()} {setting.name}", short=f"c{digit}{star}")
@@ -76,9 +91,14 @@ def _chooser(controls: Controls, role: str) -> list[Viewable]:
     def show() -> None:
         spectrum = zip(COEFFICIENTS, state.activation(role).spectrum, strict=True)
         sliders.texts = {setting.name: _short(c) for setting, c in spectrum}
+        sliders.visible = not isinstance(current(), Link)
+        box.visible = typeset.visible = isinstance(current(), Formula | Link)
+        if box.visible:
+            box.texts = {role: current().text}
+            typeset.object = typesetting.side_by_side(typesetting.as_typed(state.setup(), role))
 
     controls.follow(show)
-    return [controls.bind(select_widget(FIELDS[role].label, _OPTIONS), chosen, choose), sliders]
+    return [chooser, box, typeset, sliders]
 
 
 def _short(coefficient: float) -> str:

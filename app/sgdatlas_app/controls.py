@@ -70,6 +70,15 @@ class Controls:
         )
         return widget
 
+    def text_box(self, name: str, hint: str) -> Dials:
+        widget = self.dials(**{name: Track(0, 0, "text")})
+        widget.hint = hint
+        return widget
+
+    def when(self, condition: Callable[[], bool], widget: Viewable) -> Viewable:
+        self.follow(lambda: widget.param.update(visible=condition()))
+        return widget
+
     def bind(self, widget: Any, read: Callable[[], Any], write: Callable[[Any], Any]) -> Viewable:
         """`write` may return text to say, or raise ValueError."""
 
@@ -85,7 +94,7 @@ class Controls:
         widget.param.watch(changed, "value")
         return widget
 
-    def _field(self, widget: Any, name: str) -> Viewable:
+    def field(self, widget: Any, name: str) -> Viewable:
         return self.bind(
             widget,
             lambda: getattr(self.state, name),
@@ -94,13 +103,15 @@ class Controls:
 
     def toggle(self, name: str, options: Mapping[str, str]) -> Viewable:
         widget = pmui.RadioButtonGroup(options=dict(options), size="small", margin=0, sx=_COMPACT)
-        return self._field(widget, name)
+        return self.field(widget, name)
 
-    def select(self, name: str, options: Mapping[str, str]) -> Viewable:
-        return self._field(select_widget(FIELDS[name].label, options), name)
+    def select(self, name: str, *labels: str) -> Viewable:
+        """`labels` name the options of a `Choice`, in order."""
+        options = dict(zip(labels, FIELDS[name].options, strict=True))  # type: ignore[attr-defined]
+        return self.field(select_widget(FIELDS[name].label, options), name)
 
     def switch(self, name: str) -> Viewable:
-        return self._field(switch_widget(FIELDS[name].label), name)
+        return self.field(switch_widget(FIELDS[name].label), name)
 
     def button(self, label: str, action: Callable[[], object]) -> Any:
         return pmui.Button(

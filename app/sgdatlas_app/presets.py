@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sgdatlas import hermite
+from sgdatlas import hermite, link
 from sgdatlas_app.state import DEFAULTS, PROBLEM_FIELDS, State
 
 
@@ -11,6 +11,14 @@ def _preset(**changes: Any) -> dict[str, Any]:
 
 
 _SINGLE = {"p": 1, "r": 1}
+_MULTI_INDEX = {
+    "student": hermite(0, 1, 0.7, 0.4),
+    "p": 12,
+    "gamma": 0.1,
+    "train_second_layer": True,
+    "second_layer": "signs",
+    "samples_per_dim": 5000.0,
+}
 PRESETS = {
     "Soft committee machine": _preset(),
     "Long plateau, four teachers": _preset(p=8, r=4, gamma=8.0, samples_per_dim=2000.0),
@@ -21,6 +29,18 @@ PRESETS = {
     "He₂ on the sphere": _preset(
         student="he2", spherical=True, gamma=0.1, samples_per_dim=100.0, **_SINGLE
     ),
+    "He₃ on the sphere, warm start": _preset(
+        student="he3",
+        spherical=True,
+        start="overlap",
+        start_overlap=0.2,
+        gamma=0.004,
+        samples_per_dim=2000.0,
+        **_SINGLE,
+    ),
+    "ReLU network": _preset(student="relu", gamma=2.0, samples_per_dim=1000.0),
+    "Staircase": _preset(teacher=link("z1 + z1*z2 + z1*z2*z3"), r=3, **_MULTI_INDEX),
+    "A leap": _preset(teacher=link("z1 + He3(z2)/2"), r=2, **_MULTI_INDEX),
     "Mixed cubic": _preset(student=hermite(0, 1, 0.5, 0.3), gamma=0.15, noise=0.01),
 }
 

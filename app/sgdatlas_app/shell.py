@@ -22,14 +22,18 @@ _THEME = {
 }
 _FRAME = {
     "& .MuiAppBar-root": {"bgcolor": "#17507f", "backgroundImage": "none", "boxShadow": "none"},
-    "& .title": {"fontSize": "1.35rem", "whiteSpace": "nowrap"},
+    "& .title": {
+        "fontSize": "1.35rem",
+        "whiteSpace": "nowrap",
+        "display": {"xs": "none", "sm": "block"},
+    },
     "& .MuiAppBar-root .MuiIconButton-root": {"color": "white"},
 }
 
 
 def create_app() -> Any:
     """Build the dashboard for the tab that is being served."""
-    pn.extension()
+    pn.extension("mathjax")
     document = pn.state.curdoc
     assert document is not None
     shell = _Shell(BrowserVisit(document))
@@ -39,8 +43,9 @@ def create_app() -> Any:
 
 class _Shell:
     def __init__(self, visit: BrowserVisit) -> None:
-        self._visit, self._state, self._window = visit, State(), Window(sizing_mode=None)
+        self._visit, self._state, self._window = visit, State(), Window()
         self._controls = Controls(self._state, self._window.say)
+        self._window.pages = [(name, page.title) for name, page in PAGES.items()]
         self._pages: dict[str, Page] = {}
         self._refresh_is_due = False
         self._sidebar = pn.Column(sizing_mode="stretch_width")
@@ -50,7 +55,7 @@ class _Shell:
         self._controls.follow(lambda: self._window.param.update(query=links.to_query(self._state)))
         self.frame = pmui.Page(
             title="SGD Atlas",
-            header=[pn.HSpacer(), self._window],
+            header=[self._controls.field(self._window, "page")],
             sidebar=[self._sidebar],
             main=[self._main],
             sidebar_width=350,

@@ -6,12 +6,19 @@ import panel as pn
 import panel_material_ui as pmui
 from panel.viewable import Viewable
 
+from sgdatlas.model.setup import unused_fields
 from sgdatlas.online.phases import default_rates
 from sgdatlas_app.activation_editor import activation_editor
 from sgdatlas_app.controls import Controls, Track, select_widget
 from sgdatlas_app.presets import PRESETS, matching_preset
 
 _CUSTOM = "Custom"
+
+
+def section(title: str, *widgets: Viewable) -> Viewable:
+    return pmui.Details(
+        *widgets, title=title, collapsed=True, sizing_mode="stretch_width", margin=(2, 0)
+    )
 
 
 def sidebar(controls: Controls) -> Viewable:
@@ -29,13 +36,39 @@ def sidebar(controls: Controls) -> Viewable:
         lambda: matching_preset(state) or _CUSTOM,
         lambda name: state.change(**PRESETS.get(name, {})),
     )
-    more = pmui.Details(
+
+    def optional(name: str, widget: Viewable) -> Viewable:
+        return controls.when(lambda: name not in unused_fields(state.problem()), widget)
+
+    def optional_dials(**tracks: Track) -> list[Viewable]:
+        return [optional(name, controls.dials(**{name: track})) for name, track in tracks.items()]
+
+    training = section(
+        "Training",
+        controls.switch("train_second_layer"),
+        controls.dials(batch=Track(1, 256, "log", step=1)),
+        *optional_dials(weight_decay=Track(1e-4, 1, "log", zero=True)),
+        controls.select("loss", "Square", "Correlation"),
+        controls.select("schedule", "Constant", "One step down", "Power law"),
+        *optional_dials(
+            schedule_onset=Track(1, 1e4, "log"),
+            schedule_factor=Track(1e-3, 1, "log"),
+            schedule_exponent=Track(0, 2, step=0.05),
+        ),
+    )
+    start = section(
+        "Start and teacher",
+        controls.select("start", "Random", "A chosen overlap", "Near the symmetric plateau"),
+        *optional_dials(start_overlap=Track(-1, 1, step=0.01), start_scale=Track(1e-3, 3, "log")),
+        optional(
+            "second_layer", controls.select("second_layer", "All ones", "Random signs", "Gaussian")
+        ),
+        optional("teacher_weights", controls.text_box("teacher_weights", "1, 1")),
+    )
+    more = section(
+        "More",
         controls.dials(runs=Track(1, 64, step=1)),
-        controls.select("widest", {width: width for width in ("16", "32", "64")}),
-        title="More",
-        collapsed=True,
-        sizing_mode="stretch_width",
-        margin=(6, 0),
+        controls.select("widest", "16", "32", "64"),
     )
     return pn.Column(
         presets,
@@ -58,6 +91,8 @@ def sidebar(controls: Controls) -> Viewable:
             sizing_mode="stretch_width",
             margin=(4, 0),
         ),
+        training,
+        start,
         more,
         sizing_mode="stretch_width",
         margin=(4, 14),

@@ -7,13 +7,16 @@ import param
 
 from sgdatlas import Setup, hermite
 from sgdatlas.model import settings
-from sgdatlas.model.activations import STUDENT, TEACHER, Activation, Hermite
-from sgdatlas.model.settings import Choice, Setting
-from sgdatlas.model.setup import student_of, teacher_of
+from sgdatlas.model.activations import Activation, Hermite
+from sgdatlas.model.catalogue import STUDENT, TEACHER
+from sgdatlas.model.link import Link
+from sgdatlas.model.settings import Choice, Number, Setting
+from sgdatlas.model.setup import student_of, teacher_of, unused_fields
 from sgdatlas.online import phases
 from sgdatlas.online.stability import stable_gamma
 
 MAX_PINS = 6
+LAST_MOMENT = 100
 
 
 class Field(param.Parameter):
@@ -45,16 +48,32 @@ class State(param.Parameterized):
     d: Any = Field(settings.D, 1000, high=10**9)
     seed: Any = Field(settings.SEED, 0)
     spherical: Any = Field(settings.SPHERICAL, False)
+    teacher_weights: Any = Field(settings.TEACHER_WEIGHTS, None)
+    train_second_layer: Any = Field(settings.TRAIN_SECOND_LAYER, False)
+    batch: Any = Field(settings.BATCH, 1, high=10_000)
+    weight_decay: Any = Field(settings.WEIGHT_DECAY, 0.0)
+    loss: Any = Field(settings.LOSS, "square")
+    schedule: Any = Field(settings.SCHEDULE, "constant")
+    schedule_onset: Any = Field(settings.SCHEDULE_ONSET, 100.0)
+    schedule_factor: Any = Field(settings.SCHEDULE_FACTOR, 0.1)
+    schedule_exponent: Any = Field(settings.SCHEDULE_EXPONENT, 0.5)
+    start: Any = Field(settings.START, "random")
+    start_scale: Any = Field(settings.START_SCALE, 1.0)
+    start_overlap: Any = Field(settings.START_OVERLAP, 0.1)
+    second_layer: Any = Field(settings.SECOND_LAYER, "ones")
     samples_per_dim: Any = Field(settings.SAMPLES_PER_DIM, 500.0, low=0.1, high=1e6)
-    runs: Any = Field(settings.RUNS, 9, label="SGD runs", high=256)
+    runs: Any = Field(settings.RUNS, 15, label="SGD runs", high=64)
 
-    page: Any = _view("page", "Page", "The page on show.", "explore")
+    page: Any = _view("page", "Page", "The page on show.", "explore", "dynamics")
     source: Any = Field(phases.METHOD, "ode", name="source")
     colour: Any = _view("colour", "Colour by", "What the cells show.", "phase", "risk", "escape")
     widest: Any = _view("widest", "Diagram up to p", "The diagram's top row.", "16", "32", "64")
     clock: Any = _view("clock", "Time axis", "Count samples, or use the time t.", "samples", "t")
     escape_axis: Any = _view(
         "escape_axis", "Escape against", "The setting that varies.", "d", "gamma", "p"
+    )
+    moment: Any = Field(
+        Number("moment", "Moment", "The frame that Dynamics shows.", 0, LAST_MOMENT, whole=True), 75
     )
     # Each pin is the dictionary of `problem()` at the time it was pinned.
     pins: Any = param.Parameter(())
@@ -68,15 +87,27 @@ class State(param.Parameterized):
         return {name: getattr(self, name) for name in PROBLEM_FIELDS}
 
     def change(self, **changes: Any) -> None:
-        """Apply all of the changes, or raise ValueError and apply none."""
+        """Apply all of the changes and what follows from them, or raise ValueError and none."""
         checked = {name: FIELDS[name].check(value) for name, value in changes.items()}
+        checked = self._consequences(checked) | checked
         self.setup(**checked)
         self.param.update(**checked)
 
-    def activation(self, role: str) -> Activation:
+    def _consequences(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Options left without a meaning go back to their defaults, and r follows the teacher."""
+        follows = {name: DEFAULTS[name] for name in unused_fields(self.problem() | changes)}
+        if isinstance(changes.get("teacher"), Link):
+            follows["r"] = FIELDS["r"].check(changes["teacher"].r)
+        elif changes.get("teacher_weights"):
+            follows["r"] = FIELDS["r"].check(len(changes["teacher_weights"]))
+        elif changes.get("r", self.r) != self.r:
+            follows["teacher_weights"] = None
+        return follows
+
+    def activation(self, role: str) -> Activation | Link:
         return (student_of if role == "student" else teacher_of)(self.setup())
 
-    def choose_activation(self, role: str, activation: str | Activation) -> str:
+    def choose_activation(self, role: str, activation: str | Activation | Link) -> str:
         """Switch activation, bringing γ into the student's stable range. Returns what to say."""
         before = self.gamma
         gamma = stable_gamma(self.setup(student=activation)) if role == "student" else before

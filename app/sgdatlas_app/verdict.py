@@ -6,6 +6,7 @@ import xarray as xr
 
 from sgdatlas import Setup
 from sgdatlas.model.activations import information_exponent
+from sgdatlas.model.link import Link
 from sgdatlas.model.setup import student_of, teacher_of
 from sgdatlas_app.plots.canvas import number
 
@@ -41,6 +42,11 @@ def explain(setup: Setup, diagram: xr.Dataset) -> str:
             )
         case "needs more data":
             needed = flow_time / float(cell.horizon) * diagram.samples_per_dim
+            if setup.schedule != "constant":
+                return (
+                    f"the samples run out with {who} at {risk}, before even gradient flow on this "
+                    f"schedule reaches the target of {target}; raise γ or n/d, or decay later."
+                )
             remedy = f"raise n/d, and {below_critical}" if too_fast else "raise γ or n/d"
             return (
                 f"the samples run out with {who} at {risk}, and at this γ even gradient flow needs "
@@ -54,13 +60,20 @@ def explain(setup: Setup, diagram: xr.Dataset) -> str:
 
 def _obstacle(setup: Setup) -> str:
     student, teacher = student_of(setup), teacher_of(setup)
-    if information_exponent(student, teacher) is None:
+    if setup.loss == "correlation" or setup.weight_decay:
+        return ", since it minimises something other than the risk; use the square loss, with less decay"
+    if isinstance(teacher, Link):
+        return "; widen the student, train its second layer, or give σ every degree in the link"
+    if information_exponent(student.spectrum, teacher.spectrum) is None:
         return ", and σ and σ* share no Hermite term; change an activation"
     if student != teacher:
         return " with a σ that is not the teacher's; match the activations, or widen the student"
     if setup.p < setup.r:
         return f" with fewer units than the teacher; raise p to {setup.r}"
-    if setup.p % setup.r:
+    unequal = setup.second_layer != "ones" or setup.teacher_weights is not None
+    if unequal and not setup.train_second_layer:
+        return " with output weights that are not the teacher's; train the second layer"
+    if setup.p % setup.r and not setup.train_second_layer:
         return (
             f", since {setup.p} equal units do not share out evenly; make p a multiple of {setup.r}"
         )

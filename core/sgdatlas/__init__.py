@@ -4,6 +4,8 @@ The names in `__all__` are the public API. Everything else may change between re
 """
 
 from sgdatlas.model.activations import hermite
+from sgdatlas.model.formula import formula
+from sgdatlas.model.link import link
 from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.setup import Setup
 from sgdatlas.online.curves import simulate, theory
@@ -19,7 +21,9 @@ __all__ = [
     "Setup",
     "critical_gamma",
     "escape_time",
+    "formula",
     "hermite",
+    "link",
     "phase_diagram",
     "simulate",
     "theory",

@@ -21,7 +21,7 @@ def everything(state):
 def test_version_1_links_keep_their_meaning():
     state, complaints = opened("v=1")
     assert state.setup() == sa.Setup("erf", p=4, r=2, d=1000, gamma=6, noise=1e-3, seed=0)
-    assert (state.samples_per_dim, state.runs, state.source, complaints) == (500, 9, "ode", [])
+    assert (state.samples_per_dim, state.runs, state.source, complaints) == (500, 15, "ode", [])
     state, complaints = opened(
         "v=1&student=hermite(0,1,0.5)&teacher=he3&gamma=0.1&p=3&noise=0&r=1&d=1e6&seed=7"
         "&spherical=1&samples_per_dim=40&runs=4&source=sgd&colour=risk&widest=32&clock=t"

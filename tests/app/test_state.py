@@ -1,7 +1,7 @@
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.model.activations import NAMED
+from sgdatlas.model.catalogue import NAMED
 from sgdatlas_app.presets import PRESETS, matching_preset
 from sgdatlas_app.state import MAX_PINS, State
 from sgdatlas_app.verdict import explain
@@ -11,7 +11,9 @@ def cell_of(state, method="ode"):
     return sa.phase_diagram(state.setup(), [state.gamma], [state.p], state.samples_per_dim, method)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMED if name != "erf"])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMED if name not in ("erf", "tanh", "softplus")]
+)
 def test_a_switch_of_activation_lands_in_the_stable_range(name):
     state = State()
     assert "γ moved from 6 to" in state.choose_activation("student", name)

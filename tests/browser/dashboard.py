@@ -64,7 +64,7 @@ class Dashboard:
 
     def choose(self, label, option):
         self.page.get_by_role("combobox", name=label).click()
-        self.page.get_by_role("menuitem", name=option, exact=True).click()
+        self.page.get_by_role("listbox").get_by_text(option, exact=True).click()
 
     def column(self, source, column):
         """Return what the browser holds for one column of a plot, with None for NaN."""

@@ -136,7 +136,7 @@ def test_divergence_is_drawn_and_explained(visit):
     assert sum(risk is not None for risk in curve(tab)) > 100
     assert len(tab.column("risk_blow_up", "x")) == 1
     assert tab.column("escape_ode_censored", "share")[0] == 1
-    expect(tab.page.get_by_text("9 of 9 SGD runs diverged")).to_be_visible()
+    expect(tab.page.get_by_text("15 of 15 SGD runs diverged")).to_be_visible()
 
 
 def test_the_sgd_diagram(visit):

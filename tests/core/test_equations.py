@@ -6,8 +6,8 @@ import pytest
 import sgdatlas as sa
 import twins
 from sgdatlas.model.starts import draw_start
-from sgdatlas.online.equations import new_workspace, rates
-from sgdatlas.online.network import network_of, rule_of, state_of, unpack
+from sgdatlas.online.equations import Equations
+from sgdatlas.online.network import state_of, unpack
 
 QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
 OCTIC = [0.1, 0.5, 0.2, -0.3, 0.1, 0.2, -0.1, 0.1, 0.3]
@@ -46,9 +46,7 @@ def assert_rates_match(student, teacher, p, r, options):
         start=sa.Overlaps(**twins.overlaps_of(factor, r, a)),
         **options,
     )
-    network, state = network_of(setup), state_of(draw_start(setup))
-    out = np.empty_like(state)
-    risk = rates(network, rule_of(setup), state, new_workspace(network), out)
+    risk, out = Equations(setup).rates(state_of(draw_start(setup)))
     expected = twins.rates_by_quadrature(
         setup, twins.activation(student), twins.committee(teacher, a_star), factor, a, points=64
     )

@@ -6,40 +6,23 @@ import pytest
 
 from sgdatlas.numerics import jit, slices
 from sgdatlas.numerics.linalg import gram_factor, rotate_to_triangle
-from sgdatlas.numerics.special import arcsine
 
 
 @numba.njit
-def arcsines(x):
-    return np.array([arcsine(value) for value in x])
-
-
-@numba.njit
-def rotated(matrix, first):
-    matrix = matrix.copy()
-    rotate_to_triangle(matrix, first, matrix.shape[1])
-    return matrix
-
-
-def test_arcsine_matches_numpy_to_rounding():
-    x = np.concatenate(
-        [np.linspace(-1, 1, 200_001), 1 - np.logspace(-16, -1), np.logspace(-300, -1)]
-    )
-    np.testing.assert_allclose(arcsines(x), np.arcsin(x), rtol=2e-15, atol=0)
-
-
-def test_arcsine_does_not_hide_bad_input():
-    assert np.isnan(arcsines(np.array([1.001, -2, np.nan, np.inf]))).all()
+def rotate(matrices, first):
+    rotate_to_triangle(matrices, first, matrices.shape[1])
 
 
 @pytest.mark.parametrize("rank", [7, 3, 1])
 def test_rotation_keeps_inner_products(rank):
     rng = np.random.default_rng(0)
-    matrix = rng.standard_normal((7, rank)) @ rng.standard_normal((rank, 15))
-    matrix[:2] = np.tril(matrix[:2])
-    result = rotated(matrix, 2)
-    np.testing.assert_allclose(result @ result.T, matrix @ matrix.T, atol=1e-12)
-    assert not np.triu(result, 1).any()
+    before = rng.standard_normal((8, 7, rank)) @ rng.standard_normal((8, rank, 15))
+    before[:, :2] = np.tril(before[:, :2])
+    in_lanes = np.moveaxis(before, 0, -1).copy()
+    rotate(in_lanes, 2)
+    after = np.moveaxis(in_lanes, -1, 0)
+    np.testing.assert_allclose(after @ after.mT, before @ before.mT, atol=1e-12)
+    assert not np.triu(after, 1).any()
 
 
 @pytest.mark.parametrize("rank", [6, 4, 1])

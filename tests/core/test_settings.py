@@ -6,7 +6,8 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.activations import NAMED, information_exponent
+from sgdatlas.model.activations import information_exponent
+from sgdatlas.model.catalogue import NAMED
 
 
 def test_setup_is_an_immutable_value():
@@ -47,7 +48,10 @@ def test_a_start_implies_the_sizes():
         (lambda: sa.Setup(teacher=np.tanh), r"teacher must be one of"),
         (lambda: sa.Setup(p=3, start=sa.Overlaps(M=[[0]])), r"p must be 1, to match .*start.M"),
         (lambda: sa.Setup(r=3, teacher_weights=[1, 2]), r"r must be 2, .*teacher_weights"),
-        (lambda: sa.Setup(spherical=True, weight_decay=1), r"weight_decay must be 0 for spherical"),
+        (
+            lambda: sa.Setup(spherical=True, weight_decay=1),
+            r"weight_decay must be left out of spherical",
+        ),
         (
             lambda: sa.Setup(spherical=True, start=sa.Overlaps(M=[[0]], Q=[[2]])),
             r"start.Q must be 1",
@@ -82,9 +86,9 @@ def test_bad_input_names_its_cause(call, message):
         call()
 
 
-@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("name", [name for name in NAMED if name not in ("relu", "abs")])
 def test_spectrum_and_slope_power_match_quadrature(name):
-    z, mass = twins.gaussian_grid(1, 100)
+    z, mass = twins.gaussian_grid(1, 250)
     z, sigma = z[:, 0], NAMED[name]
     basis = [twins.activation(list(row))[0](z) for row in np.eye(9)]
     np.testing.assert_allclose(sigma.spectrum, basis @ (mass * sigma(z)), atol=1e-12)
@@ -96,7 +100,18 @@ def test_square_is_x_squared():
     np.testing.assert_allclose(NAMED["square"](np.array([0.0, -3.0])), [0, 9], atol=1e-14)
 
 
-def test_information_exponent():
-    assert information_exponent(NAMED["square"], NAMED["square"]) == 2
-    assert information_exponent(NAMED["erf"], sa.hermite(1, 0, 1, 1)) == 3
-    assert information_exponent(NAMED["erf"], NAMED["he2"]) is None
+@pytest.mark.parametrize(
+    ("student", "teacher", "expected"),
+    [
+        (NAMED["square"], NAMED["square"], 2),
+        (NAMED["erf"], sa.hermite(1, 0, 1, 1), 3),
+        (NAMED["erf"], NAMED["he2"], None),
+        (NAMED["abs"], NAMED["relu"], 2),
+        (NAMED["relu"], NAMED["he3"], None),
+        (sa.formula("x^3 - 3x").polynomial, NAMED["tanh"], 3),
+        (sa.formula("|x| - (x^2 - 1)/sqrt(2pi)"), NAMED["abs"], 4),
+        (NAMED["relu"], sa.link("z1*z2"), 2),
+    ],
+)
+def test_information_exponent(student, teacher, expected):
+    assert information_exponent(student.spectrum, teacher.spectrum) == expected

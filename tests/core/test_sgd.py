@@ -90,7 +90,7 @@ def test_results_depend_on_the_seed_alone(monkeypatch):
     setup = sa.Setup(p=3, r=2, d=200, gamma=2, noise=0.01, seed=5)
     first = sa.simulate(setup, 20, 5)
     monkeypatch.setenv("SGDATLAS_THREADS", "1")
-    monkeypatch.setattr(sgd, "_TERMS_PER_SLICE", 7000)
+    monkeypatch.setattr(sgd, "_NANOSECONDS_PER_SLICE", 7000)
     assert sa.simulate(setup, 20, 5).identical(first)
     fewer = sa.simulate(setup, [20], 2)
     np.testing.assert_array_equal(fewer.M[:, -1], first.M[:2, -1])

@@ -4,8 +4,8 @@ import pytest
 import sgdatlas as sa
 import twins
 from sgdatlas.model.starts import draw_start
-from sgdatlas.online.equations import new_workspace, rates
-from sgdatlas.online.network import network_of, rule_of, state_of
+from sgdatlas.online.equations import Equations
+from sgdatlas.online.network import state_of
 
 
 @pytest.mark.parametrize(
@@ -34,15 +34,13 @@ def test_erf_check_values(r, expected):
 def test_the_full_jacobian_crosses_zero_there(student):
     teachers = np.array([[1, 0], [0.5, 0.8]])
     setup = sa.Setup(student, start=sa.Overlaps(**twins.overlaps_of(np.tile(teachers, (3, 1)), 2)))
-    network, centre = network_of(setup), state_of(draw_start(setup))
+    equations, centre = Equations(setup), state_of(draw_start(setup))
 
     def top_eigenvalue(gamma):
         def rate(state):
             rows = state.reshape(4, -1)
             rows[:, 2:6] = (rows[:, 2:6] + rows[:, 2:6].T) / 2
-            out = np.empty_like(state)
-            rates(network, rule_of(setup.replace(gamma=gamma)), state, new_workspace(network), out)
-            return out
+            return equations.rates(state, gamma=gamma)[1]
 
         nudges = 1e-5 * np.eye(centre.size)
         jacobian = [(rate(centre + nudge) - rate(centre - nudge)) / 2e-5 for nudge in nudges]

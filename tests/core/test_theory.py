@@ -8,16 +8,21 @@ from scipy.integrate import solve_ivp
 import sgdatlas as sa
 from sgdatlas.model.starts import draw_start
 from sgdatlas.online import ode
-from sgdatlas.online.equations import new_workspace, rates
-from sgdatlas.online.network import network_of, rule_of, state_of
+from sgdatlas.online.equations import Equations
+from sgdatlas.online.network import state_of
 
 DATA = Path(__file__).parents[1] / "data"
 CASES = [
     case
     for name in ("ode_hermite.json", "ode_peers.json")
     for case in json.loads((DATA / name).read_text())
-    if "link" not in case
 ]
+
+
+def teacher_in(case):
+    if "link" in case:
+        return sa.link(case["link"])
+    return case.get("activation") or sa.hermite(*case["teacher_hermite"])
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -25,7 +30,7 @@ def test_reference_trajectories(case):
     options = ("gamma", "noise", "spherical", "train_second_layer", "batch", "weight_decay")
     setup = sa.Setup(
         student=case.get("activation") or sa.hermite(*case["student_hermite"]),
-        teacher=case.get("activation") or sa.hermite(*case["teacher_hermite"]),
+        teacher=teacher_in(case),
         teacher_weights=case.get("a_star"),
         start=sa.Overlaps(P=case["P"], M=case["M0"], Q=case["Q0"], a=case["a0"]),
         **{name: case[name] for name in options if name in case},
@@ -95,17 +100,10 @@ def test_drift_on_the_sphere(name):
     ],
 )
 def test_default_accuracy_through_plateaus_and_down_to_tiny_risks(setup, horizon):
-    network, rule = network_of(setup), rule_of(setup)
-    work = new_workspace(network)
-
-    def rate(state):
-        out = np.empty_like(state)
-        rates(network, rule, np.ascontiguousarray(state), work, out)
-        return out
-
+    rates = Equations(setup).rates
     result = sa.theory(setup, np.linspace(0, horizon, 400))
-    states = integrate(rate, state_of(draw_start(setup)), result.t.values).T.copy()
-    expected = np.array([rates(network, rule, y, work, y.copy()) for y in states])
+    states = integrate(lambda y: rates(y)[1], state_of(draw_start(setup)), result.t.values).T
+    expected = np.array([rates(state)[0] for state in states])
     resolved = expected > 1e-8  # below this SciPy's own error takes over
     assert expected[resolved].min() < 0.01 * expected[0]
     np.testing.assert_allclose(result.excess_risk[resolved], expected[resolved], rtol=1e-4)
@@ -114,7 +112,7 @@ def test_default_accuracy_through_plateaus_and_down_to_tiny_risks(setup, horizon
 def test_the_curve_does_not_depend_on_slices_or_on_the_times_asked_for(monkeypatch):
     setup = sa.Setup(p=3, r=2, gamma=2, noise=1e-3)
     whole = sa.theory(setup, 300)
-    monkeypatch.setattr(ode, "_TERMS_PER_SLICE", 1)
+    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1)
     sparse = sa.theory(setup, whole.t.values[[50, 150, -1]])
     np.testing.assert_array_equal(sparse.excess_risk, whole.excess_risk[[50, 150, -1]])
 

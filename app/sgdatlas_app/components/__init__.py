@@ -20,7 +20,7 @@ class _Element(JSComponent):
 
 
 class Dials(_Element):
-    """Sliders, linear or logarithmic, each with a box for a typed value.
+    """Sliders, each with a box for a typed value. The scale "text" has only the box.
 
     Each of `dials` has a name, label, help, low, high, scale, step and optionally zero.
     `on_entry(name, text)` gets dragged and typed values alike, and returns an error or "".
@@ -29,6 +29,7 @@ class Dials(_Element):
     dials = param.List()
     texts = param.Dict({})
     upright = param.Boolean(False)
+    hint = param.String(doc="Shown in an empty box.")
 
     _esm = _HERE / "dials.js"
 
@@ -49,6 +50,7 @@ class Card(_Element):
     body = Child()
     legend = param.List(doc="(shape, colour, label) for each entry")
     note = param.String()
+    flowing = param.Boolean(False, doc="The body is text that sets its own height.")
     progress = param.Number(1.0)
     stale = param.Boolean(False)
 
@@ -67,9 +69,22 @@ class Sentence(_Element):
     _esm = _HERE / "sentence.js"
 
 
-class Window(_Element):
-    """The browser around the page: its address, the Share button and passing notices."""
+class Player(_Element):
+    """Play, pause and a scrubber, which move the Bokeh filter called `filter_name`."""
 
+    value = param.Integer()
+    last = param.Integer()
+    labels = param.List()
+    filter_name = param.String()
+
+    _esm = _HERE / "player.js"
+
+
+class Window(_Element):
+    """The browser around the page: its address, navigation, Share button and notices."""
+
+    pages = param.List(doc="(name, title) for each page")
+    value = param.String(doc="The name of the page on show.")
     query = param.String()
     notice = param.String()
 

@@ -1,6 +1,6 @@
 export function render({model}) {
   const card = document.createElement("section")
-  card.className = "frame"
+  card.className = model.flowing ? "frame flowing" : "frame"
   card.innerHTML = `
     <header><h2></h2><div class="controls"></div></header>
     <progress max="1"></progress>

@@ -26,7 +26,11 @@ function createDial(model, root, errorLine, index) {
   add(row, "span", {className: "name", textContent: dial().short ?? dial().label})
   const slider = add(row, "input", {type: "range", ariaLabel: dial().label})
   const box = add(row, "input", {type: "text", ariaLabel: `${dial().label}, typed`})
-  box.spellcheck = false
+  Object.assign(box, {spellcheck: false, autocapitalize: "off", placeholder: model.hint})
+  if (dial().scale === "text") {
+    slider.remove()
+    row.classList.add("wide")
+  }
   let touched = -Infinity, timer = null, settle = null, editing = false
 
   const show = () => {

@@ -3,7 +3,9 @@ const ADDRESS_EVERY_MS = 150 // browsers refuse a page that rewrites its address
 
 export function render({model, view}) {
   const root = document.createElement("div")
+  root.className = "bar"
   root.innerHTML = `
+    <nav></nav><select aria-label="Page"></select>
     <button class="share" title="Copy a link to exactly this view">Share</button>
     <div class="notice" role="alert" hidden><span></span><button></button></div>`
   const notice = root.querySelector(".notice")
@@ -23,6 +25,21 @@ export function render({model, view}) {
     const themeField = theme ? `&theme=${encodeURIComponent(theme)}` : ""
     history.replaceState(null, "", `?${model.query}${themeField}`)
   }
+
+  const [tabs, menu] = root.children
+  for (const [name, title] of model.pages) {
+    const tab = Object.assign(document.createElement("button"), {textContent: title, value: name})
+    tab.onclick = () => (model.value = name)
+    tabs.append(tab)
+    menu.add(new Option(title, name))
+  }
+  menu.onchange = () => (model.value = menu.value)
+  const markPage = () => {
+    menu.value = model.value
+    for (const tab of tabs.children) tab.ariaCurrent = tab.value === model.value ? "page" : null
+  }
+  model.on("value", markPage)
+  markPage()
 
   root.querySelector(".share").onclick = async () => {
     writeAddress()

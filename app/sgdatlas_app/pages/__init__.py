@@ -1,8 +1,10 @@
 """The pages, by the name that links use. Each is built when it is first opened."""
 
 from sgdatlas_app.pages.base import Page
+from sgdatlas_app.pages.dynamics import DynamicsPage
 from sgdatlas_app.pages.explore import ExplorePage
 
 PAGES: dict[str, type[Page]] = {
     "explore": ExplorePage,
+    "dynamics": DynamicsPage,
 }

@@ -1,6 +1,6 @@
 """What a page is, and how its cards follow their computations."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar
 
 import panel as pn
@@ -12,6 +12,12 @@ from sgdatlas_app.controls import Controls
 from sgdatlas_app.jobs import Latest, Pace
 from sgdatlas_app.plots.canvas import Canvas
 from sgdatlas_app.visit import BrowserVisit
+
+_WIDE = "@media (min-width: 1100px)"
+_STACKED = """
+:host { display: grid; gap: 10px; grid-template-columns: minmax(0, 1fr); }
+:host > * { min-height: 0; height: auto !important; align-self: stretch !important; }
+"""
 
 
 class Feed:
@@ -77,12 +83,17 @@ def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:
     for name, (item, _) in areas.items():
         item.css_classes = [name]
     placed = "".join(f".{name} {{ grid-area: {area}; }}" for name, (_, area) in areas.items())
-    css = f"""
-    :host {{ display: grid; gap: 10px; padding: 10px; grid-template-columns: minmax(0, 1fr); }}
-    :host > * {{ min-height: 0; height: auto !important; }}
-    @media (min-width: 1100px) {{
-        :host {{ grid-template: {rows} / {columns}; height: max(620px, 100vh - 66px); }}
-        {placed}
-    }}"""
-    items = [item for item, _ in areas.values()]
+    return _filling([item for item, _ in areas.values()], f"{rows} / {columns}", placed)
+
+
+def rows(*lines: list[Viewable], heights: str) -> Viewable:
+    """Fill the window with rows of equally wide cards, or stack them on a narrow one."""
+    across = f"{_STACKED} {_WIDE} {{ :host {{ grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }} }}"
+    items = [pn.Column(*line, stylesheets=[across], sizing_mode="stretch_width") for line in lines]
+    return _filling(items, f"{heights} / minmax(0, 1fr)")
+
+
+def _filling(items: Sequence[Viewable], template: str, placed: str = "") -> Viewable:
+    wide = f":host {{ grid-template: {template}; min-height: max(620px, 100vh - 66px); }} {placed}"
+    css = f"{_STACKED} :host {{ padding: 10px; }} {_WIDE} {{ {wide} }}"
     return pn.Column(*items, stylesheets=[css], sizing_mode="stretch_width", margin=0)

@@ -1,5 +1,6 @@
 """The first screen: phase diagram, risk curve, escape times, and a sentence on them."""
 
+from functools import partial
 from typing import Any
 
 from sgdatlas.online.events import default_overlap_threshold
@@ -15,9 +16,11 @@ from sgdatlas_app.plots.canvas import PHASE_COLOURS, number
 from sgdatlas_app.verdict import explain
 from sgdatlas_app.visit import BrowserVisit
 
-_ESCAPE_STARTS = 9
+_ESCAPE_STARTS = 15
 _ODE_DIMENSIONS = tuple(round(10 ** (half / 2)) for half in range(3, 13))
 _SGD_DIMENSIONS = _ODE_DIMENSIONS[:5]
+# Stating each cell's error would double the wait. The risk curve states the current one's.
+_diagram_job = partial(diagram_job, with_error=False)
 
 
 class ExplorePage(Page):
@@ -40,7 +43,7 @@ class ExplorePage(Page):
             toggle("escape_axis", {"against d": "d", "γ": "gamma", "p": "p"}),
             legend=escape.LEGEND,
         )
-        self._risk = RiskCard(self)
+        self._risk = RiskCard(self, "risk")
         self._sentence = Sentence(stale=True)
         self._diagram = self.feed(self._draw_diagram)
         self._cell = self.feed(self._draw_sentence)
@@ -61,7 +64,7 @@ class ExplorePage(Page):
         by_ode = state.source == "ode"
         self._cell.want(
             AT_ONCE if by_ode else SOON,
-            diagram_job,
+            _diagram_job,
             setup,
             (setup.gamma,),
             (setup.p,),
@@ -71,7 +74,7 @@ class ExplorePage(Page):
         # γ and p are the diagram's axes. With them fixed here, moving them recomputes nothing.
         rates, widths = tuple(default_rates(setup)), tuple(default_widths(setup, int(state.widest)))
         whole = setup.replace(gamma=1.0, p=1)
-        self._diagram.want(SOON, diagram_job, whole, rates, widths, budget, state.source)
+        self._diagram.want(SOON, _diagram_job, whole, rates, widths, budget, state.source)
 
         axis = state.escape_axis
         scans: dict[str, tuple[tuple[Any, ...], tuple[Any, ...]]] = {

@@ -22,9 +22,9 @@ _SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "student": "
 
 
 class RiskCard:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, name: str) -> None:
         self._state, controls = page.state, page.controls
-        self.plot = risk.RiskPlot()
+        self.plot = risk.RiskPlot(name)
         self._clear = controls.button("Unpin all", lambda: self._state.param.update(pins=()))
         self.card = page.card(
             "Excess risk",
@@ -52,16 +52,22 @@ class RiskCard:
         pins = list(zip(labels, self._pinned.result or [], strict=False))
         self.plot.show(theory, runs, pins, state.clock, DEFAULT_TARGET * null_risk(state.setup()))
         self.card.legend = risk.LEGEND + [("line", REFERENCE, "pinned")] * bool(pins)
-        report(self.card, self.theory, self.runs, self._pinned, note=_divergence_note(theory, runs))
+        report(
+            self.card,
+            self.theory,
+            self.runs,
+            self._pinned,
+            note=_divergence_note(theory, runs) or _error_note(theory),
+        )
 
 
-def curve_job(setup: Setup, horizon: float) -> Job[xr.Dataset]:
+def curve_job(setup: Setup, horizon: float, with_error: bool = True) -> Job[xr.Dataset]:
     """The ODE's curve. One that diverges is solved again up to there, so that it fills the plot."""
-    whole = yield from as_part(theory_job(setup, horizon), 0, 1)
+    whole = yield from as_part(theory_job(setup, horizon, with_error=with_error), 0, 1)
     if whole.diverged and whole.end_time > 0:
         last_moments = 1 - np.geomspace(0.04, 1e-3, 20)
         times = float(whole.end_time) * np.append(time_grid(0.95), [*last_moments, 1.001])
-        yield from theory_job(setup, times)
+        yield from theory_job(setup, times, with_error=False)
     else:
         yield Progress(1.0, lambda: whole)
 
@@ -69,18 +75,30 @@ def curve_job(setup: Setup, horizon: float) -> Job[xr.Dataset]:
 def _pins_job(pins: tuple[tuple[Setup, float], ...]) -> Job[list[xr.Dataset]]:
     curves: list[xr.Dataset] = []
     for setup, budget in pins:
-        job, done = curve_job(setup, time_of_budget(setup, budget)), len(curves) / len(pins)
+        job, done = curve_job(setup, time_of_budget(setup, budget), False), len(curves) / len(pins)
         curves.append((yield from as_part(job, done, 1 / len(pins), curves.copy)))
     yield Progress(1.0, curves.copy)
 
 
 def _differences(pin: dict[str, Any], current: dict[str, Any]) -> str:
     changed = [
-        f"{_SYMBOLS.get(name, name)} = {'as σ' if value is None else FIELDS[name].text(value)}"
+        f"{_SYMBOLS.get(name, name)} = {'default' if value is None else FIELDS[name].text(value)}"
         for name, value in pin.items()
         if value != current[name]
     ]
     return ", ".join(changed) or "the current settings"
+
+
+def _error_note(theory: xr.Dataset | None) -> str:
+    if theory is None or "excess_risk_error" not in theory:
+        return ""
+    shares = (
+        theory.excess_risk_error / theory.excess_risk.where(theory.excess_risk > 1e-10)
+    ).dropna("t")
+    if not shares.size:
+        return "The ODE's noise term is estimated."
+    typical, worst = 100 * float(shares.median()), 100 * float(shares.max())
+    return f"Noise term estimated: the ODE's error is typically {typical:.2g}%, at most {number(float(f'{worst:.2g}'), '∞')}%."
 
 
 def _divergence_note(theory: xr.Dataset | None, runs: xr.Dataset | None) -> str:

@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 THEORY = "#2f8fdd"
 SIMULATION = "#e08a00"
 REFERENCE = "#8d9199"
+SERIES = ("#2f8fdd", "#e0662b", "#1aa67f", "#cc79a7", "#c9a800", "#8a6fdf", "#45b8c9", "#9c7a56")
 PHASE_COLOURS = {
     "learned": "#1aa67f",
     "noise-limited": "#f0d95a",
@@ -120,6 +121,15 @@ def log_span(arrays: Iterable[ArrayLike], fallback: float = 1.0) -> tuple[float,
     values = values[np.isfinite(values) & (values > 0)]
     logs = np.log10(values if values.size else [fallback])
     return 10 ** (math.floor(2 * logs.min() - 0.1) / 2), 10 ** (math.ceil(2 * logs.max() + 0.1) / 2)
+
+
+def linear_span(arrays: Iterable[ArrayLike], margin: float = 0.1) -> tuple[float, float]:
+    """Return limits around the finite values, leaving out a blow-up's last few."""
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    values = values[np.isfinite(values)]
+    values = values[np.abs(values) <= 10 * max(1, np.quantile(np.abs(values), 0.75))]
+    room = margin * (np.ptp(values) or 1)
+    return float(values.min() - room), float(values.max() + room)
 
 
 def log_edges(centres: ArrayLike) -> Any:

@@ -30,7 +30,7 @@ _FLOOR, _CEILING = 1e-9, 1e8
 
 
 class RiskPlot(Canvas):
-    def __init__(self, name: str = "risk") -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(name)
         columns = ("x", "risk", "t", "samples", "what")
         self._ode = self.source(f"{name}_ode", *columns)

@@ -1,12 +1,14 @@
-"""Activation functions, by name or by Hermite coefficients."""
+"""What an activation is, and the two kinds whose averages are exact: erf and polynomials."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import hermite_e, polynomial
+from scipy.special import erf
 
-from sgdatlas.model.settings import Number, Setting, refuse
+from sgdatlas.model.settings import Number, refuse
 from sgdatlas.numerics.jit import Array
 
 MAX_DEGREE = 8
@@ -33,6 +35,10 @@ class Activation:
     @property
     def slope_power(self) -> float:
         """E σ'(z)², which sets how fast gradient flow moves."""
+        raise NotImplementedError
+
+    @property
+    def latex(self) -> str:
         raise NotImplementedError
 
 
@@ -63,13 +69,23 @@ class Hermite(Activation):
     def slope_power(self) -> float:
         return sum(k * c * c for k, c in enumerate(self.coefficients))
 
+    @property
+    def latex(self) -> str:
+        powers = ["", "x", *(f"x^{k}" for k in range(2, MAX_DEGREE + 1))]
+        terms = [
+            f"{c:+.3g}".removesuffix("1" if power and f"{abs(c):.3g}" == "1" else "") + power
+            for c, power in zip(self.monomials.round(9), powers, strict=False)
+            if c
+        ]
+        return "".join(reversed(terms)).removeprefix("+")
+
 
 @dataclass(frozen=True)
 class Erf(Activation):
     """erf(x/√2)."""
 
     def __call__(self, x: Array) -> Array:
-        return np.vectorize(math.erf, otypes=[float])(np.divide(x, math.sqrt(2)))
+        return erf(np.divide(x, math.sqrt(2)))
 
     @property
     def spectrum(self) -> tuple[float, ...]:
@@ -81,6 +97,10 @@ class Erf(Activation):
     @property
     def slope_power(self) -> float:
         return 2 / (math.pi * math.sqrt(3))
+
+    @property
+    def latex(self) -> str:
+        return r"\mathrm{erf}(x/\sqrt{2})"
 
 
 def hermite(*coefficients: float) -> Hermite:
@@ -99,49 +119,16 @@ def hermite(*coefficients: float) -> Hermite:
     return Hermite(tuple(values))
 
 
-NAMED: dict[str, Activation] = {
-    "erf": Erf(),
-    "linear": hermite(0, 1),
-    "square": hermite(1, 0, math.sqrt(2)),
-    **{f"he{k}": hermite(*[0] * k, 1) for k in range(2, MAX_DEGREE + 1)},
-}
+def spectrum_of_monomials(monomials: Array) -> list[float]:
+    """Return c0..c8 of the polynomial with these coefficients of 1, x, x², ..."""
+    spectrum = np.zeros(MAX_DEGREE + 1)
+    found = hermite_e.poly2herme(monomials)
+    spectrum[: found.size] = found * _NORMS[: found.size]
+    # Exact zeros decide the information exponent, so rounding must not fill them in.
+    return np.where(np.abs(spectrum) > 1e-13 * np.abs(spectrum).max(), spectrum, 0).tolist()
 
 
-@dataclass(frozen=True)
-class ActivationSetting(Setting):
-    """A name, an `Activation`, or the text that one prints as."""
-
-    optional: bool = False
-
-    @property
-    def allowed(self) -> str:
-        return f"one of {', '.join(NAMED)}, or hermite(c0, c1, ...)"
-
-    def check(self, value: object) -> str | Activation | None:
-        if isinstance(value, Activation) or (value is None and self.optional):
-            return value
-        text = value.strip().lower() if isinstance(value, str) else ""
-        if text in NAMED:
-            return text
-        if text.startswith("hermite(") and text.endswith(")"):
-            terms = text.removeprefix("hermite(").removesuffix(")").split(",")
-            return hermite(
-                *(COEFFICIENTS[min(k, MAX_DEGREE)].parse(c) for k, c in enumerate(terms))
-            )
-        raise refuse(self.name, value, self.allowed)
-
-
-STUDENT = ActivationSetting("student", "Activation σ", "The student's activation.")
-TEACHER = ActivationSetting(
-    "teacher", "Teacher σ*", "The teacher's activation; by default the student's.", optional=True
-)
-
-
-def resolve(activation: str | Activation) -> Activation:
-    return NAMED[activation] if isinstance(activation, str) else activation
-
-
-def information_exponent(student: Activation, teacher: Activation) -> int | None:
-    """Return the lowest degree from 1 to 8 that both contain, or None if they share none."""
-    pairs = enumerate(zip(student.spectrum, teacher.spectrum, strict=True))
+def information_exponent(student: Sequence[float], teacher: Sequence[float]) -> int | None:
+    """Return the lowest degree from 1 that both spectra contain, or None if they share none."""
+    pairs = enumerate(zip(student, teacher, strict=True))
     return next((k for k, (c, c_star) in pairs if k and c and c_star), None)

@@ -109,6 +109,30 @@ class Choice(Setting):
         return value.strip().lower()
 
 
+@dataclass(frozen=True)
+class Weights(Setting):
+    @property
+    def allowed(self) -> str:
+        return "None, or numbers from −1000 to 1000 that are not all 0"
+
+    def check(self, value: object) -> tuple[float, ...] | None:
+        if value is None:
+            return None
+        weights = finite_array(self.name, value, 1)
+        if not 1e-6 <= np.abs(weights).max() <= 1e3:
+            raise refuse(self.name, value, self.allowed)
+        return tuple(weights.tolist())
+
+    def parse(self, text: str) -> Any:
+        entry = Number(self.name, self.label, self.help, -1e3, 1e3)
+        return self.check(
+            [entry.parse(word) for word in re.findall(r"[^\s,;\[\]()]+", text)] or None
+        )
+
+    def text(self, value: Any) -> str:
+        return ", ".join(map(_plain, value or ()))
+
+
 def _plain(number: float) -> str:
     if number == int(number) and abs(number) < 1e6:
         return str(int(number))
@@ -147,6 +171,38 @@ WEIGHT_DECAY = Number(
 LOSS = Choice(
     "loss", "Loss", "The correlation loss steps along y, not y − f.", ("square", "correlation")
 )
+SCHEDULE = Choice(
+    "schedule", "Schedule", "How γ changes over a run.", ("constant", "step", "power")
+)
+SCHEDULE_ONSET = Number(
+    "schedule_onset", "Onset n/d", "Samples per dimension at which γ drops or bends.", 1e-3, 1e9
+)
+SCHEDULE_FACTOR = Number(
+    "schedule_factor", "Factor", "The step schedule multiplies γ by this, once.", 1e-6, 100
+)
+SCHEDULE_EXPONENT = Number(
+    "schedule_exponent", "Exponent", "The power schedule is γ/(1 + n/(d·onset))^exponent.", 0, 4
+)
+START = Choice("start", "Start", "Where the student begins.", ("random", "overlap", "plateau"))
+START_SCALE = Number(
+    "start_scale",
+    "Start scale",
+    "Size of the random start's weights, or of its random part.",
+    1e-6,
+    10,
+)
+START_OVERLAP = Number(
+    "start_overlap", "Start overlap", "Cosine of unit i with teacher i mod r at the start.", -1, 1
+)
+SECOND_LAYER = Choice(
+    "second_layer",
+    "Second layer",
+    "The output weights at the start.",
+    ("ones", "signs", "gaussian"),
+)
+TEACHER_WEIGHTS = Weights(
+    "teacher_weights", "Teacher weights a*", "The teacher's output weights; by default ones."
+)
 
 SCALAR_SETTINGS: tuple[Setting, ...] = (
     P,
@@ -160,6 +216,13 @@ SCALAR_SETTINGS: tuple[Setting, ...] = (
     BATCH,
     WEIGHT_DECAY,
     LOSS,
+    SCHEDULE,
+    SCHEDULE_ONSET,
+    SCHEDULE_FACTOR,
+    SCHEDULE_EXPONENT,
+    START_SCALE,
+    START_OVERLAP,
+    SECOND_LAYER,
 )
 
 SAMPLES_PER_DIM = Number(

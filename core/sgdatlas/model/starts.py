@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.model.overlaps import Overlaps
-from sgdatlas.model.setup import Setup
+from sgdatlas.model.setup import Setup, student_of, teacher_of, teacher_weights_of
+from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 from sgdatlas.numerics.streams import Purpose, stream
+
+_OFF_PLATEAU = 0.1  # the share of a random start that is added to the plateau
 
 
 class Start(NamedTuple):
@@ -27,11 +31,54 @@ def draw_start(setup: Setup, number: int = 0) -> Start:
     if isinstance(setup.start, Overlaps):
         start = Start(gram_factor(setup.start.covariance, setup.r), np.array(setup.start.a))
     else:
-        start = Start(_gaussian_weights(setup, number), np.ones(setup.p))
+        start = Start(_gaussian_weights(setup, number), _second_layer(setup, number))
+    students = start.weights[setup.r :]
+    inside, outside = students[:, : setup.r], students[:, setup.r :]
+    if setup.start == "overlap":
+        inside[:] = setup.start_overlap * np.eye(setup.r)[np.arange(setup.p) % setup.r]
+        outside *= np.sqrt(1 - setup.start_overlap**2) / np.linalg.norm(outside, axis=1)[:, None]
+    students *= setup.start_scale
+    if setup.start == "plateau":
+        centre = _plateau_centre(setup)
+        students *= (
+            np.sqrt(max(1 - centre @ centre, _OFF_PLATEAU**2)) if setup.spherical else _OFF_PLATEAU
+        )
+        inside += centre
     if setup.spherical:
-        students = start.weights[setup.r :]
         students /= np.linalg.norm(students, axis=1, keepdims=True)
     return start
+
+
+def _second_layer(setup: Setup, number: int) -> Array:
+    if setup.second_layer == "ones":
+        return np.ones(setup.p)
+    draws = stream(setup.seed, Purpose.SECOND_LAYER, number).standard_normal(setup.p)
+    return np.sign(draws) if setup.second_layer == "signs" else draws
+
+
+def _plateau_centre(setup: Setup) -> Array:
+    """Return the best overlaps for units that all point along the teachers' weighted mean.
+
+    Free units are identical there. On the sphere they make up their norm in unrelated directions.
+    """
+    a_star, student = teacher_weights_of(setup), student_of(setup)
+    direction = a_star / np.linalg.norm(a_star)
+    degrees = np.arange(MAX_DEGREE + 1)
+    target = np.multiply(
+        teacher_of(setup).spectrum, a_star @ direction[:, None] ** degrees / setup.r
+    )
+    if setup.spherical:
+        lengths = np.linspace(1, -1, 401)
+        spectra = student.spectrum * lengths[:, None] ** degrees
+        squares = (1 - 1 / setup.p) * (spectra**2).sum(axis=1)
+    else:
+        lengths = np.linspace(2, -2, 401)
+        values = student(lengths[:, None] * quadrature.NODES)
+        spectra, squares = (
+            quadrature.coefficients(values, degrees.size),
+            values**2 @ quadrature.MASSES,
+        )
+    return lengths[np.nanargmin((squares - 2 * spectra @ target).round(12))] * direction
 
 
 def _gaussian_weights(setup: Setup, number: int) -> Array:

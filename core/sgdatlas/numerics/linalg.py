@@ -1,10 +1,9 @@
 """Square roots of Gram matrices that may be singular."""
 
-import math
-
 import numpy as np
 
 from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, sqrt, where
 
 
 def gram_factor(gram: Array, leading: int) -> Array:
@@ -20,28 +19,28 @@ def gram_factor(gram: Array, leading: int) -> Array:
 
 
 @helper
-def rotate_to_triangle(matrix: Array, first: int, columns: int) -> None:
-    """Reflect the columns from `first` on, so that row i ends at column i.
+def rotate_to_triangle(matrices: Array, first: int, columns: int) -> None:
+    """Reflect the columns from `first` on, in each lane, so that row i ends at column i.
 
     Inner products of rows are kept. The rows before `first` must be triangular already.
     """
-    for i in range(first, min(matrix.shape[0], columns)):
+    matrix = as_lanes(matrices)
+    for i in range(first, min(len(matrix), columns)):
         pivot = matrix[i, i:columns]
-        norm_squared = 0.0
+        norm_squared = repeat(0.0)
         for n in range(pivot.size):
             norm_squared += pivot[n] * pivot[n]
-        diagonal = -math.copysign(math.sqrt(norm_squared), pivot[0])
-        if norm_squared > 1e-290:
-            scale = 1.0 / (norm_squared - diagonal * pivot[0])
-            pivot[0] -= diagonal
-            for j in range(i + 1, matrix.shape[0]):
-                row = matrix[j, i:columns]
-                along = 0.0
-                for n in range(pivot.size):
-                    along += pivot[n] * row[n]
-                along *= scale
-                for n in range(pivot.size):
-                    row[n] -= along * pivot[n]
+        diagonal = -copysign(sqrt(norm_squared), pivot[0])
+        scale = where(norm_squared > 1e-290, 1.0 / (norm_squared - diagonal * pivot[0]), 0.0)
+        pivot[0] -= diagonal
+        for j in range(i + 1, len(matrix)):
+            row = matrix[j, i:columns]
+            along = repeat(0.0)
+            for n in range(pivot.size):
+                along += pivot[n] * row[n]
+            along *= scale
+            for n in range(pivot.size):
+                row[n] -= along * pivot[n]
         for n in range(pivot.size):
-            pivot[n] = 0.0
+            pivot[n] = repeat(0.0)
         pivot[0] = diagonal

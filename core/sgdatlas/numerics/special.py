@@ -1,32 +1,152 @@
-"""Special functions written without branches, so that loops over them vectorise."""
+"""Special functions on `Lanes`. NaN goes in, NaN comes out.
+
+The polynomials are Chebyshev fits, computed here so that there are no digits to trust.
+"""
 
 import math
+from collections.abc import Callable
 
-from numpy.polynomial import Chebyshev, Polynomial
+import numpy as np
+from numpy.polynomial import chebyshev
 
 from sgdatlas.numerics.jit import inline
+from sgdatlas.numerics.lanes import (
+    Lanes,
+    any_lane,
+    bits_of,
+    copysign,
+    from_bits,
+    multiply_add,
+    nearest_whole,
+    polynomial,
+    sqrt,
+    where,
+)
 
 
-def _arcsine_coefficients() -> tuple[float, ...]:
-    """Economise the series of (asin(x) − x)/x³ in z = x² on [0, 1/4]; highest power first."""
-    series = Polynomial([math.comb(2 * n, n) / (4**n * (2 * n + 1)) for n in range(1, 32)])
-    short = series.convert(kind=Chebyshev, domain=[0, 0.25]).truncate(12)
-    return tuple(float(c) for c in short.convert(kind=Polynomial).coef[::-1])
+def _fit(
+    function: Callable[[float], float], low: float, high: float, degree: int
+) -> Callable[[Lanes], Lanes]:
+    centre, half = (low + high) / 2, (high - low) / 2
+    nodes = chebyshev.chebpts1(4 * degree)
+    series = chebyshev.chebfit(nodes, [function(centre + half * x) for x in nodes], degree)
+    return polynomial(chebyshev.cheb2poly(series).tolist(), 1 / half, -centre / half)
 
 
-_ARCSINE = _arcsine_coefficients()
+def _series(term: Callable[[int], float]) -> Callable[[float], float]:
+    coefficients = np.array([term(n) for n in range(30)])[::-1]
+    return lambda z: float(np.polyval(coefficients, z))
+
+
+def _scaled_erfc(t: float) -> float:
+    x = _ERF_KNEE * (1 / t - 1)
+    return math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2)
+
+
+_LN2_HIGH = float(np.float32(math.log(2)))  # few digits, so that its multiples are exact
+_LN2_LOW = -1.9046542999577680e-09
+_ERF_KNEE, _ERF_END = 4.0, 9.0
+_TAN_EIGHTH = math.tan(math.pi / 8)
+# Each is what remains after the leading terms, so that small arguments keep their digits.
+_exp_fit = _fit(_series(lambda n: 1 / math.factorial(n + 2)), -0.35, 0.35, 10)
+_log_fit = _fit(_series(lambda n: 2 / (2 * n + 3)), 0, 0.03, 6)
+_sine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 3)), 0, 0.62, 5)
+_cosine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 2)), 0, 0.62, 6)
+_arcsine_fit = _fit(
+    _series(lambda n: math.comb(2 * n + 2, n + 1) / 4 ** (n + 1) / (2 * n + 3)), 0, 0.25, 11
+)
+_arctangent_fit = _fit(_series(lambda n: -((-1) ** n) / (2 * n + 3)), 0, 0.172, 10)
+_erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _ERF_END), 1, 17)
+
+_EXPONENT_SHIFT = 2.0**52  # adding this leaves a whole number in the low bits
+_FRACTION_BITS = (1 << 52) - 1
 
 
 @inline
-def arcsine(x: float) -> float:
-    """Return asin(x) to about 1e-15, and NaN outside [−1, 1]."""
+def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return 2ⁿ and exp(x)/2ⁿ − 1."""
+    x = where(x < -708.0, -708.0, where(x > 709.0, 709.0, x))
+    n = nearest_whole(x * (1 / math.log(2)))
+    rest = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
+    power = from_bits(bits_of(n + (_EXPONENT_SHIFT + 1023)) << 52)
+    return power, multiply_add(rest * rest, _exp_fit(rest), rest)
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """Flushes to 0 below e⁻⁷⁰⁸, and overflows from e⁷⁰⁹."""
+    power, excess = _exp_parts(x)
+    return where(x < -708.0, 0.0, where(x > 709.0, math.inf, multiply_add(power, excess, power)))
+
+
+@inline
+def tanh(x: Lanes) -> Lanes:
+    power, excess = _exp_parts(-2.0 * abs(x))
+    drop = multiply_add(power, excess, power - 1.0)
+    return copysign(drop / (drop + 2.0), x)
+
+
+@inline
+def log_of_positive(x: Lanes) -> Lanes:
+    """The logarithm of a positive, normal, finite number."""
+    bits = bits_of(x)
+    fraction = from_bits(bits & _FRACTION_BITS | bits_of(1.0))
+    shifted = from_bits(bits >> 52 | bits_of(_EXPONENT_SHIFT))
+    exponent = multiply_add(shifted, 1.0, -(_EXPONENT_SHIFT + 1023))
+    large = fraction > math.sqrt(2)
+    fraction, exponent = (
+        where(large, 0.5 * fraction, fraction),
+        where(large, exponent + 1, exponent),
+    )
+    s = (fraction - 1.0) / (fraction + 1.0)  # log = 2 artanh(s)
+    return multiply_add(exponent, math.log(2), s * multiply_add(s * s, _log_fit(s * s), 2.0))
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    outside = where(x < 0.0, math.nan, where(x < 1.0, -math.inf, x))
+    return where((x > 2.3e-308) & (x < math.inf), log_of_positive(x), outside)
+
+
+@inline
+def sine_cosine_of_turns(turns: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the sine and cosine of 2π·turns."""
+    quarters = nearest_whole(4.0 * turns)
+    x = multiply_add(quarters, -0.25, turns) * (2 * math.pi)
+    z = x * x
+    sine = multiply_add(x * z, _sine_fit(z), x)
+    cosine = multiply_add(z, _cosine_fit(z), 1.0)
+    quadrant = multiply_add(nearest_whole(0.25 * quarters), -4.0, quarters)  # −2..2
+    crosswise = abs(quadrant) == 1.0
+    sign = where(crosswise, quadrant, 1.0 - abs(quadrant))
+    return sign * where(crosswise, cosine, sine), sign * where(crosswise, -sine, cosine)
+
+
+@inline
+def arcsine(x: Lanes) -> Lanes:
     size = abs(x)
     folded = size > 0.5  # asin(x) = π/2 − 2 asin(√((1 − x)/2))
-    z = 0.5 - 0.5 * size if folded else size * size
-    root = math.sqrt(z)
-    base = root if folded else size
-    series = 0.0
-    for coefficient in _ARCSINE:
-        series = series * z + coefficient
-    angle = base + base * z * series
-    return math.copysign(0.5 * math.pi - 2.0 * angle if folded else angle, x)
+    if not any_lane(folded):
+        return multiply_add(x * (x * x), _arcsine_fit(x * x), x)
+    z = where(folded, multiply_add(size, -0.5, 0.5), size * size)
+    base = where(folded, sqrt(z), size)
+    angle = multiply_add(base * z, _arcsine_fit(z), base)
+    return copysign(where(folded, multiply_add(angle, -2.0, math.pi / 2), angle), x)
+
+
+@inline
+def arctangent(x: Lanes) -> Lanes:
+    size = abs(x)
+    steep, shallow = size > 1 / _TAN_EIGHTH, size < _TAN_EIGHTH
+    offset = where(shallow, 0.0, where(steep, math.pi / 2, math.pi / 4))
+    t = where(shallow, size, where(steep, -1.0, size - 1.0) / where(steep, size, size + 1.0))
+    return copysign(offset + multiply_add(t * t * t, _arctangent_fit(t * t), t), x)
+
+
+@inline
+def gaussian_erf(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return erf(x/√2), to an absolute error near rounding, and its derivative."""
+    size = abs(x)
+    bell = exp(-0.5 * x * x)
+    t = _ERF_KNEE / (_ERF_KNEE + where(size > _ERF_END, _ERF_END, size))
+    return copysign(1.0 - bell * _erfc_fit(t), x), math.sqrt(2 / math.pi) * bell

@@ -1,5 +1,6 @@
 """Learning curves: `theory` from the ODEs and `simulate` from SGD."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
 from sgdatlas.online import ode, sgd
 from sgdatlas.online.events import DIVERGED, Outcome
-from sgdatlas.online.network import state_size, unpack
+from sgdatlas.online.network import is_exact, state_size, unpack
 from sgdatlas.online.results import attributes, check_size, overall_status
+from sgdatlas.online.uncertainty import REPLICAS, stated_error
 
 HORIZON = Number("t", "Horizon t", "The time at which a run ends.", 1e-30, 1e15)
 RTOL = Number("rtol", "Tolerance", "Relative error allowed in the excess risk.", 1e-9, 1e-2)
@@ -23,15 +25,16 @@ FRESH_STARTS = Switch("fresh_starts", "Fresh starts", "Give each run its own ran
 
 _GRID_POINTS = 200
 _GRID_DECADES = 4
-# Past this many weights in all, runs go one after another so that few are in memory at once.
-_WEIGHTS_IN_STEP = 1e7
+# Past this many numbers in all, with buffers, runs go one after another so that few are in memory at once.
+_WEIGHTS_IN_STEP = 3e7
 
 
 def theory(setup: Setup, t: ArrayLike, *, rtol: float = ode.DEFAULT_RTOL) -> xr.Dataset:
     """Solve the d → ∞ equations from the start of `setup`.
 
     `t` is a horizon, or a list of increasing times. Returns `excess_risk`, `M`, `Q` and `a`
-    over `t`. After a divergence the risk is inf and the overlaps are NaN.
+    over `t`. After a divergence the risk is inf and the overlaps are NaN. Where the noise term
+    is estimated, `excess_risk_error` states the error.
     """
     return finish(theory_job(setup, t, rtol=rtol))
 
@@ -47,21 +50,32 @@ def simulate(
     return finish(simulation_job(setup, t, runs, method, fresh_starts))
 
 
-def theory_job(setup: Setup, t: ArrayLike, *, rtol: float = ode.DEFAULT_RTOL) -> Job[xr.Dataset]:
+def theory_job(
+    setup: Setup, t: ArrayLike, *, rtol: float = ode.DEFAULT_RTOL, with_error: bool = True
+) -> Job[xr.Dataset]:
     ode.check_width(check_setup(setup).p)
     times, rtol = time_grid(t), RTOL.check(rtol)
     risks, states = _blank_records(setup, (times.size,))
-    outcome = Outcome(risks, states)
+    outcome, start = Outcome(risks, states), draw_start(setup)
+    resolutions = REPLICAS if with_error and not is_exact(setup) else ()
+    replicas = np.full((len(resolutions), times.size), np.nan)
 
     def result() -> xr.Dataset:
+        error = stated_error(risks, replicas, rtol) if resolutions else None
         return xr.Dataset(
             _variables(setup, ("t",), risks, states)
+            | ({} if error is None else {"excess_risk_error": ("t", error)})
             | {"diverged": outcome.status == DIVERGED, "end_time": outcome.end_time},
             {"t": times, "samples": ("t", times * samples_per_time(setup))},
             attributes(setup, method="ode", rtol=rtol, status=overall_status([outcome])),
         )
 
-    return reporting(ode.solve(setup, draw_start(setup), times, outcome, rtol=rtol), result)
+    solves = [ode.solve(setup, start, times, outcome, rtol=rtol)] + [
+        ode.solve(setup, start, times, Outcome(row), rtol=rtol, resolution=resolution)
+        for row, resolution in zip(replicas, resolutions, strict=True)
+    ]
+    costs = [max(1, len(resolutions)), *[1] * len(resolutions)]
+    return reporting(side_by_side(solves, costs), result)
 
 
 def simulation_job(
@@ -74,9 +88,13 @@ def simulation_job(
     outcomes = [Outcome(risks[number], states[number]) for number in range(runs)]
     shared_start = draw_start(setup)
 
-    def one_run(number: int) -> Task:
-        start = draw_start(setup, number) if fresh_starts else shared_start
-        yield from sgd.run(setup, start, marks, outcomes[number], number=number, method=method)
+    def group(numbers: Sequence[int]) -> Task:
+        starts = [draw_start(setup, n) if fresh_starts else shared_start for n in numbers]
+        members = [
+            sgd.Member(start, n, setup.gamma, outcomes[n])
+            for start, n in zip(starts, numbers, strict=True)
+        ]
+        yield from sgd.run(setup, members, marks, method=method)
 
     def result() -> xr.Dataset:
         return xr.Dataset(
@@ -94,8 +112,8 @@ def simulation_job(
             ),
         )
 
-    in_step = runs * (500 + (setup.p + setup.r) * columns) <= _WEIGHTS_IN_STEP
-    return reporting(side_by_side(map(one_run, range(runs)), in_step=in_step), result)
+    in_step = runs * (10**5 + (setup.p + setup.r) * columns) <= _WEIGHTS_IN_STEP
+    return reporting(side_by_side(map(group, sgd.in_eights(range(runs))), in_step=in_step), result)
 
 
 def check_fresh_starts(setup: Setup, fresh_starts: bool) -> bool:

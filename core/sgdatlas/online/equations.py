@@ -1,103 +1,223 @@
-"""The right-hand side of the ODEs for the overlaps and the second layer."""
+"""The right-hand side of the ODEs for the overlaps and the second layer, and the excess risk."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.numerics.jit import Array, helper, kernel
-from sgdatlas.online.moments import Fields, fill_pair_table, load_state, new_fields
-from sgdatlas.online.network import Network, Rule
+from sgdatlas.model.setup import Setup
+from sgdatlas.numerics.hermite import TERMS
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.lanes import in_groups, padded_zeros, repeat, total
+from sgdatlas.online.moments import Fields, fill_exact_pairs, load_state, new_fields
+from sgdatlas.online.network import Network, Rule, is_exact, network_of, rule_of
 from sgdatlas.online.noise import NoiseScratch, fill_noise, new_noise_scratch, table_order
+from sgdatlas.online.sampling import Samples, fill_sampled_noise, new_samples
+from sgdatlas.online.spectra import Spectra, fill_general_pairs, new_spectra
+
+
+class Resolution(NamedTuple):
+    """How finely to estimate what has no closed form."""
+
+    points: int = 2048
+    terms: int = TERMS
+    scramble: int = 0
+
+
+USUAL = Resolution()
+
+
+class Estimator(NamedTuple):
+    spectra: Spectra
+    samples: Samples
 
 
 class Workspace(NamedTuple):
-    """Every array that `rates` needs, so that it allocates nothing."""
+    """Every array that the right-hand side needs, so that it allocates nothing."""
 
     fields: Fields
-    table: Array
     noise: Array
     basis: Array  # overlap of each unit with each teacher direction and student
     drift: Array  # GΣ, student rows
     noise_scratch: NoiseScratch
 
 
-def new_workspace(network: Network) -> Workspace:
-    p, r, units, order = network.p, network.r, len(network.kinds), table_order(network)
-    basis = np.zeros((units, r + p))
-    basis[: len(network.ridges), :r] = network.ridges @ network.P
-    return Workspace(
-        new_fields(network),
-        np.zeros((order + 1, order + 1, units, units)),
-        np.zeros((units, units)),
-        basis,
-        np.zeros((p, r + p)),
-        new_noise_scratch(network),
+class Equations:
+    """The ODEs of one setup, as the first four arguments of the kernels that use them.
+
+    The estimator is None when all is exact. numba then compiles the kernels without its code,
+    which halves the wait for the first screen.
+    """
+
+    def __init__(self, setup: Setup, resolution: Resolution = USUAL) -> None:
+        network, exact = network_of(setup), is_exact(setup)
+        p, r, teachers = setup.p, setup.r, len(network.ridges)
+        basis = padded_zeros(teachers + p, r + p)
+        basis[:teachers, :r] = network.ridges @ network.P
+        fields = new_fields(network, table_order(network) if exact else 2)
+        self.network, self.rule = network, rule_of(setup)
+        self.work = Workspace(
+            fields, np.zeros((p, p)), basis, padded_zeros(p, r + p), new_noise_scratch(network)
+        )
+        self.estimator = None if exact else new_estimator(setup, network, fields, resolution)
+
+    def rates(self, state: Array, **changes: float) -> tuple[float, Array]:
+        """Return the excess risk and d(state)/dt, with `changes` to the rule. γ = 0 is the flow."""
+        state = np.ascontiguousarray(state)
+        out, rule = np.empty_like(state), self.rule._replace(**changes)  # type: ignore[arg-type]
+        return _rates(self.network, rule, self.work, self.estimator, state, out), out
+
+
+def new_estimator(
+    setup: Setup, network: Network, fields: Fields, resolution: Resolution
+) -> Estimator:
+    return Estimator(
+        new_spectra(setup, network, fields, resolution.terms),
+        new_samples(setup, network, resolution.points, resolution.scramble),
     )
 
 
+class RiskMeter:
+    """The excess risk of states, without the memory that the noise term needs."""
+
+    def __init__(self, setup: Setup) -> None:
+        network = network_of(setup)
+        fields, no_points = new_fields(network), Resolution(points=0)
+        estimator = None if is_exact(setup) else new_estimator(setup, network, fields, no_points)
+        self._arguments = network, fields, estimator
+
+    def __call__(self, states: Array) -> Array:
+        """States lie along the last axis."""
+        risks = np.empty(states.shape[:-1])
+        rows = np.ascontiguousarray(states).reshape(-1, states.shape[-1])
+        _fill_risks(*self._arguments, rows, risks.reshape(-1))
+        return risks
+
+
 @kernel
-def rates(network: Network, rule: Rule, state: Array, work: Workspace, out: Array) -> float:
-    """`fill_rates`, for callers in Python."""
-    return fill_rates(network, rule, state, work, out)
+def _fill_risks(
+    network: Network, fields: Fields, estimator: Estimator | None, states: Array, out: Array
+) -> None:
+    for n in range(len(states)):
+        out[n] = risk_of(network, fields, estimator, states[n], 2)
+
+
+@kernel
+def _rates(
+    network: Network,
+    rule: Rule,
+    work: Workspace,
+    estimator: Estimator | None,
+    state: Array,
+    out: Array,
+) -> float:
+    return fill_rates(network, rule, work, estimator, state, 1.0, out)
 
 
 @helper
-def fill_rates(network: Network, rule: Rule, state: Array, work: Workspace, out: Array) -> float:
-    """Write d(state)/dt and return the excess risk. γ = 0 gives gradient flow."""
-    fields, table, noise, basis, drift, noise_scratch = work
-    p, r, weights = network.p, network.r, fields.weights
-    units, width = weights.size, r + p + 1
-    teachers = units - p
+def risk_of(
+    network: Network, fields: Fields, estimator: Estimator | None, state: Array, order: int
+) -> float:
+    """Return the excess risk, and leave the pair table filled to `order`."""
     load_state(network, state, fields)
-    fill_pair_table(network, fields, len(table) - 1 if rule.gamma else 2, table)
+    fill_exact_pairs(network, fields, order)
+    if estimator is not None:
+        fill_general_pairs(network, fields, estimator.spectra)
+    return 0.5 * _mean_square(fields)
 
-    risk = 0.0
-    for u in range(units):
-        for v in range(units):
-            risk += 0.5 * weights[u] * weights[v] * table[0, 0, u, v]
-        for j in range(p):
-            basis[u, r + j] = fields.covariance[u, teachers + j]
+
+@helper
+def _mean_square(fields: Fields) -> float:
+    mean_square = 0.0
+    for u in range(len(fields.covariance)):
+        mean_square += fields.weights[u] * _weighted_sum(fields.table[0, 0, u], fields.weights)
+    return 0.0 if mean_square < 0.0 else mean_square  # rounding can leave it just below zero
+
+
+@inline
+def _weighted_sum(values: Array, weights: Array) -> float:
+    a, b, products = in_groups(values), in_groups(weights), repeat(0.0)
+    for g in range(a.size):
+        products += a[g] * b[g]
+    return total(products)
+
+
+@helper
+def fill_rates(
+    network: Network,
+    rule: Rule,
+    work: Workspace,
+    estimator: Estimator | None,
+    state: Array,
+    multiple: float,
+    out: Array,
+) -> float:
+    """Write d(state)/dt at the rate `multiple`·γ, and return the excess risk."""
+    fields, noise, drift = work.fields, work.noise, work.drift
+    p, r, teachers, width = network.p, network.r, len(network.ridges), network.r + network.p + 1
+    risk = risk_of(network, fields, estimator, state, len(fields.table) - 1 if rule.gamma else 2)
+    if rule.correlation_loss:
+        for i in range(p):
+            fields.weights[teachers + i] = 0.0  # from here on, the residual that drives the step
+    _fill_drift(network, rule, work, state)
+    if rule.gamma:
+        if estimator is None:
+            fill_noise(network, fields, work.noise_scratch, noise)
+        else:
+            driving = _mean_square(fields) if rule.correlation_loss else 2.0 * risk
+            students = fields.weights[teachers:]
+            fill_sampled_noise(network, state, students, driving, estimator.samples, noise)
+
+    temperature = multiple * rule.gamma / (p * rule.batch)
     for i in range(p):
+        row, a = out[i * width :], state[i * width + r + p]
         for m in range(r):
-            basis[teachers + i, m] = state[i * width + m]
-        if rule.correlation_loss:
-            weights[teachers + i] = 0.0  # from here on, the residual that drives the step
+            row[m] = multiple * drift[i, m]
+        for j in range(i + 1):
+            variance = noise[i, j] + rule.noise * fields.table[1, 1, teachers + i, teachers + j]
+            variance *= a * state[j * width + r + p]
+            rate = multiple * (drift[i, r + j] + drift[j, r + i] + temperature * variance)
+            row[r + j] = out[j * width + r + i] = rate
+        row[r + p] = 0.0
+        if rule.train_second_layer:
+            row[r + p] = multiple * _weighted_sum(fields.table[0, 0, teachers + i], fields.weights)
+    if rule.spherical:
+        _project_on_sphere(p, r, state, drift[:, 0], out)
+    return risk
 
+
+@helper
+def _fill_drift(network: Network, rule: Rule, work: Workspace, state: Array) -> None:
+    """Write a_i E[ℰ σ'(λ_i) λ_u] − ωΣ_iu, by Stein's lemma."""
+    p, r, teachers, width = network.p, network.r, len(network.ridges), network.r + network.p + 1
+    table, weights = work.fields.table, work.fields.weights
+    for u in range(teachers + p):
+        row = (
+            work.fields.covariance[u, teachers:]
+            if u < teachers
+            else state[(u - teachers) * width :]
+        )
+        target = work.basis[u, r:] if u < teachers else work.basis[u]
+        for n in range(p if u < teachers else r + p):
+            target[n] = row[n]
+    basis, drift = in_groups(work.basis), in_groups(work.drift)
     for i in range(p):
         unit, a = teachers + i, state[i * width + r + p]
-        radial = output_rate = 0.0
-        for u in range(units):
-            radial += weights[u] * table[2, 0, unit, u]
-            output_rate += weights[u] * table[0, 0, unit, u]
-        for n in range(r + p):
-            drift[i, n] = (a * radial - rule.weight_decay) * basis[unit, n]
-        for u in range(units):
-            pull = a * weights[u] * table[1, 1, unit, u]
-            for n in range(r + p):
-                drift[i, n] += pull * basis[u, n]
-        for m in range(r):
-            out[i * width + m] = drift[i, m]
-        out[i * width + r + p] = output_rate if rule.train_second_layer else 0.0
+        radial = _weighted_sum(table[2, 0, unit], weights)
+        for g in range(drift.shape[1]):
+            pull = radial * basis[unit, g]
+            for u in range(teachers + p):
+                pull += weights[u] * table[1, 1, unit, u] * basis[u, g]
+            drift[i, g] = a * pull - rule.weight_decay * basis[unit, g]
 
-    if rule.gamma:
-        fill_noise(network, fields, table, noise_scratch, noise)
-    temperature = rule.gamma / (p * rule.batch)
+
+@helper
+def _project_on_sphere(p: int, r: int, state: Array, growth: Array, out: Array) -> None:
+    width = r + p + 1
     for i in range(p):
-        for j in range(i + 1):
-            u, v = teachers + i, teachers + j
-            variance = noise[u, v] + rule.noise * table[1, 1, u, v]
-            variance *= state[i * width + r + p] * state[j * width + r + p]
-            rate = drift[i, r + j] + drift[j, r + i] + temperature * variance
-            out[i * width + r + j] = out[j * width + r + i] = rate
-
-    if rule.spherical:
-        growth = drift[:, 0]
-        for i in range(p):
-            growth[i] = 0.5 * out[i * width + r + i] / state[i * width + r + i]
-        for i in range(p):
-            for m in range(r):
-                out[i * width + m] -= growth[i] * state[i * width + m]
-            for j in range(p):
-                out[i * width + r + j] -= (growth[i] + growth[j]) * state[i * width + r + j]
-            out[i * width + r + i] = 0.0
-    return risk
+        growth[i] = 0.5 * out[i * width + r + i] / state[i * width + r + i]
+    for i in range(p):
+        for m in range(r):
+            out[i * width + m] -= growth[i] * state[i * width + m]
+        for j in range(p):
+            out[i * width + r + j] -= (growth[i] + growth[j]) * state[i * width + r + j]
+        out[i * width + r + i] = 0.0

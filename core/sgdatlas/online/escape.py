@@ -1,16 +1,18 @@
 """Escape times: when a run first leaves the plateau where it has learned nothing."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
 from sgdatlas.model.settings import RUNS, Choice, Number
 from sgdatlas.model.setup import Setup, check_setup, samples_per_time
-from sgdatlas.model.starts import draw_start
+from sgdatlas.model.starts import Start, draw_start
 from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
 from sgdatlas.online import ode, sgd
 from sgdatlas.online.curves import HORIZON, check_fresh_starts
+from sgdatlas.online.equations import USUAL, Resolution
 from sgdatlas.online.events import (
     DIVERGED,
     OVERLAP,
@@ -19,8 +21,10 @@ from sgdatlas.online.events import (
     Outcome,
     default_overlap_threshold,
 )
+from sgdatlas.online.network import is_exact
 from sgdatlas.online.results import attributes, overall_status
 from sgdatlas.online.scales import long_horizon, risk_at
+from sgdatlas.online.uncertainty import REPLICAS, stated_error
 
 METHOD = Choice("method", "Source", "Solve the ODEs, or run SGD.", ("ode", "sgd"))
 EVENT = Choice("event", "Escape event", "What counts as an escape.", ("overlap", "risk"))
@@ -59,6 +63,8 @@ def escape_job(
     t_max: float | None = None,
     runs: int = 1,
     fresh_starts: bool = False,
+    *,
+    with_error: bool = True,
 ) -> Job[xr.Dataset]:
     method, event, runs = METHOD.check(method), EVENT.check(event), RUNS.check(runs)
     fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts) or method == "ode"
@@ -73,16 +79,24 @@ def escape_job(
     outcomes = [Outcome(np.empty(1)) for _ in range(runs)]
     shared_start = draw_start(setup)
 
-    def one_run(number: int) -> Task:
-        start = draw_start(setup, number) if fresh_starts and number else shared_start
-        if event == "overlap":
-            watched = Event(OVERLAP, level, stops=True)
-        else:
+    resolutions = REPLICAS if with_error and method == "ode" and not is_exact(setup) else ()
+    replicas = [[Outcome(np.empty(1)) for _ in range(runs)] for _ in resolutions]
+
+    def start_of(number: int) -> Start:
+        return draw_start(setup, number) if fresh_starts and number else shared_start
+
+    def solve(number: int, outcome: Outcome, resolution: Resolution) -> Task:
+        start, watched = start_of(number), Event(OVERLAP, level, stops=True)
+        if event == "risk":
             watched = Event(RISK, (1 - level) * risk_at(setup, start), stops=True)
-        if method == "ode":
-            yield from ode.solve(setup, start, horizon, outcomes[number], watched)
+        yield from ode.solve(setup, start, horizon, outcome, watched, resolution=resolution)
+
+    def group(numbers: Sequence[int]) -> Task:
+        members = [sgd.Member(start_of(n), n, setup.gamma, outcomes[n]) for n in numbers]
+        if event == "risk":
+            yield from sgd.run_until_risk_falls(setup, members, int(marks[0]), level)
         else:
-            yield from sgd.run(setup, start, marks, outcomes[number], watched, number=number)
+            yield from sgd.run(setup, members, marks, Event(OVERLAP, level, stops=True))
 
     def result() -> xr.Dataset:
         times = np.array([outcome.event_time for outcome in outcomes])
@@ -106,6 +120,16 @@ def escape_job(
                 status=overall_status(outcomes),
             ),
         )
+        if replicas:
+            coarse = np.array([[outcome.event_time for outcome in row] for row in replicas])
+            found["time_error"] = "run", stated_error(times, coarse, ode.DEFAULT_RTOL)
         return found.squeeze("run", drop=True) if method == "ode" and runs == 1 else found
 
-    return reporting(side_by_side(map(one_run, range(runs))), result)
+    if method == "sgd":
+        return reporting(side_by_side(map(group, sgd.in_eights(range(runs)))), result)
+    solves = (
+        solve(number, outcome, resolution)
+        for resolution, row in zip((USUAL, *resolutions), (outcomes, *replicas), strict=True)
+        for number, outcome in enumerate(row)
+    )
+    return reporting(side_by_side(solves), result)

@@ -1,7 +1,7 @@
 """What a run watches for, and how it can end. The ODE and SGD share these."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,11 +38,13 @@ class Outcome:
         self.status = RUNNING
         self.event_time = math.nan
         self.end_time = math.nan
+        self.evaluations = 0
 
 
 @inline
-def aligned(overlap: float, teacher_norm: float, student_norm: float, level: float) -> bool:
-    return overlap * overlap >= level * level * teacher_norm * student_norm > 0.0
+def aligned(overlap: Any, teacher_norm: float, student_norm: Any, level: float) -> Any:
+    """Whether the |cosine| reaches `level`, for numbers or for lanes."""
+    return (overlap * overlap >= level * level * teacher_norm * student_norm) & (student_norm > 0.0)
 
 
 @helper

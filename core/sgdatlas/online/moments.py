@@ -1,4 +1,4 @@
-"""Gaussian averages over two fields, and the excess risk that they add up to."""
+"""Gaussian averages over two fields, in closed form for erf and polynomials."""
 
 import math
 from typing import NamedTuple
@@ -6,27 +6,49 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdatlas.model.activations import MAX_DEGREE
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.lanes import WIDTH, Lanes, Mask, in_groups, padded_zeros, repeat, sqrt, where
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.network import ERF, POLYNOMIAL, Network
 
 _FACTORIALS = np.array([math.factorial(n) for n in range(MAX_DEGREE + 1)], dtype=float)
-_DERIVATIVES = 3 * MAX_DEGREE
 
 
 class Fields(NamedTuple):
-    """The units at one moment."""
+    """The units at one moment. The last axis of each array is the unit, padded to whole vectors."""
 
     covariance: Array
+    variances: Array
     weights: Array  # the residual is Σ weights[u]·σ_u(λ_u)
-    means: Array  # means[u, n] = E σ_u⁽ⁿ⁾(λ_u)
+    taylor: Array  # [n, u] = σ_u⁽ⁿ⁾(0) for polynomials
+    is_erf: Array
+    means: Array  # [n, u] = E σ_u⁽ⁿ⁾(λ_u)
+    table: Array  # [s, t, u, v] = E σ_u⁽ˢ⁾(λ_u) σ_v⁽ᵗ⁾(λ_v)
 
 
-def new_fields(network: Network) -> Fields:
-    teachers, units = len(network.ridges), len(network.kinds)
-    fields = Fields(np.zeros((units, units)), np.zeros(units), np.zeros((units, _DERIVATIVES)))
+def new_fields(network: Network, order: int = 2) -> Fields:
+    """Make room for a table with s + t up to `order`."""
+    teachers = len(network.ridges)
+    units = teachers + network.p
+    fields = Fields(
+        padded_zeros(units, units),
+        padded_zeros(units),
+        padded_zeros(units),
+        padded_zeros(MAX_DEGREE + 1, units),
+        padded_zeros(units),
+        padded_zeros(order + MAX_DEGREE + 2, units),
+        padded_zeros(order + 1, order + 1, units, units),
+    )
     fields.covariance[:teachers, :teachers] = network.ridges @ network.P @ network.ridges.T
+    fields.variances[:teachers] = fields.covariance.diagonal()[:teachers]
     fields.weights[:teachers] = network.teacher_weights
+    for layer, own in (
+        (network.teacher, slice(teachers)),
+        (network.student, slice(teachers, units)),
+    ):
+        fields.is_erf[own] = layer.kind == ERF
+        if layer.kind == POLYNOMIAL:
+            fields.taylor[:, own] = (layer.monomials * _FACTORIALS).T
     return fields
 
 
@@ -35,126 +57,111 @@ def load_state(network: Network, state: Array, fields: Fields) -> None:
     p, r, ridges, covariance = network.p, network.r, network.ridges, fields.covariance
     teachers = len(ridges)
     for i in range(p):
-        row = i * (r + p + 1)
+        row = state[i * (r + p + 1) :]
         for k in range(teachers):
             overlap = 0.0
             for m in range(r):
-                overlap += ridges[k, m] * state[row + m]
+                overlap += ridges[k, m] * row[m]
             covariance[teachers + i, k] = covariance[k, teachers + i] = overlap
+        own, with_students = covariance[teachers + i, teachers:], row[r:]
         for j in range(p):
-            covariance[teachers + i, teachers + j] = state[row + r + j]
-        fields.weights[teachers + i] = -state[row + r + p] / p
-    fill_means(network, fields)
-
-
-@helper
-def fill_means(network: Network, fields: Fields) -> None:
-    kinds, degrees, monomials = network.kinds, network.degrees, network.monomials
-    means = fields.means
-    if kinds[0] == ERF and kinds[-1] == ERF:
-        return  # closed forms cover every pair
-    for u in range(kinds.size):
-        variance = fields.covariance[u, u]
-        if kinds[u] == POLYNOMIAL:
-            for n in range(degrees[u] + 1):
-                mean, weight = 0.0, 1.0
-                for j in range((degrees[u] - n) // 2 + 1):
-                    mean += weight * monomials[u, n + 2 * j] * _FACTORIALS[n + 2 * j]
-                    weight *= variance / (2 * j + 2)
-                means[u, n] = mean
-        else:
-            shrink = 1.0 / (1.0 + variance)
-            means[u, 1] = math.sqrt(2.0 / math.pi * shrink)
-            for n in range(1, _DERIVATIVES - 2, 2):
-                means[u, n + 2] = -n * shrink * means[u, n]
+            own[j] = with_students[j]
+        fields.variances[teachers + i] = with_students[i]
+        fields.weights[teachers + i] = -with_students[p] / p
 
 
 @inline
-def _series(means: Array, u: int, v: int, s: int, t: int, overlap: float, last: int) -> float:
-    """Return E σ_u⁽ˢ⁾ σ_v⁽ᵗ⁾ by Mehler's series, which a polynomial cuts off after `last`."""
-    total, weight = 0.0, 1.0
-    for n in range(last + 1):
-        total += weight * means[u, s + n] * means[v, t + n]
-        weight *= overlap / (n + 1)
-    return total
-
-
-@helper
-def mean_square(network: Network, fields: Fields, leading: int) -> float:
-    """Return the terms of E ℰ² that involve one of the first `leading` units."""
-    kinds, degrees = network.kinds, network.degrees
-    covariance, weights, means = fields
-    total = 0.0
-    for u in range(leading):
-        for v in range(u, kinds.size):
-            overlap = covariance[u, v]
-            if kinds[u] == ERF and kinds[v] == ERF:
-                spread = (1.0 + covariance[u, u]) * (1.0 + covariance[v, v])
-                product = 2.0 / math.pi * arcsine(overlap / math.sqrt(spread))
-            else:
-                product = _series(means, u, v, 0, 0, overlap, min(degrees[u], degrees[v]))
-            total += (1.0 if u == v else 2.0) * weights[u] * weights[v] * product
-    return total
-
-
-@kernel
-def excess_risk(network: Network, state: Array, fields: Fields) -> float:
-    """`risk_of`, for callers in Python."""
-    return risk_of(network, state, fields)
-
-
-@helper
-def risk_of(network: Network, state: Array, fields: Fields) -> float:
-    load_state(network, state, fields)
-    risk = 0.5 * mean_square(network, fields, network.kinds.size)
-    return 0.0 if risk < 0.0 else risk  # rounding can leave it just below zero
-
-
-@helper
-def fill_pair_table(network: Network, fields: Fields, order: int, table: Array) -> None:
-    """Write table[s, t, u, v] = E σ_u⁽ˢ⁾(λ_u) σ_v⁽ᵗ⁾(λ_v) for s + t ≤ `order`, at least 2.
-
-    Entries that are zero by degree or parity are left as they were made: zero.
-    """
-    kinds, degrees, means = network.kinds, network.degrees, fields.means
-    covariance = fields.covariance
-    for u in range(kinds.size):
-        for v in range(u, kinds.size):
-            overlap = covariance[u, v]
-            if kinds[u] == ERF and kinds[v] == ERF:
-                _erf_pair(
-                    1.0 + covariance[u, u], 1.0 + covariance[v, v], overlap, order, table, u, v
-                )
-                continue
-            for s in range(min(order, degrees[u]) + 1):
-                for t in range(min(order - s, degrees[v]) + 1):
-                    last = min(degrees[u] - s, degrees[v] - t)
-                    value = _series(means, u, v, s, t, overlap, last)
-                    table[s, t, u, v] = table[t, s, v, u] = value
+def polynomial_mean(taylor: Array, n: int, degree: int, variance: Lanes) -> Lanes:
+    """Return E σ⁽ⁿ⁾(λ) = Σ_j σ⁽ⁿ⁺²ʲ⁾(0) (variance/2)ʲ/j!."""
+    mean = repeat(0.0)
+    for j in range((degree - n) // 2, -1, -1):
+        mean = mean * variance * (0.5 / (j + 1)) + taylor[n + 2 * j]
+    return mean
 
 
 @inline
-def _erf_pair(
-    spread_u: float, spread_v: float, overlap: float, order: int, table: Array, u: int, v: int
+def fill_erf_means(variance: Lanes, out: Array) -> None:
+    shrink = 1.0 / (1.0 + variance)
+    mean = sqrt(2.0 / math.pi * shrink)
+    for n in range(len(out)):
+        out[n] = mean if n % 2 else repeat(0.0)
+        if n % 2:
+            mean *= -n * shrink
+
+
+@helper
+def fill_exact_pairs(network: Network, fields: Fields, order: int) -> None:
+    """Fill the table for s + t ≤ `order`, at least 2, for the pairs of erfs and polynomials."""
+    teacher, student, teachers = network.teacher, network.student, len(network.ridges)
+    units = teachers + network.p
+    degree = teacher.degree if teacher.kind == POLYNOMIAL else 0
+    degree = max(degree, student.degree if student.kind == POLYNOMIAL else 0)
+    if degree:
+        _fill_by_series(fields, units, degree, order, ERF in (teacher.kind, student.kind))
+    first, last = 0 if teacher.kind == ERF else teachers, units if student.kind == ERF else teachers
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    table, is_erf = in_groups(fields.table), in_groups(fields.is_erf)
+    for u in range(first, last):
+        for g in range(first // WIDTH, (last + WIDTH - 1) // WIDTH):
+            spreads = 1.0 + fields.variances[u], 1.0 + variances[g]
+            _fill_erf_pairs(table[:, :, u, g], is_erf[g] > 0.0, spreads, covariance[u, g], order)
+
+
+@helper
+def _fill_by_series(fields: Fields, units: int, degree: int, order: int, with_erf: bool) -> None:
+    """Mehler's series Σ_n Cⁿ/n! E σ_u⁽ˢ⁺ⁿ⁾ E σ_v⁽ᵗ⁺ⁿ⁾, which a polynomial cuts short."""
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    table, means, taylor = (
+        in_groups(fields.table),
+        in_groups(fields.means),
+        in_groups(fields.taylor),
+    )
+    for g in range(variances.size):
+        is_erf = in_groups(fields.is_erf)[g] > 0.0
+        if with_erf:
+            fill_erf_means(variances[g], means[:, g])
+        for n in range(len(means)):
+            mean = polynomial_mean(taylor[:, g], n, degree, variances[g])
+            means[n, g] = where(is_erf, means[n, g], mean)
+    highest = order if with_erf else min(order, degree)
+    for s in range(highest + 1):
+        for t in range(min(highest, order - s) + 1):
+            last = degree - (min(s, t) if with_erf else max(s, t))
+            for u in range(units):
+                for g in range(variances.size):
+                    total = repeat(0.0)
+                    for n in range(last, -1, -1):
+                        term = fields.means[s + n, u] * means[t + n, g]
+                        total = total * (covariance[u, g] * _RECIPROCALS[n]) + term
+                    table[s, t, u, g] = total
+
+
+_RECIPROCALS = 1 / np.arange(1, MAX_DEGREE + 2)
+
+
+@inline
+def _fill_erf_pairs(
+    table: Array, chosen: Mask, spreads: tuple[float, Lanes], overlap: Lanes, order: int
 ) -> None:
-    """Fill one erf pair. Stein's lemma and σ'' = −xσ' give each order from the one two below."""
+    """Stein's lemma and σ'' = −xσ' give each order from the one two below. Odd ones vanish."""
+    spread_u, spread_v = spreads
+    inverse_spread = 1.0 / (spread_u * spread_v)
     inverse_determinant = 1.0 / (spread_u * spread_v - overlap * overlap)
-    angle = arcsine(overlap / math.sqrt(spread_u * spread_v))
-    slopes = 2.0 / math.pi * math.sqrt(inverse_determinant)
-    table[0, 0, u, v] = table[0, 0, v, u] = 2.0 / math.pi * angle
-    table[1, 1, u, v] = table[1, 1, v, u] = slopes
-    table[2, 0, u, v] = table[0, 2, v, u] = -overlap * slopes / spread_u
-    table[0, 2, u, v] = table[2, 0, v, u] = -overlap * slopes / spread_v
-    for total in range(4, order + 1, 2):
-        for s in range(1, total):
+    angle = arcsine(overlap * sqrt(inverse_spread))
+    slopes = 2.0 / math.pi * sqrt(inverse_determinant)
+    table[0, 0] = where(chosen, 2.0 / math.pi * angle, table[0, 0])
+    table[1, 1] = where(chosen, slopes, table[1, 1])
+    for total in range(2, order + 1, 2):
+        for s in range(1, total if total > 2 else 0):
             t = total - s
-            value = overlap * (t - 1) * table[s - 1, t - 1, u, v]
             if s == 1:
-                value = -spread_u * (t - 2) * table[1, t - 2, u, v]
+                value = -spread_u * (t - 2) * table[1, t - 2]
             else:
-                value -= spread_v * (s - 2) * table[s - 2, t, u, v]
-            table[s, t, u, v] = table[t, s, v, u] = value * inverse_determinant
-        left = (total - 2) * table[total - 2, 0, u, v] + overlap * table[total - 1, 1, u, v]
-        right = (total - 2) * table[0, total - 2, u, v] + overlap * table[1, total - 1, u, v]
-        table[total, 0, u, v] = table[0, total, v, u] = -left / spread_u
-        table[0, total, u, v] = table[total, 0, v, u] = -right / spread_v
+                value = (
+                    overlap * (t - 1) * table[s - 1, t - 1] - spread_v * (s - 2) * table[s - 2, t]
+                )
+            table[s, t] = where(chosen, value * inverse_determinant, table[s, t])
+        left = (total - 2) * table[total - 2, 0] + overlap * table[total - 1, 1]
+        right = (total - 2) * table[0, total - 2] + overlap * table[1, total - 1]
+        table[total, 0] = where(chosen, -left * spread_v * inverse_spread, table[total, 0])
+        table[0, total] = where(chosen, -right * spread_u * inverse_spread, table[0, total])

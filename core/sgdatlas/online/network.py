@@ -5,12 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.model.activations import MAX_DEGREE, Activation, Hermite
-from sgdatlas.model.setup import Setup, student_of, teacher_of
+from sgdatlas.model.activations import MAX_DEGREE, Activation, Erf, Hermite
+from sgdatlas.model.formula import Formula
+from sgdatlas.model.link import Link
+from sgdatlas.model.schedules import Schedule, schedule_of
+from sgdatlas.model.setup import Setup, student_of, teacher_of, teacher_weights_of
 from sgdatlas.model.starts import Start, teacher_gram
-from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics import lanes
+from sgdatlas.numerics.interpreter import interpret
+from sgdatlas.numerics.jit import Array, inline
+from sgdatlas.numerics.lanes import as_lanes, copysign, repeat
+from sgdatlas.numerics.special import gaussian_erf
 
-POLYNOMIAL, ERF = 0, 1
+# The noise term is exact when both layers are of the first two kinds.
+POLYNOMIAL, ERF, HINGE, FORMULA = range(4)
+UNBOUNDED_DEGREE = 4 * MAX_DEGREE
+
+
+class Layer(NamedTuple):
+    """The activation of the teacher's units, or of the student's."""
+
+    kind: int
+    degree: int
+    monomials: Array  # one row, or one per ridge of a link. For a hinge αx + β|x|: α, β.
+    code: Array
+    numbers: Array
 
 
 class Network(NamedTuple):
@@ -21,9 +40,8 @@ class Network(NamedTuple):
     P: Array
     ridges: Array
     teacher_weights: Array  # a*/r
-    kinds: Array  # per unit
-    degrees: Array  # per unit; past any polynomial's for the other kinds
-    monomials: Array  # per unit
+    teacher: Layer
+    student: Layer
 
 
 class Rule(NamedTuple):
@@ -37,17 +55,18 @@ class Rule(NamedTuple):
     spherical: bool
     train_second_layer: bool
     correlation_loss: bool
-
-
-UNBOUNDED_DEGREE = 4 * MAX_DEGREE
+    schedule: Schedule
 
 
 def network_of(setup: Setup) -> Network:
-    p, r = setup.p, setup.r
-    units = [_encode(teacher_of(setup))] * r + [_encode(student_of(setup))] * p
-    kinds, degrees, monomials = (np.array(column) for column in zip(*units, strict=True))
-    weights = np.ones(r) if setup.teacher_weights is None else np.array(setup.teacher_weights)
-    return Network(p, r, teacher_gram(setup), np.eye(r), weights / r, kinds, degrees, monomials)
+    teacher = teacher_of(setup)
+    if isinstance(teacher, Link):
+        ridges = teacher.ridges[0]
+        weights = np.ones(len(ridges))
+    else:
+        ridges, weights = np.eye(setup.r), teacher_weights_of(setup) / setup.r
+    layers = layer_of(teacher), layer_of(student_of(setup))
+    return Network(setup.p, setup.r, teacher_gram(setup), ridges, weights, *layers)
 
 
 def rule_of(setup: Setup) -> Rule:
@@ -60,16 +79,67 @@ def rule_of(setup: Setup) -> Rule:
         setup.spherical,
         setup.train_second_layer,
         setup.loss == "correlation",
+        schedule_of(setup),
     )
 
 
+def is_exact(setup: Setup) -> bool:
+    """Whether the ODEs of `setup` have closed forms throughout."""
+    return max(layer_of(student_of(setup)).kind, layer_of(teacher_of(setup)).kind) <= ERF
+
+
 @lru_cache(maxsize=64)
-def _encode(activation: Activation) -> tuple[int, int, Array]:
-    monomials = np.zeros(MAX_DEGREE + 1)
-    if isinstance(activation, Hermite):
-        monomials[: activation.degree + 1] = activation.monomials
-        return POLYNOMIAL, activation.degree, monomials
-    return ERF, UNBOUNDED_DEGREE, monomials
+def layer_of(activation: Activation | Link) -> Layer:
+    monomials = np.zeros((1, MAX_DEGREE + 1))
+    code, numbers = np.zeros((0, 3), np.int64), np.zeros(0)
+    kind, degree = POLYNOMIAL, UNBOUNDED_DEGREE
+    match activation:
+        case Hermite():
+            degree = activation.degree
+            monomials[0, : degree + 1] = activation.monomials
+        case Link():
+            monomials = activation.ridges[1]
+            degree = int(np.flatnonzero(monomials.any(axis=0))[-1])
+        case Erf():
+            kind = ERF
+        case Formula(hinge=None):
+            kind = FORMULA
+            code = np.array([instruction[:3] for instruction in activation.program], np.int64)
+            numbers = np.array([instruction.number for instruction in activation.program], float)
+        case Formula():
+            kind, monomials[0, :2] = HINGE, activation.hinge
+    return Layer(kind, degree, monomials, code, numbers)
+
+
+def new_registers(network: Network, count: int) -> Array:
+    """Return the space in which `activate` runs a formula on `count` vectors."""
+    return lanes.zeros(max(len(network.teacher.code), len(network.student.code)), 2, count)
+
+
+@inline
+def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Array) -> None:
+    """Write σ and σ' of the first `count` vectors of `fields` to out[0] and out[1]."""
+    x, result, monomials = as_lanes(fields), as_lanes(out), layer.monomials
+    if layer.kind == ERF:
+        for n in range(count):
+            result[0, n], result[1, n] = gaussian_erf(x[n])
+    elif layer.kind == POLYNOMIAL:
+        for n in range(count):
+            row = n if len(monomials) > 1 else 0
+            value, slope = repeat(monomials[row, layer.degree]), repeat(0.0)
+            for power in range(layer.degree - 1, -1, -1):
+                slope = slope * x[n] + value
+                value = value * x[n] + monomials[row, power]
+            result[0, n], result[1, n] = value, slope
+    elif layer.kind == HINGE:
+        for n in range(count):
+            slope = monomials[0, 0] + monomials[0, 1] * copysign(1.0, x[n])
+            result[0, n], result[1, n] = slope * x[n], slope
+    else:
+        interpret(layer.code, layer.numbers, fields, count, registers)
+        last = as_lanes(registers)[len(layer.code) - 1]
+        for n in range(count):
+            result[0, n], result[1, n] = last[0, n], last[1, n]
 
 
 def state_of(start: Start) -> Array:

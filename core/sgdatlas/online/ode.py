@@ -1,17 +1,18 @@
 """One solve of the ODEs: adaptive steps, dense output and events, in resumable slices."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from sgdatlas.model.schedules import Schedule
 from sgdatlas.model.settings import refuse
-from sgdatlas.model.setup import Setup, student_of
+from sgdatlas.model.setup import Setup, student_of, time_of_budget
 from sgdatlas.model.starts import Start
-from sgdatlas.numerics import dormand_prince as stepper
+from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.slices import Task
-from sgdatlas.online.equations import Workspace, fill_rates, new_workspace
+from sgdatlas.online.equations import USUAL, Equations, Estimator, Resolution, Workspace, risk_of
 from sgdatlas.online.events import (
     BLOW_UP,
     COMPLETED,
@@ -26,40 +27,17 @@ from sgdatlas.online.events import (
     every_teacher_found,
     has_diverged,
 )
-from sgdatlas.online.moments import Fields, risk_of
-from sgdatlas.online.network import POLYNOMIAL, Network, Rule, network_of, rule_of, state_of
+from sgdatlas.online.network import POLYNOMIAL, Network, Rule, state_of
+from sgdatlas.online.stepping import CLOCK, ROUNDING, Solver, attempt, judge
 
 MAX_WIDTH = 256
 DEFAULT_RTOL = 1e-4
 
 # The error of one step, as a share of the error allowed in the whole curve.
 _STEP_SHARE = 3e-2
-_SLOW_PASSAGE = 3.0
-_ROUNDING = 1e-15
+_ROUGH_POINTS = 0.2  # what the error estimate sees of one sample point's weight
 _BISECTIONS = 45
-_TERMS_PER_SLICE = 3e6
-_DIVERGENCE = Event(BLOW_UP)
-
-_CLOCK = np.dtype(
-    [
-        ("t", float),
-        ("step", float),
-        ("risk", float),
-        ("event_time", float),
-        ("recorded", np.int64),
-        ("status", np.int64),
-    ]
-)
-
-
-class _Solver(NamedTuple):
-    clock: Array
-    state: Array
-    trial: Array
-    between: Array
-    slopes: Array
-    step_tolerance: float
-    rate_scale: float  # how fast things move, and how much risk a unit of overlap is worth
+_NANOSECONDS_PER_SLICE = 5e6
 
 
 def check_width(p: int) -> None:
@@ -76,36 +54,40 @@ def solve(
     *,
     rtol: float = DEFAULT_RTOL,
     gradient_flow: bool = False,
+    resolution: Resolution = USUAL,
 ) -> Task:
     """Integrate to the last of `times`, recording at each. The steps ignore the others."""
-    network, rule = network_of(setup), rule_of(setup)
+    equations, first = Equations(setup, resolution), state_of(start)
+    rule = equations.rule
     if gradient_flow:
-        rule = rule._replace(gamma=0.0)
-    work, state = new_workspace(network), state_of(start)
-    clock = np.zeros(1, _CLOCK)
-    clock["event_time"] = math.inf
-    slopes, rate_scale = np.zeros((stepper.STAGES, state.size)), student_of(setup).slope_power
-    solver = _Solver(
-        clock, state, state.copy(), state.copy(), slopes, _STEP_SHARE * rtol, rate_scale
-    )
-    steps = math.ceil(_TERMS_PER_SLICE / (stepper.STAGES * _terms(network, rule)))
+        rule = rule._replace(gamma=0.0, schedule=Schedule())
+    clock, rows = np.zeros(1, CLOCK), padded_zeros(3 + rk.STAGES, first.size)
+    clock["event_time"], rows[0, : first.size] = math.inf, first
+    scales = _STEP_SHARE * rtol, student_of(setup).slope_power
+    onset = time_of_budget(setup, rule.schedule.onset)
+    solver = Solver(clock, rows[0], rows[1], rows[2], rows[3:], *scales, onset)
+    budget = math.ceil(_NANOSECONDS_PER_SLICE / _nanoseconds(equations, rule))
+    problem = equations.network, rule, equations.work, equations.estimator
     while True:
-        _advance(network, rule, work, solver, event, times, outcome.risks, outcome.states, steps)
-        t, _, _, event_time, recorded, status = clock[0].item()
-        if status != RUNNING:
+        _advance(*problem, solver, event, times, outcome.risks, outcome.states, budget)
+        if clock["status"] != RUNNING:
             break
-        yield t / times[-1]
-    if status == DIVERGED:
-        outcome.risks[recorded:] = math.inf
-    outcome.event_time, outcome.end_time, outcome.status = event_time, t, status
+        yield float(clock["t"][0] / times[-1])
+    end = clock[0]
+    if end["status"] == DIVERGED:
+        outcome.risks[end["recorded"] :] = math.inf
+    outcome.event_time, outcome.end_time = float(end["event_time"]), float(end["t"])
+    outcome.evaluations, outcome.status = int(end["evaluations"]), int(end["status"])
 
 
-def _terms(network: Network, rule: Rule) -> float:
-    """Estimate the cost of one right-hand side, in about a nanosecond each."""
-    units = len(network.kinds)
-    polynomial = network.kinds[-1] == POLYNOMIAL
-    per_pair = max(1.0, network.degrees[-1] ** 3 / 12) if polynomial else 1.0
-    return 200 + units**2 * (20 + (per_pair * network.p**2 / 4 if rule.gamma else network.p / 4))
+def _nanoseconds(equations: Equations, rule: Rule) -> float:
+    """Guess the cost of one right-hand side. It only sets the length of a slice."""
+    network, units = equations.network, len(equations.work.basis)
+    if equations.estimator is not None:
+        return 100 * units**2 + (2000 * units if rule.gamma else 0)
+    student = network.student
+    per_pair = max(1.0, student.degree**3 / 20) if student.kind == POLYNOMIAL else 1.0
+    return 200 + units**2 * (5 + (per_pair * network.p**2 / 8 if rule.gamma else network.p / 16))
 
 
 @kernel
@@ -113,100 +95,95 @@ def _advance(
     network: Network,
     rule: Rule,
     work: Workspace,
-    solver: _Solver,
+    estimator: Estimator | None,
+    solver: Solver,
     event: Event,
     times: Array,
     risks: Array,
     states: Array,
-    steps: int,
+    budget: int,
 ) -> None:
     clock, state, trial, slopes = solver.clock[0], solver.state, solver.trial, solver.slopes
-    horizon = times[-1]
-    for _ in range(steps):
-        t = clock["t"]
-        starting = clock["step"] == 0.0
-        step = min(clock["step"], horizon - t)
-        # The first pass is a step of zero length, which only evaluates the start.
-        risk = 0.0
-        for stage in range(stepper.STAGES - 1 if starting else 1, stepper.STAGES):
-            stepper.stage_state(state, slopes, stage, step, trial)
-            risk = fill_rates(network, rule, trial, work, slopes[stage])
-        speed = _largest(slopes[-1])
+    horizon, pause = times[-1], clock["evaluations"] + budget
+    while clock["status"] == RUNNING and clock["evaluations"] < pause:
+        t, chebyshev = clock["t"], clock["chebyshev"]
+        drop_ahead = rule.schedule.factor != 1.0 and t < solver.onset < horizon
+        limit = solver.onset if drop_ahead else horizon
+        step = min(clock["step"], limit - t)
+        risk = attempt(network, rule, work, estimator, solver, step, chebyshev)
+        roughness = 0.0
+        if estimator is not None:
+            for i in range(network.p):
+                roughness = max(roughness, work.noise[i, i])
+            points = estimator.samples.labels.size
+            roughness *= _ROUGH_POINTS / points * rule.gamma / (network.p * rule.batch)
+        if not judge(solver, step, risk, roughness):
+            if clock["step"] <= max(1e-14 * t, 1e-300):
+                clock["status"] = DIVERGED  # a blow-up in finite time
+            continue
 
-        if starting:
-            clock["step"] = 1e-3 / max(speed, solver.rate_scale)
-        else:
-            # A small risk needs small absolute errors, since it is linear in the overlaps.
-            # So does a slow passage, where an error shifts the time of all that follows.
-            size = min(risk, clock["risk"], _SLOW_PASSAGE * speed) / solver.rate_scale
-            tolerance = max(_ROUNDING, solver.step_tolerance * min(size, 1.0))
-            error_ratio = stepper.local_error(state, slopes, step) / tolerance
-            if not error_ratio < math.inf:
-                error_ratio = math.inf
-            clock["step"] = step * stepper.step_factor(slopes, error_ratio)
-            if error_ratio > 1.0:
-                if clock["step"] <= max(1e-14 * t, 1e-300):
-                    clock["status"] = DIVERGED  # a blow-up in finite time
-                    return
-                continue
-
-        end = horizon if step == horizon - t else t + step
-        if has_diverged(network, trial) or not math.isfinite(risk):
-            clock["status"] = DIVERGED
-            end = t + step * _first_moment(network, work.fields, solver, step, _DIVERGENCE)
-        elif clock["event_time"] == math.inf and _holds(network, work.fields, trial, event):
-            clock["event_time"] = t + step * _first_moment(
-                network, work.fields, solver, step, event
+        end = limit if step == limit - t else t + step
+        blown = has_diverged(network, trial) or not math.isfinite(risk)
+        watched = Event(BLOW_UP, 0.0, True) if blown else event
+        if blown or (clock["event_time"] == math.inf and _holds(network, trial, risk, event)):
+            moment = t + step * _first_moment(
+                network, work, estimator, solver, step, chebyshev, watched
             )
-            if event.stops:
-                clock["status"], end = ESCAPED, clock["event_time"]
+            if not blown:
+                clock["event_time"] = moment
+            if watched.stops:
+                clock["status"], end = DIVERGED if blown else ESCAPED, moment
         # Steady means rates at rounding level. A plateau that flat lets the step grow instead.
-        steady = speed <= 4 * _ROUNDING * solver.rate_scale and clock["step"] < 2 * step
-        if clock["status"] == RUNNING and (steady or end == horizon):
-            clock["status"], end = COMPLETED, horizon
+        resting = clock["speed"] <= 4 * ROUNDING * solver.rate_scale
+        if clock["status"] == RUNNING:
+            if resting and step and (chebyshev or clock["step"] < 2 * step):
+                end = limit
+            if end == horizon:
+                clock["status"] = COMPLETED
+            elif end == limit:
+                clock["step"], clock["chebyshev"] = 0.0, False  # start afresh at the new rate
 
         while clock["recorded"] < times.size and times[clock["recorded"]] <= end:
             n = clock["recorded"]
             fraction = min(1.0, (times[n] - t) / step) if step else 0.0
-            stepper.interpolate(state, trial, slopes, step, fraction, solver.between)
-            risks[n] = risk_of(network, solver.between, work.fields)
+            rk.interpolate((state, trial), slopes, step, fraction, chebyshev, solver.between)
+            risks[n] = risk_of(network, work.fields, estimator, solver.between, 2)
             for m in range(states.shape[1]):
                 states[n, m] = solver.between[m]
             clock["recorded"] += 1
         for m in range(state.size):
             state[m], slopes[0, m] = trial[m], slopes[-1, m]
         clock["t"], clock["risk"] = end, risk
-        if clock["status"] != RUNNING:
-            return
 
 
 @helper
-def _largest(values: Array) -> float:
-    largest = 0.0
-    for value in values:
-        largest = max(largest, abs(value))
-    return largest
-
-
-@helper
-def _holds(network: Network, fields: Fields, state: Array, event: Event) -> bool:
+def _holds(network: Network, state: Array, risk: float, event: Event) -> bool:
     if event.kind == OVERLAP:
         return every_teacher_found(network, state, event.level)
     if event.kind == RISK:
-        return risk_of(network, state, fields) <= event.level
+        return risk <= event.level
     return event.kind == BLOW_UP and has_diverged(network, state)
 
 
 @helper
 def _first_moment(
-    network: Network, fields: Fields, solver: _Solver, step: float, event: Event
+    network: Network,
+    work: Workspace,
+    estimator: Estimator | None,
+    solver: Solver,
+    step: float,
+    chebyshev: bool,
+    event: Event,
 ) -> float:
     """Return the fraction of the last step at which `event` came to hold."""
-    before, after = 0.0, 1.0
+    before, after, between = 0.0, 1.0, solver.between
     for _ in range(_BISECTIONS):
         middle = 0.5 * (before + after)
-        stepper.interpolate(solver.state, solver.trial, solver.slopes, step, middle, solver.between)
-        if _holds(network, fields, solver.between, event):
+        rk.interpolate(
+            (solver.state, solver.trial), solver.slopes, step, middle, chebyshev, between
+        )
+        risk = risk_of(network, work.fields, estimator, between, 2) if event.kind == RISK else 0.0
+        if _holds(network, between, risk, event):
             after = middle
         else:
             before = middle

@@ -1,19 +1,22 @@
 """The (γ, p) phase diagram: how every pair fares on the same number of samples."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.schedules import schedule_of
 from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM, Choice, Number, P, finite_array
-from sgdatlas.model.setup import Setup, check_setup, time_of_budget
+from sgdatlas.model.setup import Setup, check_setup
 from sgdatlas.model.starts import draw_start
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
 from sgdatlas.online import ode, sgd
+from sgdatlas.online.equations import USUAL, Resolution
 from sgdatlas.online.events import (
     DIVERGED,
     OVERLAP,
@@ -23,9 +26,11 @@ from sgdatlas.online.events import (
     Outcome,
     default_overlap_threshold,
 )
+from sgdatlas.online.network import is_exact
 from sgdatlas.online.results import attributes
 from sgdatlas.online.scales import long_horizon, null_risk
 from sgdatlas.online.stability import critical_gamma_or_nan, rate_scale
+from sgdatlas.online.uncertainty import REPLICAS, stated_error
 
 PHASES = ("learned", "noise-limited", "needs more data", "out of reach", "diverged")
 METHOD = Choice("method", "Source", "Solve the ODEs, or run SGD once per cell.", ("ode", "sgd"))
@@ -76,6 +81,7 @@ def diagram_job(
     method: str = "ode",
     *,
     target: float = DEFAULT_TARGET,
+    with_error: bool = True,
 ) -> Job[xr.Dataset]:
     """As `phase_diagram`, coarse columns first. Cells not yet known have the phase ""."""
     check_setup(setup)
@@ -87,12 +93,23 @@ def diagram_job(
     target_risk = TARGET.check(target) * null_risk(setup)
     rows = [_Row(setup.replace(p=width), rates, budget, method, target_risk) for width in widths]
 
+    resolutions = REPLICAS if with_error and method == "ode" and not is_exact(setup) else ()
+    replicas = np.full((len(resolutions), len(widths), len(rates)), np.nan)
+
     def tasks() -> Iterator[tuple[Task, float]]:
-        for row in rows:
-            yield row.reference(), row.cost
-        for column in _coarse_first(len(rates)):
-            for row in reversed(rows):
-                yield row.cell(column), row.cost
+        """Wide rows cost most, so each round takes them first, and the cores end together."""
+        widest_first = sorted(enumerate(rows), key=lambda item: -item[1].cost)
+        yield from ((row.reference(), row.cost) for _, row in widest_first)
+        order = _coarse_first(len(rates))
+        if method == "sgd":
+            for columns in sgd.in_eights(order):
+                yield from ((row.simulate(columns), row.cost) for _, row in widest_first)
+            return
+        for column in order:
+            yield from ((row.solve(column, row.cells[column]), row.cost) for _, row in widest_first)
+        for (resolution, risks), column in product(zip(resolutions, replicas, strict=True), order):
+            for n, row in widest_first:
+                yield row.solve(column, Outcome(risks[n, column:][:1]), resolution), row.cost / 4
 
     def result() -> xr.Dataset:
         cells = ("p", "gamma")
@@ -105,9 +122,12 @@ def diagram_job(
             flow_horizon=long_horizon(setup),
             status="running" if (phases == "").any() else "completed",
         )
+        risks = np.array([row.risks for row in rows])
+        error = stated_error(risks, replicas, ode.DEFAULT_RTOL) if resolutions else None
         return xr.Dataset(
             {
-                "excess_risk": (cells, np.array([row.risks for row in rows])),
+                "excess_risk": (cells, risks),
+                **({} if error is None else {"excess_risk_error": (cells, error)}),
                 "escape_time": (cells, [[c.event_time for c in row.cells] for row in rows]),
                 "phase": (cells, phases),
                 "horizon": (cells, np.array([row.horizons for row in rows])),
@@ -130,9 +150,14 @@ class _Row:
     ) -> None:
         ode.check_width(setup.p)
         self.setup, self.rates, self.method, self.target_risk = setup, rates, method, target_risk
-        self.horizons = np.array([time_of_budget(setup.replace(gamma=g), budget) for g in rates])
+        self.horizons = budget * np.array(rates) / (setup.p * setup.batch)
+        # Gradient flow covers less ground in the same time when the schedule slows it.
+        self.flow_horizons = self.horizons * (schedule_of(setup).elapsed(budget) / budget)
+        self.escape = Event(OVERLAP, default_overlap_threshold(setup.r))
         if method == "sgd":
-            sgd.steps_at(setup.replace(gamma=rates[0]), self.horizons[:1], "the horizon")
+            self.marks = sgd.steps_at(
+                setup.replace(gamma=rates[0]), self.horizons[:1], "the horizon"
+            )
         self.start = draw_start(setup)
         self.risks = np.full(len(rates), np.nan)
         self.cells = [Outcome(self.risks[n : n + 1]) for n in range(len(rates))]
@@ -142,21 +167,21 @@ class _Row:
 
     def reference(self) -> Task:
         self.critical_gamma = critical_gamma_or_nan(self.setup)
-        horizon = np.array([max(long_horizon(self.setup), self.horizons.max())])
+        horizon = np.array([max(long_horizon(self.setup), self.flow_horizons.max())])
         at_target = Event(RISK, self.target_risk, stops=True)
         yield from ode.solve(
             self.setup, self.start, horizon, self.flow, at_target, gradient_flow=True
         )
 
-    def cell(self, column: int) -> Task:
-        setup = self.setup.replace(gamma=self.rates[column])
-        horizon = self.horizons[column : column + 1]
-        escape = Event(OVERLAP, default_overlap_threshold(setup.r))
-        if self.method == "ode":
-            yield from ode.solve(setup, self.start, horizon, self.cells[column], escape)
-        else:
-            marks = sgd.steps_at(setup, horizon)
-            yield from sgd.run(setup, self.start, marks, self.cells[column], escape)
+    def solve(self, column: int, outcome: Outcome, resolution: Resolution = USUAL) -> Task:
+        setup, horizon = self.setup.replace(gamma=self.rates[column]), self.horizons[column:][:1]
+        yield from ode.solve(
+            setup, self.start, horizon, outcome, self.escape, resolution=resolution
+        )
+
+    def simulate(self, columns: Sequence[int]) -> Task:
+        members = [sgd.Member(self.start, 0, self.rates[n], self.cells[n]) for n in columns]
+        return sgd.run(self.setup, members, self.marks, self.escape)
 
     def phase(self, column: int) -> str:
         status = self.cells[column].status
@@ -166,7 +191,7 @@ class _Row:
             return "learned"
         if RUNNING in (status, self.flow.status):
             return ""
-        if self.flow.event_time <= self.horizons[column]:
+        if self.flow.event_time <= self.flow_horizons[column]:
             return "noise-limited"
         # The flow may have run further for another column; a cell must not depend on that.
         reached = self.flow.event_time <= long_horizon(self.setup)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 
-from sgdatlas.model.setup import Setup
+from sgdatlas.model.setup import Setup, unused_fields
 from sgdatlas.online.events import DIVERGED, RUNNING, Outcome
+from sgdatlas.online.network import is_exact
 
 MAX_RESULT_BYTES = 4e9
 
@@ -19,12 +20,15 @@ def package_version() -> str:
 def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
     """Return the settings as numbers and text, the only attributes that NetCDF can store."""
     found: dict[str, str | float] = {}
+    unused = unused_fields(vars(setup))
     for field in dataclasses.fields(setup):
         value = getattr(setup, field.name)
         if isinstance(value, bool):
             found[field.name] = int(value)
-        elif value is not None:
+        elif value is not None and field.name not in unused:
             found[field.name] = value if isinstance(value, str | int | float) else repr(value)
+    if details.get("method") == "ode":
+        found["noise_term"] = "exact" if is_exact(setup) else "estimated"
     found.setdefault("teacher", found["student"])
     return {**found, **details, "sgdatlas_version": package_version()}
 

@@ -1,64 +1,48 @@
-"""One run of real SGD at finite d, in resumable slices.
-
-Inputs are isotropic, so any orthonormal basis will do. The weights are kept in one where they
-fill only the first few columns. A sample is Gaussian on those, and all the rest of it is one
-χ² length along a new column. When the columns run out, a rotation packs the weights back.
-With room for d columns that never happens, and this is SGD in weight space.
-"""
+"""Runs of real SGD, grouped by eight, in resumable slices."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sgdatlas.model.overlaps import DIVERGED_NORM
 from sgdatlas.model.settings import Choice, refuse
 from sgdatlas.model.setup import Setup
 from sgdatlas.model.starts import Start
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
-from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.numerics import lanes
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.lanes import WIDTH
 from sgdatlas.numerics.slices import Task
-from sgdatlas.numerics.streams import Purpose, stream
-from sgdatlas.online.events import (
-    COMPLETED,
-    DIVERGED,
-    ESCAPED,
-    NOTHING,
-    OVERLAP,
-    RISK,
-    RUNNING,
-    Event,
-    Outcome,
-    aligned,
-)
-from sgdatlas.online.moments import Fields, new_fields, risk_of
-from sgdatlas.online.network import ERF, Network, Rule, network_of, rule_of, state_size
+from sgdatlas.numerics.streams import data_streams
+from sgdatlas.online import chain
+from sgdatlas.online.equations import RiskMeter
+from sgdatlas.online.events import COMPLETED, DIVERGED, ESCAPED, NOTHING, OVERLAP, Event, Outcome
+from sgdatlas.online.network import network_of, new_registers, rule_of, state_of, state_size
+
+Item = TypeVar("Item")
 
 METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))
 MAX_WIDTH = 2048
 MAX_STEPS = 1e15
-MAX_WEIGHTS = 2e8
+MAX_WEIGHTS = 5e7
 
-_TERMS_PER_SLICE = 4e6
-# The risk costs several steps, so the risk event is tested this often per d steps.
+_NANOSECONDS_PER_SLICE = 5e6
+_BUFFERED_NUMBERS = 40_000
+# The risk costs many steps, so the risk event is tested this often per d steps.
 _RISK_TESTS_PER_DIM = 200
 
-_CLOCK = np.dtype(
-    [(name, np.int64) for name in ("steps", "columns", "event_step", "recorded", "status")]
-)
+
+class Member(NamedTuple):
+    """One run of a group. The members of a group differ in nothing else."""
+
+    start: Start
+    number: int  # of its data stream
+    gamma: float
+    outcome: Outcome
 
 
-class _Run(NamedTuple):
-    clock: Array
-    weights: Array  # over √d: teachers, students and, for a batch, the summed gradients
-    a: Array
-    sample: Array
-    preactivations: Array
-    outputs: Array
-    slopes: Array
-    norms: Array
-    a_gradient: Array
-    state: Array
+def in_eights(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[first : first + WIDTH] for first in range(0, len(items), WIDTH))
 
 
 def column_count(setup: Setup, method: str) -> int:
@@ -66,14 +50,15 @@ def column_count(setup: Setup, method: str) -> int:
     if setup.p > MAX_WIDTH:
         raise refuse("p", setup.p, f"at most {MAX_WIDTH} for a simulation")
     rows = _row_count(setup)
-    thin = rows + max(8, rows - setup.r)
-    # Rotations cost about as much again as the steps between them.
-    if method == "weights" or (method == "auto" and setup.d <= 1.5 * thin):
-        if rows * setup.d > MAX_WEIGHTS:
-            allowed = f"at most {MAX_WEIGHTS / rows:.0f} in weight space ('overlaps' has no limit)"
-            raise refuse("d", setup.d, allowed)
-        return setup.d
-    return min(thin, setup.d)
+    thin = rows + max(3, (rows - setup.r) * 3 // 4)
+    # The χ² draw needs two spare dimensions. Past `thin`, rotations cost a few columns more.
+    fewest = {"overlaps": thin + 1, "auto": thin + 6, "weights": math.inf}[method]
+    if setup.d > fewest:
+        return thin
+    if rows * setup.d > MAX_WEIGHTS:
+        allowed = f"at most {MAX_WEIGHTS / rows:.0f} in weight space ('overlaps' has no limit)"
+        raise refuse("d", setup.d, allowed)
+    return setup.d
 
 
 def _row_count(setup: Setup) -> int:
@@ -86,241 +71,114 @@ def steps_at(setup: Setup, times: Array, name: str = "t") -> Array:
     if times[-1] * steps_per_time > MAX_STEPS:
         allowed = f"at most {MAX_STEPS / steps_per_time:.3g} here, which is {MAX_STEPS:g} SGD steps"
         raise refuse(name, times[-1], allowed)
-    return np.rint(times * steps_per_time).astype(np.int64)
+    # The nudge settles exact halves the same way whichever γ they were computed through.
+    return np.floor(times * steps_per_time + 0.500001).astype(np.int64)
 
 
 def run(
     setup: Setup,
-    start: Start,
+    members: Sequence[Member],
     marks: Array,
-    outcome: Outcome,
     event: Event = NOTHING,
-    *,
-    number: int = 0,
     method: str = "auto",
 ) -> Task:
-    """Take SGD steps on data stream `number`, recording after each count of steps in `marks`."""
-    p, r = setup.p, setup.r
-    rank = start.weights.shape[1]
-    if rank > setup.d:
-        raise refuse("d", setup.d, f"at least {rank}, the rank of the overlaps in start")
-    network, rule = network_of(setup), rule_of(setup)
-    weights = np.zeros((_row_count(setup), column_count(setup, method)))
-    weights[: r + p, :rank] = start.weights
-    in_weight_space = weights.shape[1] == setup.d
-    clock = np.array([(0, setup.d if in_weight_space else rank, -1, 0, RUNNING)], _CLOCK)
-    current = _Run(
-        clock,
-        weights,
-        start.a.copy(),
-        np.zeros(weights.shape[1]),
-        np.zeros(r + p),
-        np.zeros(p),
-        np.zeros(p),
-        (start.weights[r:] ** 2).sum(axis=1),
-        np.zeros(p),
-        np.zeros(state_size(p, r)),
-    )
-    fields, data = new_fields(network), stream(setup.seed, Purpose.DATA, number)
-    budget = math.ceil(_TERMS_PER_SLICE / (setup.batch * (weights.size + 25 * len(weights))))
-    while True:
-        _advance(
-            network,
-            rule,
-            fields,
-            current,
-            data,
-            event,
-            marks,
-            outcome.risks,
-            outcome.states,
-            budget,
+    """Run up to eight members, recording each after every count of steps in `marks`."""
+    group, recorded = _Runs(setup, members, event, method), 0
+    while recorded < marks.size and not group.finished():
+        reached, states = group.advance(marks[recorded : recorded + group.room])
+        if reached.size:
+            span = slice(recorded, recorded + reached.size)
+            alive = reached < group.ends[1][:, None]
+            risks = np.where(alive, group.risks(states), math.inf)
+            for lane, member in enumerate(members):
+                member.outcome.risks[span] = risks[lane]
+                if member.outcome.states.size:
+                    member.outcome.states[span][alive[lane]] = states[lane, alive[lane]]
+            recorded = span.stop
+        yield group.steps / max(1, marks[-1])
+    for member, diverged_at in zip(members, group.ends[1], strict=True):
+        if diverged_at < math.inf:
+            member.outcome.risks[recorded:] = math.inf
+    group.conclude()
+
+
+def run_until_risk_falls(
+    setup: Setup, members: Sequence[Member], last_step: int, fraction: float
+) -> Task:
+    """Run up to eight members until each has lost `fraction` of its first excess risk."""
+    group = _Runs(setup, members, Event(stops=True), "auto")
+    levels = (1 - fraction) * group.risks(np.array([state_of(member.start) for member in members]))
+    stride = max(1, setup.d // _RISK_TESTS_PER_DIM)
+    while group.steps < last_step and not group.finished():
+        ahead = stride * (group.steps // stride + 1 + np.arange(group.room))
+        reached, states = group.advance(np.unique(np.minimum(ahead, last_step)))
+        fallen = (group.risks(states) <= levels[:, None]) & (reached < group.ends[1][:, None])
+        first = np.where(fallen, reached, math.inf).min(axis=1, initial=math.inf)
+        np.minimum(group.ends[0], first, out=group.ends[0])
+        yield group.steps / last_step
+    group.conclude()
+
+
+class _Runs:
+    def __init__(self, setup: Setup, members: Sequence[Member], event: Event, method: str) -> None:
+        network, p, r = network_of(setup), setup.p, setup.r
+        self._members, self._stops = members, event.stops
+        self._step_time = 1 / (p * setup.d)
+        rank = members[0].start.weights.shape[1]
+        if rank > setup.d:
+            raise refuse("d", setup.d, f"at least {rank}, the rank of the overlaps in start")
+        columns, most = column_count(setup, method), max(p, r, len(network.ridges))
+        # Spare lanes repeat a member, so that they finish no later than it does.
+        filled = [members[lane % len(members)] for lane in range(WIDTH)]
+        self._group = group = chain.Group(
+            np.array([(0, columns if columns == setup.d else rank)], chain.CLOCK),
+            data_streams(setup.seed, [member.number for member in filled]),
+            lanes.zeros(1),
+            lanes.zeros(2),
+            lanes.zeros(_row_count(setup), columns),
+            lanes.zeros(p),
+            lanes.zeros(p),
+            lanes.zeros(p),
+            lanes.zeros(columns + 3),
+            lanes.zeros(most),
+            lanes.zeros(p),
+            lanes.zeros(2, most),
+            new_registers(network, most),
         )
-        steps, _, event_step, recorded, status = clock[0].item()
-        if status != RUNNING:
-            break
-        yield steps / marks[-1]
-    if status == DIVERGED:
-        outcome.risks[recorded:] = math.inf
-    step_time = setup.gamma / (p * setup.d)
-    outcome.event_time = event_step * step_time if event_step >= 0 else math.inf
-    outcome.end_time, outcome.status = steps * step_time, status
+        group.ends[:] = math.inf
+        for lane, member in enumerate(filled):
+            group.weights[: r + p, :rank, lane], group.a[:, lane] = member.start
+            group.norms[:, lane] = (member.start.weights[r:] ** 2).sum(axis=1)
+            group.rate[0, lane] = member.gamma * self._step_time
+        self.ends = group.ends[:, : len(members)]
+        self.risks = RiskMeter(setup)
+        self.room = min(256, math.ceil(_BUFFERED_NUMBERS / state_size(p, r)))
+        self._states = lanes.zeros(self.room, state_size(p, r))
+        nanoseconds = setup.batch * (group.weights.size / 12 + 5 * (most + columns))
+        self._budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds)
+        cosine = event.level if event.kind == OVERLAP else 0.0
+        self._arguments = network, rule_of(setup), group, cosine, event.stops
 
+    @property
+    def steps(self) -> int:
+        return int(self._group.clock["steps"][0])
 
-@kernel
-def _advance(
-    network: Network,
-    rule: Rule,
-    fields: Fields,
-    run: _Run,
-    data: np.random.Generator,
-    event: Event,
-    marks: Array,
-    risks: Array,
-    states: Array,
-    budget: int,
-) -> None:
-    clock = run.clock[0]
-    pause = clock["steps"] + budget
-    risk_stride = max(1, rule.d // _RISK_TESTS_PER_DIM)
-    while clock["status"] == RUNNING:
-        steps = clock["steps"]
-        watching = event.kind if clock["event_step"] < 0 else 0
-        if watching == OVERLAP:
-            happened = _every_teacher_found(network.P, run.weights, run.norms, event.level)
-        else:
-            due = watching == RISK and steps % risk_stride == 0
-            happened = due and _measure(network, fields, run) <= event.level
-        if happened:
-            clock["event_step"], watching = steps, 0
-            if event.stops:
-                clock["status"] = ESCAPED
-                return
+    def advance(self, marks: Array) -> tuple[Array, Array]:
+        """Work for one slice. Returns the marks reached, and the states there by member."""
+        count = chain.advance(*self._arguments, marks, self._states, self._budget)
+        return marks[:count], self._states[:count, :, : len(self._members)].transpose(2, 0, 1)
 
-        while marks[clock["recorded"]] == steps:
-            n = clock["recorded"]
-            risks[n] = _measure(network, fields, run)
-            for m in range(states.shape[1]):
-                states[n, m] = run.state[m]
-            clock["recorded"] += 1
-            if n + 1 == marks.size:
-                clock["status"] = COMPLETED
-                return
-        if steps >= pause:
-            return
+    def finished(self) -> bool:
+        return bool(np.isfinite(self.ends.min(axis=0) if self._stops else self.ends[1]).all())
 
-        until = min(pause, marks[clock["recorded"]])
-        if watching == RISK:
-            until = min(until, (steps // risk_stride + 1) * risk_stride)
-        _take_steps(network, rule, run, data, until, event.level if watching == OVERLAP else 0.0)
-
-
-@helper
-def _take_steps(
-    network: Network, rule: Rule, run: _Run, data: np.random.Generator, until: int, cosine: float
-) -> None:
-    """Step to `until`, or to divergence, or until every teacher is found at `cosine` if not 0."""
-    clocks, weights, a, sample, preactivations, outputs, slopes, norms, a_gradient, _ = run
-    p, r, P, ridges, teacher_weights, kinds, degrees, monomials = network
-    clock, rows, teachers = clocks[0], len(weights), len(ridges)
-    steps, columns = clock["steps"], clock["columns"]
-    rate = rule.gamma / (p * rule.d)
-    noise_size = math.sqrt(rule.noise)
-    batched = rule.batch > 1
-    stable = True
-
-    while stable and steps < until:
-        for _ in range(rule.batch):
-            if columns == weights.shape[1] and columns < rule.d:
-                rotate_to_triangle(weights, r, columns)
-                columns = rows
-            for n in range(columns):
-                sample[n] = data.standard_normal()
-            if columns < rule.d:
-                sample[columns] = math.sqrt(2.0 * data.standard_gamma(0.5 * (rule.d - columns)))
-                columns += 1
-            for u in range(r + p):
-                field = 0.0
-                for n in range(r if u < r else columns):
-                    field += weights[u, n] * sample[n]
-                preactivations[u] = field
-
-            residual = noise_size * data.standard_normal() if noise_size else 0.0
-            for k in range(teachers):
-                field = 0.0
-                for m in range(r):
-                    field += ridges[k, m] * preactivations[m]
-                residual += teacher_weights[k] * _activate(kinds, degrees, monomials, k, field)[0]
-            for i in range(p):
-                field = preactivations[r + i]
-                outputs[i], slopes[i] = _activate(kinds, degrees, monomials, teachers, field)
-                if not rule.correlation_loss:
-                    residual -= a[i] * outputs[i] / p
-
-            push = rate * residual / rule.batch
-            for i in range(p):
-                a_gradient[i] += push * outputs[i]
-                slopes[i] *= push * a[i]
-                if batched:
-                    for n in range(columns):
-                        weights[r + p + i, n] += slopes[i] * sample[n]
-
-        for i in range(p):
-            row, norm = r + i, 0.0
-            if batched:
-                radial = rate * rule.weight_decay
-                if rule.spherical:
-                    for n in range(columns):
-                        radial += weights[row, n] * weights[row + p, n]
-                for n in range(columns):
-                    weight = (1.0 - radial) * weights[row, n] + weights[row + p, n]
-                    weights[row, n], weights[row + p, n] = weight, 0.0
-                    norm += weight * weight
+    def conclude(self) -> None:
+        for member, (escaped_at, diverged_at) in zip(self._members, self.ends.T, strict=True):
+            outcome, step_time = member.outcome, member.gamma * self._step_time
+            if self._stops and escaped_at < diverged_at:
+                status, end = ESCAPED, escaped_at
             else:
-                push = slopes[i]
-                radial = push * preactivations[row] if rule.spherical else rate * rule.weight_decay
-                for n in range(columns):
-                    weight = (1.0 - radial) * weights[row, n] + push * sample[n]
-                    weights[row, n] = weight
-                    norm += weight * weight
-            if rule.spherical:
-                shrink = 1.0 / math.sqrt(norm)
-                for n in range(columns):
-                    weights[row, n] *= shrink
-                norm = 1.0 if 0.0 < norm < math.inf else math.nan
-            if rule.train_second_layer:
-                a[i] += a_gradient[i]
-            norms[i], a_gradient[i] = norm, 0.0
-            stable &= norm <= DIVERGED_NORM and abs(a[i]) < 1e100
-        steps += 1
-        if cosine and _every_teacher_found(P, weights, norms, cosine):
-            break
-
-    clock["steps"], clock["columns"] = steps, columns
-    if not stable:
-        clock["status"] = DIVERGED
-
-
-@inline
-def _activate(
-    kinds: Array, degrees: Array, monomials: Array, unit: int, x: float
-) -> tuple[float, float]:
-    """Return σ(x) and σ'(x)."""
-    if kinds[unit] == ERF:
-        return math.erf(x * math.sqrt(0.5)), math.sqrt(2.0 / math.pi) * math.exp(-0.5 * x * x)
-    value = slope = 0.0
-    for power in range(degrees[unit], -1, -1):
-        slope = slope * x + value
-        value = value * x + monomials[unit, power]
-    return value, slope
-
-
-@inline
-def _every_teacher_found(P: Array, weights: Array, norms: Array, cosine: float) -> bool:
-    r, found = len(P), True
-    for k in range(r):
-        if found:
-            found = False
-            for i in range(norms.size):
-                overlap = 0.0
-                for n in range(k + 1):
-                    overlap += weights[k, n] * weights[r + i, n]
-                found |= aligned(overlap, P[k, k], norms[i], cosine)
-    return found
-
-
-@helper
-def _measure(network: Network, fields: Fields, run: _Run) -> float:
-    """Write the overlaps into `run.state`, and return their exact excess risk."""
-    p, r, weights, state = network.p, network.r, run.weights, run.state
-    columns, width = run.clock[0]["columns"], r + p + 1
-    for i in range(p):
-        for u in range(r + i + 1):
-            overlap = 0.0
-            for n in range(columns):
-                overlap += weights[r + i, n] * weights[u, n]
-            state[i * width + u] = overlap
-            if u >= r:
-                state[(u - r) * width + r + i] = overlap
-        state[i * width + r + p] = run.a[i]
-    return risk_of(network, state, fields)
+                status, end = (
+                    (DIVERGED, diverged_at) if diverged_at < math.inf else (COMPLETED, self.steps)
+                )
+            outcome.event_time, outcome.end_time = escaped_at * step_time, end * step_time
+            outcome.status = status

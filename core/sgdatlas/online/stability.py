@@ -6,18 +6,20 @@ from functools import lru_cache
 import numpy as np
 
 from sgdatlas.model.activations import Activation, Hermite
-from sgdatlas.model.overlaps import Overlaps
-from sgdatlas.model.setup import Setup, check_setup, student_of, teacher_of
-from sgdatlas.model.starts import Start, teacher_gram
+from sgdatlas.model.formula import Formula
+from sgdatlas.model.setup import Setup, check_setup, student_of, teacher_of, teacher_weights_of
+from sgdatlas.model.starts import Start, draw_start, teacher_gram
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 from sgdatlas.online import ode
-from sgdatlas.online.equations import new_workspace, rates
-from sgdatlas.online.network import network_of, rule_of, state_of, unpack
+from sgdatlas.online.equations import USUAL, Equations, Resolution
+from sgdatlas.online.network import is_exact, state_of, unpack
 from sgdatlas.online.scales import null_risk, risk_at
 
 _NUDGE = 1e-5
-_ITERATIONS = 500
+_NUDGE_AT_A_KINK = 1e-8  # there the error goes as its square root
+_ITERATIONS = 200
+_FINE = Resolution(points=2**15)
 
 
 class NoOptimumError(ValueError):
@@ -36,7 +38,7 @@ def critical_gamma(setup: Setup) -> float:
             "critical_gamma needs the square loss and no weight decay: "
             "otherwise zero risk is not a fixed point"
         )
-    return _stability_limit(setup, _optimum(setup))
+    return _stability_limit(setup, _optimum(setup), _FINE)
 
 
 def critical_gamma_or_nan(setup: Setup) -> float:
@@ -59,7 +61,8 @@ def stable_gamma(setup: Setup) -> float:
 
 @lru_cache(maxsize=256)
 def _matched_limit(activation: Activation, r: int) -> float:
-    return critical_gamma(Setup(activation, p=r, r=r))
+    matched = Setup(activation, p=r, r=r)
+    return _stability_limit(matched, _optimum(matched), USUAL)
 
 
 def _optimum(setup: Setup) -> Start:
@@ -67,8 +70,8 @@ def _optimum(setup: Setup) -> Start:
     if student != teacher_of(setup):
         raise NoOptimumError("critical_gamma needs the student and teacher activations to match")
     teachers = gram_factor(teacher_gram(setup), r)
-    a = np.array(setup.start.a) if isinstance(setup.start, Overlaps) else np.ones(p)
-    a_star = np.ones(r) if setup.teacher_weights is None else np.array(setup.teacher_weights)
+    a = draw_start(setup).a
+    a_star = teacher_weights_of(setup)
     on_sphere = p >= r and np.allclose(teacher_gram(setup).diagonal(), 1)
 
     candidates = []
@@ -82,6 +85,10 @@ def _optimum(setup: Setup) -> Start:
         # A quadratic network only sees the first two moments of its rows.
         mixing = _cosine_basis(p)[:, :r] @ _cosine_basis(r).T
         candidates.append((math.sqrt(p / r) * mixing @ teachers, a))
+    if isinstance(student, Formula) and student.hinge and not setup.spherical and p >= r:
+        # A hinge is homogeneous, so a longer row makes up for a smaller share of the units.
+        owner = np.arange(p) % r
+        candidates.append((teachers[owner] * (p / (r * np.bincount(owner)))[owner, None], a))
     for students, outputs in candidates:
         optimum = Start(np.vstack([teachers, students]), outputs)
         if risk_at(setup, optimum) < 1e-10 * null_risk(setup) and (
@@ -100,22 +107,20 @@ def _cosine_basis(size: int) -> Array:
     return basis / np.linalg.norm(basis, axis=0)
 
 
-def _stability_limit(setup: Setup, optimum: Start) -> float:
+def _stability_limit(setup: Setup, optimum: Start, resolution: Resolution) -> float:
     """Find where the top eigenvalue of the Jacobian crosses zero.
 
     Only the covariance C of the students outside the teacher's span feels γ at first order:
     dC/dt = −HC − CH + γV(C). So 1/γ_c is the top eigenvalue of C ↦ Lyapunov⁻¹(V(C)). That map
     keeps C positive, so power iteration finds it. The null space of H holds the zero modes.
     """
-    p, r, network = setup.p, setup.r, network_of(setup)
-    flow = rule_of(setup)._replace(gamma=0.0, noise=0.0, spherical=False)
-    work, centre = new_workspace(network), state_of(optimum)
+    p, r, exact = setup.p, setup.r, is_exact(setup)
+    equations, centre = Equations(setup, resolution), state_of(optimum)
+    nudge, tolerance = (_NUDGE, 1e-8) if exact else (_NUDGE_AT_A_KINK, 1e-4)
 
     def noise_term(state: Array, label_noise: float = 0.0) -> Array:
-        with_noise, without = np.empty_like(state), np.empty_like(state)
-        rates(network, flow._replace(gamma=1.0, noise=label_noise), state, work, with_noise)
-        rates(network, flow, state, work, without)
-        return unpack(with_noise - without, p, r)[1]
+        _, with_noise = equations.rates(state, gamma=1.0, noise=label_noise, spherical=False)
+        return unpack(with_noise - equations.rates(state, gamma=0.0, spherical=False)[1], p, r)[1]
 
     def response(covariance: Array, size: float) -> Array:
         state = centre.copy()
@@ -124,16 +129,16 @@ def _stability_limit(setup: Setup, optimum: Start) -> float:
 
     # At zero risk, unit label noise gives a_i a_j E[σ'σ']/(p·batch), which is H/batch.
     curvatures, modes = np.linalg.eigh(noise_term(centre, 1.0) * setup.batch)
-    kept = curvatures > 1e-9 * curvatures[-1]
+    kept = curvatures > (1e-9 if exact else 1e-6) * curvatures[-1]
     curvatures, modes = curvatures[kept], modes[:, kept]
     damping = curvatures[:, None] + curvatures
     shape, gain = np.eye(kept.sum()), 0.0
     for _ in range(_ITERATIONS):
         covariance = modes @ shape @ modes.T
-        linear = 2 * response(covariance, _NUDGE) - response(covariance, 2 * _NUDGE)  # Richardson
+        linear = 2 * response(covariance, nudge) - response(covariance, 2 * nudge)  # Richardson
         image = modes.T @ linear @ modes / damping
         previous, gain = gain, float(np.trace(image) / np.trace(shape))
         shape = image / np.abs(image).max()
-        if abs(gain - previous) < 1e-8 * gain:
+        if abs(gain - previous) < tolerance * gain:
             break
     return 1 / gain

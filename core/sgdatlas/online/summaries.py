@@ -44,6 +44,27 @@ def escape_scan_job(
 
     shares = costs / costs.sum()
     for n, each in enumerate(setups):
-        job = escape_job(each, method, t_max=horizons[n], runs=runs, fresh_starts=True)
+        job = escape_job(
+            each, method, t_max=horizons[n], runs=runs, fresh_starts=True, with_error=False
+        )
         times[:, n] = (yield from as_part(job, shares[:n].sum(), shares[n], result)).time
     yield Progress(1.0, result)
+
+
+def best_cosines(curves: xr.Dataset) -> Array:
+    """Return, over (..., teacher), the largest |cosine| of a student unit with each unit teacher."""
+    norms = np.sqrt(np.abs(np.diagonal(curves.Q.values, axis1=-2, axis2=-1)))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (np.abs(curves.M.values) / norms[..., None, :]).max(axis=-1)
+
+
+def in_teacher_plane(curves: xr.Dataset) -> tuple[Array, Array]:
+    """Return each student's overlaps with the first two orthonormal teachers.
+
+    With one teacher, the second coordinate is the norm outside its direction.
+    """
+    first = curves.M.values[..., 0, :]
+    if curves.sizes["teacher"] > 1:
+        return first, curves.M.values[..., 1, :]
+    norms = np.diagonal(curves.Q.values, axis1=-2, axis2=-1)
+    return first, np.sqrt(np.abs(norms - first**2))

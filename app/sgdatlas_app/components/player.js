@@ -1,0 +1,43 @@
+const MS_PER_FRAME = 90
+
+// Every frame is in the browser already, so playing costs the server nothing.
+export function render({model, view}) {
+  const root = document.createElement("div")
+  root.className = "transport"
+  root.innerHTML = `<button></button><input type="range" min="0" aria-label="Moment"><output></output>`
+  const [button, slider, label] = root.children
+  let timer = null
+
+  const show = () => {
+    view.model.document.get_model_by_name(model.filter_name).group = Number(slider.value)
+    label.textContent = slider.ariaValueText = model.labels[slider.value] ?? ""
+  }
+  const pause = () => {
+    timer = clearInterval(timer) ?? null
+    button.textContent = "Play"
+    if (model.value !== Number(slider.value)) model.value = Number(slider.value)
+  }
+  const play = () => {
+    if (slider.value === slider.max) slider.value = 0
+    button.textContent = "Pause"
+    timer = setInterval(() => {
+      slider.stepUp()
+      show()
+      if (slider.value === slider.max || !root.isConnected) pause()
+    }, MS_PER_FRAME)
+  }
+  const follow = () => {
+    slider.max = model.last
+    if (timer === null) slider.value = model.value
+    show()
+  }
+
+  button.onclick = () => (timer === null ? play() : pause())
+  slider.oninput = show
+  slider.onchange = pause
+  model.on("value", follow)
+  model.on("labels", show)
+  follow()
+  pause()
+  return root
+}

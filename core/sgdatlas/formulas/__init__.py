@@ -1,0 +1,1 @@
+"""Formulas that people type: parsed from a whitelist, and never evaluated as Python."""

@@ -1,0 +1,53 @@
+"""Recognise and expand a formula that is a polynomial."""
+
+import math
+from collections import defaultdict
+from typing import TypeAlias
+
+from sgdatlas.formulas.program import Program
+from sgdatlas.formulas.syntax import FormulaError
+from sgdatlas.numerics.interpreter import Op
+
+MAX_TERMS = 200
+
+# A monomial lists its variables' numbers in order, each as often as its power.
+Polynomial: TypeAlias = dict[tuple[int, ...], float]
+
+
+def is_polynomial(program: Program) -> bool:
+    return all(
+        op <= Op.MULTIPLY or (op == Op.DIVIDE and program[right].op == Op.CONSTANT)
+        for op, _, right, _ in program
+    )
+
+
+def expand(program: Program, max_degree: int) -> Polynomial:
+    steps: list[Polynomial] = []
+    for op, left, right, number in program:
+        terms: Polynomial = defaultdict(float)
+        if op == Op.VARIABLE:
+            terms[int(number),] = 1.0
+        elif op == Op.CONSTANT:
+            terms[()] = number
+        elif op == Op.DIVIDE:
+            terms = {monomial: c / program[right].number for monomial, c in steps[left].items()}
+        elif op == Op.MULTIPLY:
+            if degree(steps[left]) + degree(steps[right]) > max_degree:
+                raise FormulaError(f"a polynomial may have a degree of at most {max_degree}")
+            for first, a in steps[left].items():
+                for second, b in steps[right].items():
+                    terms[tuple(sorted(first + second))] += a * b
+        else:
+            terms.update(steps[left])
+            for monomial, c in steps[right].items():
+                terms[monomial] += c if op == Op.ADD else -c
+        if len(terms) > MAX_TERMS:
+            raise FormulaError(f"the polynomial expands to more than {MAX_TERMS} terms")
+        if not all(map(math.isfinite, terms.values())):
+            raise FormulaError("a coefficient of the polynomial is too large")
+        steps.append({monomial: c for monomial, c in terms.items() if c})
+    return steps[-1]
+
+
+def degree(polynomial: Polynomial) -> int:
+    return max(map(len, polynomial), default=0)

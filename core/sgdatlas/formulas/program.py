@@ -1,0 +1,163 @@
+"""From a tree to a list of instructions, and their evaluation with NumPy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import erf
+
+from sgdatlas.formulas.syntax import FormulaError, Node, parse
+from sgdatlas.formulas.vocabulary import CONSTANTS, DERIVED, PRIMITIVES
+from sgdatlas.numerics.interpreter import Op
+from sgdatlas.numerics.jit import Array
+
+MAX_INSTRUCTIONS = 300
+_LARGEST_WHOLE_POWER = 1024
+_OPERATORS = {"+": Op.ADD, "-": Op.SUBTRACT, "*": Op.MULTIPLY, "/": Op.DIVIDE}
+
+
+class Instruction(NamedTuple):
+    """Operands are earlier instructions. `number` is a constant, an exponent or a variable's."""
+
+    op: Op
+    left: int = 0
+    right: int = 0
+    number: float = 0.0
+
+
+Program: TypeAlias = tuple[Instruction, ...]
+Dual: TypeAlias = tuple[Array, Array]  # a value and its derivative
+
+
+def compile_tree(tree: Node, text: str, variables: Sequence[str]) -> Program:
+    """The last instruction is the result. Repeated parts are computed once."""
+    compiler = _Compiler(text)
+    scope = {name: compiler.emit(Op.VARIABLE, number=n) for n, name in enumerate(variables)}
+    program = _needed_for(compiler.walk(tree, scope), compiler.instructions)
+    if len(program) > MAX_INSTRUCTIONS:
+        raise FormulaError(
+            f"the formula takes {len(program)} operations, and the limit is {MAX_INSTRUCTIONS}"
+        )
+    return program
+
+
+def operands(instruction: Instruction) -> tuple[int, ...]:
+    return () if instruction.op <= Op.CONSTANT else (instruction.left, instruction.right)
+
+
+def _needed_for(result: int, instructions: list[Instruction]) -> Program:
+    needed = {result}
+    for n in range(result, -1, -1):
+        if n in needed:
+            needed.update(operands(instructions[n]))
+    place = {old: new for new, old in enumerate(sorted(needed))}
+    kept = (instructions[old] for old in place)
+    return tuple(i._replace(left=place.get(i.left, 0), right=place.get(i.right, 0)) for i in kept)
+
+
+@cache
+def _definition(name: str) -> Node:
+    return parse(DERIVED[name], ("x", "y"))
+
+
+class _Compiler:
+    def __init__(self, text: str) -> None:
+        self.instructions: list[Instruction] = []
+        self._places: dict[Instruction, int] = {}
+        self._text = text
+
+    def emit(self, op: Op, *inputs: int, number: float = 0.0) -> int:
+        instruction = Instruction(op, *(inputs * 2)[:2], number=number)
+        known = [self._constant(n) for n in operands(instruction)]
+        if known and None not in known:
+            with np.errstate(all="ignore"):
+                value, _ = _apply(instruction, *((np.array(x), np.array(0.0)) for x in known))
+            instruction = Instruction(Op.CONSTANT, number=float(value))
+        if instruction not in self._places:
+            self._places[instruction] = len(self.instructions)
+            self.instructions.append(instruction)
+        return self._places[instruction]
+
+    def walk(self, node: Node, scope: Mapping[str, int], typed: bool = True) -> int:
+        if node.text in scope:
+            return scope[node.text]
+        if not node.arguments:
+            return self.emit(Op.CONSTANT, number=CONSTANTS.get(node.text) or float(node.text))
+        inputs = [self.walk(argument, scope, typed) for argument in node.arguments]
+        if node.kind in DERIVED:
+            result = self.walk(_definition(node.kind), dict(zip("xy", inputs, strict=False)), False)
+        elif node.kind == "negate":
+            result = self.emit(Op.SUBTRACT, self.emit(Op.CONSTANT), *inputs)
+        elif node.kind == "^":
+            result = self._power(*inputs)
+        else:
+            result = self.emit((_OPERATORS | PRIMITIVES)[node.kind], *inputs)
+        by_zero = node.kind == "/" and self._constant(inputs[1]) == 0
+        if typed and (by_zero or not math.isfinite(self._constant(result) or 0)):
+            raise FormulaError("this has no finite value", self._text, node.position)
+        return result
+
+    def _constant(self, place: int) -> float | None:
+        instruction = self.instructions[place]
+        return instruction.number if instruction.op == Op.CONSTANT else None
+
+    def _power(self, base: int, exponent: int) -> int:
+        power = self._constant(exponent)
+        if power is None:
+            return self.emit(Op.EXP, self.emit(Op.MULTIPLY, exponent, self.emit(Op.LOG, base)))
+        if not power.is_integer() or abs(power) > _LARGEST_WHOLE_POWER:
+            return self.emit(Op.POWER, base, number=power)
+        one = self.emit(Op.CONSTANT, number=1.0)
+        result = base if power else one
+        for digit in f"{int(abs(power)):b}"[1:]:
+            result = self.emit(Op.MULTIPLY, result, result)
+            if digit == "1":
+                result = self.emit(Op.MULTIPLY, result, base)
+        return self.emit(Op.DIVIDE, one, result) if power < 0 else result
+
+
+def trace(program: Program, x: Array) -> list[Dual]:
+    """Return every intermediate value of a formula in one variable, with its derivative."""
+    x = np.asarray(x, float)
+    zero = np.zeros_like(x)
+    steps: list[Dual] = []
+    with np.errstate(all="ignore"):
+        for instruction in program:
+            if instruction.op == Op.VARIABLE:
+                steps.append((x, zero + 1))
+            elif instruction.op == Op.CONSTANT:
+                steps.append((zero + instruction.number, zero))
+            else:
+                steps.append(_apply(instruction, steps[instruction.left], steps[instruction.right]))
+    return steps
+
+
+def _apply(instruction: Instruction, left: Dual, right: Dual) -> Dual:
+    (a, da), (b, db) = left, right
+    match instruction.op:
+        case Op.ADD:
+            return a + b, da + db
+        case Op.SUBTRACT:
+            return a - b, da - db
+        case Op.MULTIPLY:
+            return a * b, da * b + a * db
+        case Op.DIVIDE:
+            return a / b, (da - a / b * db) / b
+        case Op.MAX:
+            return np.maximum(a, b), np.where(a == b, (da + db) / 2, np.where(a > b, da, db))
+        case Op.POWER:
+            power = instruction.number
+            return a**power, np.where(da == 0, 0, power * a ** (power - 1) * da)
+        case Op.EXP:
+            return np.exp(a), np.exp(a) * da
+        case Op.LOG:
+            return np.log(a), da / a
+        case Op.TANH:
+            return np.tanh(a), (1 - np.tanh(a) ** 2) * da
+        case Op.ERF:
+            return erf(a), 2 / math.sqrt(math.pi) * np.exp(-a * a) * da
+        case Op.SIN:
+            return np.sin(a), np.cos(a) * da
+    return np.arctan(a), da / (1 + a * a)

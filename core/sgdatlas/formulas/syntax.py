@@ -1,0 +1,178 @@
+"""From text to a tree."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS, CONSTANTS
+
+MAX_LENGTH = 500
+MAX_DEPTH = 32
+
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_LOOKALIKES = str.maketrans("−–×·⋅∗÷[]{}₀₁₂₃₄₅₆₇₈₉", "--****/()()0123456789")
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+    rf"|(?P<word>[A-Za-zπ_][A-Za-z0-9π_]*)|(?P<raised>⁻?[{_RAISED[:-1]}]+)"
+    r"|(?P<symbol>\*\*|[-+*/^(),|√])|(?P<other>\S)"
+)
+_CONTEXT = 30
+
+
+class FormulaError(ValueError):
+    """A fault in a formula. Where it has a place, the message ends with a pointer to it."""
+
+    def __init__(self, problem: str, text: str = "", position: int | None = None) -> None:
+        if position is not None:
+            first = max(0, position - _CONTEXT)
+            shown = "".join(
+                c if c.isprintable() else " " for c in text[first : position + _CONTEXT]
+            )
+            problem += f", at character {position + 1}:\n  {shown}\n  {' ' * (position - first)}^"
+        super().__init__(problem)
+
+
+class Node(NamedTuple):
+    """`kind` is "number", "name", "negate", one of + - * / ^, or a function's name."""
+
+    kind: str
+    position: int
+    arguments: tuple["Node", ...] = ()
+    text: str = ""
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    position: int
+
+
+def parse(text: str, variables: Sequence[str]) -> Node:
+    if not isinstance(text, str):
+        raise FormulaError(f"a formula must be text, not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"the formula has {len(text)} characters, and the limit is {MAX_LENGTH}")
+    return _Parser(text, variables).whole()
+
+
+def _tokens(text: str, variables: Sequence[str]) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(text.translate(_LOOKALIKES)):
+        found, position = match.group(), match.start()
+        if match.lastgroup == "word":
+            yield from _names(text, found, position, variables)
+        elif match.lastgroup == "raised":
+            yield _Token("^", "^", position)
+            yield _Token("number", found.translate(str.maketrans(_RAISED, "0123456789-")), position)
+        elif match.lastgroup == "symbol":
+            yield _Token("^" if found == "**" else found, found, position)
+        elif match.lastgroup == "number" and math.isfinite(float(found)):
+            yield _Token("number", found, position)
+        elif match.lastgroup == "number":
+            raise FormulaError("this number is too large", text, position)
+        else:
+            raise FormulaError(f"{found!r} cannot be used in a formula", text, position)
+    yield _Token("end", "", len(text))
+
+
+def _names(text: str, word: str, position: int, variables: Sequence[str]) -> Iterator[_Token]:
+    """Split a run of letters such as z1z2 or xtanh into known names, longest first."""
+    known = sorted([*variables, *CONSTANTS, *ARGUMENT_COUNTS], key=len, reverse=True)
+    rest = plain = re.sub(r"(?<=[ze])_(?=[0-9])", "", word.lower().replace("π", "pi"))
+    while rest:
+        name = next((name for name in known if rest.startswith(name)), None)
+        if name is None:
+            near = difflib.get_close_matches(plain, known, 1)
+            usable = variables[0] if len(variables) == 1 else f"{variables[0]} to {variables[-1]}"
+            hint = f"did you mean {near[0]}?" if near else f"write it in {usable}"
+            raise FormulaError(f"the name {word[:_CONTEXT]!r} is unknown ({hint})", text, position)
+        yield _Token("function" if name in ARGUMENT_COUNTS else "name", name, position)
+        position, rest = position + len(name), rest[len(name) :]
+
+
+class _Parser:
+    """Recursive descent: a sum of products of signed powers of atoms."""
+
+    def __init__(self, text: str, variables: Sequence[str]) -> None:
+        self._text = text
+        self._tokens = list(_tokens(text, variables))[::-1]
+        self._depth = 0
+        self._inside_bars = False
+
+    def whole(self) -> Node:
+        tree = self._sum()
+        self._expect("end", "an operator")
+        return tree
+
+    def _next_is(self, *kinds: str) -> bool:
+        return self._tokens[-1].kind in kinds
+
+    def _expect(self, kind: str, description: str = "") -> _Token:
+        token = self._tokens[-1]
+        if token.kind != kind:
+            found = "the formula ends" if token.kind == "end" else f"there is {token.text!r}"
+            hint = " (decimals take a point)" if token.kind == "," else ""
+            problem = f"expected {description or repr(kind)} but {found}{hint}"
+            raise FormulaError(problem, self._text, token.position)
+        return self._tokens.pop()
+
+    def _sum(self, inside_bars: bool = False) -> Node:
+        outer, self._inside_bars = self._inside_bars, inside_bars
+        tree = self._product()
+        while self._next_is("+", "-"):
+            sign = self._tokens.pop()
+            tree = Node(sign.kind, sign.position, (tree, self._product()))
+        self._inside_bars = outer
+        return tree
+
+    def _product(self) -> Node:
+        tree = self._signed()
+        while True:
+            position = self._tokens[-1].position
+            if self._next_is("*", "/"):
+                kind = self._tokens.pop().kind
+            elif self._next_is("name", "function", "(", "√", "" if self._inside_bars else "|"):
+                kind = "*"
+            else:
+                return tree
+            tree = Node(kind, position, (tree, self._signed()))
+
+    def _signed(self) -> Node:
+        self._depth += 1
+        first = self._tokens[-1]
+        if self._depth > MAX_DEPTH:
+            problem = f"the formula is nested more than {MAX_DEPTH} deep"
+            raise FormulaError(problem, self._text, first.position)
+        if self._next_is("+", "-", "√"):
+            self._tokens.pop()
+            tree = self._signed()
+            if first.kind != "+":
+                tree = Node("negate" if first.kind == "-" else "sqrt", first.position, (tree,))
+        else:
+            tree = self._atom()
+            if self._next_is("^"):
+                tree = Node("^", self._tokens.pop().position, (tree, self._signed()))
+        self._depth -= 1
+        return tree
+
+    def _atom(self) -> Node:
+        if not self._next_is("number", "name", "function", "|"):
+            self._expect("(", "a number, a name or '('")
+            tree = self._sum()
+            self._expect(")")
+            return tree
+        token = self._tokens.pop()
+        if token.kind == "|":
+            tree = self._sum(inside_bars=True)
+            self._expect("|")
+            return Node("abs", token.position, (tree,))
+        if token.kind != "function":
+            return Node(token.kind, token.position, text=token.text)
+        self._expect("(", f"'(' after {token.text}")
+        arguments = [self._sum()]
+        while len(arguments) < ARGUMENT_COUNTS[token.text]:
+            self._expect(",", f"',' and a second argument of {token.text}")
+            arguments.append(self._sum())
+        self._expect(")")
+        return Node(token.text, token.position, tuple(arguments))

@@ -1,0 +1,44 @@
+"""Every name that a formula may use."""
+
+import math
+
+from numpy.polynomial import hermite_e
+
+from sgdatlas.numerics.interpreter import Op
+
+CONSTANTS = {"pi": math.pi, "e": math.e}
+PRIMITIVES = {
+    "exp": Op.EXP,
+    "log": Op.LOG,
+    "tanh": Op.TANH,
+    "erf": Op.ERF,
+    "sin": Op.SIN,
+    "atan": Op.ATAN,
+    "max": Op.MAX,
+}
+
+
+def _hermite(degree: int) -> str:
+    terms = enumerate(hermite_e.herme2poly([0] * degree + [1]))
+    return "+".join(f"{c:.0f}*x^{power}" for power, c in terms if c)
+
+
+# Written in x, and in y for a second argument.
+DERIVED = {
+    "min": "-max(-x, -y)",
+    "abs": "max(x, -x)",
+    "sqrt": "x^0.5",
+    "ln": "log(x)",
+    "cos": "sin(x + pi/2)",
+    "sinh": "(exp(x) - exp(-x))/2",
+    "cosh": "(exp(x) + exp(-x))/2",
+    "arctan": "atan(x)",
+    "relu": "max(x, 0)",
+    "elu": "max(x, 0) + exp(min(x, 0)) - 1",
+    "softplus": "max(x, 0) + log(1 + exp(-abs(x)))",
+    "sigmoid": "(1 + tanh(x/2))/2",
+    "silu": "x*sigmoid(x)",
+    "gelu": "x*(1 + erf(x/sqrt(2)))/2",
+    **{f"he{degree}": _hermite(degree) for degree in range(9)},
+}
+ARGUMENT_COUNTS = {name: 2 if name in ("max", "min") else 1 for name in PRIMITIVES | DERIVED}

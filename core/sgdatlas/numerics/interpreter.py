@@ -1,0 +1,73 @@
+"""Evaluate a formula and its derivative inside a kernel, so that a new one compiles nothing."""
+
+import math
+from enum import IntEnum
+
+from sgdatlas.numerics import special
+from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.lanes import as_lanes, repeat, where
+
+
+class Op(IntEnum):
+    VARIABLE = 0
+    CONSTANT = 1
+    ADD = 2
+    SUBTRACT = 3
+    MULTIPLY = 4
+    DIVIDE = 5
+    MAX = 6
+    POWER = 7
+    EXP = 8
+    LOG = 9
+    TANH = 10
+    ERF = 11
+    SIN = 12
+    ATAN = 13
+
+
+@helper
+def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Array) -> None:
+    """Run on the first `count` vectors of x. Instruction n leaves its values in registers[n, 0]
+    and their derivatives in registers[n, 1]. A row of `code` is an op and its two operands.
+    """
+    inputs, held = as_lanes(x), as_lanes(registers)
+    for n in range(len(code)):
+        op, left, right, number = code[n, 0], code[n, 1], code[n, 2], numbers[n]
+        for k in range(count):
+            a, da, b, db = held[left, 0, k], held[left, 1, k], held[right, 0, k], held[right, 1, k]
+            if op == Op.VARIABLE:
+                value, slope = inputs[k], repeat(1.0)
+            elif op == Op.CONSTANT:
+                value, slope = repeat(number), repeat(0.0)
+            elif op == Op.ADD:
+                value, slope = a + b, da + db
+            elif op == Op.SUBTRACT:
+                value, slope = a - b, da - db
+            elif op == Op.MULTIPLY:
+                value, slope = a * b, da * b + a * db
+            elif op == Op.DIVIDE:
+                value = a / b
+                slope = (da - value * db) / b
+            elif op == Op.MAX:
+                value = where(a > b, a, where(a <= b, b, math.nan))
+                slope = where(a == b, 0.5 * (da + db), where(a > b, da, db))
+            elif op == Op.POWER:
+                value = special.exp(number * special.log(a))
+                slope = where(a == 0.0, 0.0, number * value / a * da)
+            elif op == Op.EXP:
+                value = special.exp(a)
+                slope = value * da
+            elif op == Op.LOG:
+                value, slope = special.log(a), da / a
+            elif op == Op.TANH:
+                value = special.tanh(a)
+                slope = (1.0 - value * value) * da
+            elif op == Op.ERF:
+                value, slope = special.gaussian_erf(math.sqrt(2) * a)
+                slope *= math.sqrt(2) * da
+            elif op == Op.SIN:
+                value, slope = special.sine_cosine_of_turns(a * (0.5 / math.pi))
+                slope *= da
+            else:
+                value, slope = special.arctangent(a), da / (1.0 + a * a)
+            held[n, 0, k], held[n, 1, k] = value, slope

@@ -1,0 +1,242 @@
+"""Eight doubles as one value inside a kernel: SIMD that reads like scalar code.
+
+A compiler's loop vectoriser gives up on short loops, rejection sampling and anything it cannot
+prove free of aliasing. These types are LLVM vectors outright, which LLVM maps to one AVX-512
+register, two of AVX2 or four of NEON. Arithmetic and comparisons work lane by lane, a scalar
+operand is repeated, and `as_lanes` makes an array load and store whole vectors.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from sgdatlas.numerics.jit import Array
+
+WIDTH = 8
+Lanes: TypeAlias = Any
+Bits: TypeAlias = Any
+Mask: TypeAlias = Any
+
+
+def groups_of(count: int) -> int:
+    return math.ceil(count / WIDTH)
+
+
+def zeros(*shape: int, dtype: type = float) -> Array:
+    """Return zeros with the lanes as an extra last axis, aligned to a cache line."""
+    size = math.prod(shape) * WIDTH
+    spare: Array = np.zeros(size + WIDTH, dtype)
+    first = -spare.ctypes.data % 64 // 8
+    return spare[first : first + size].reshape(*shape, WIDTH)
+
+
+def padded_zeros(*shape: int) -> Array:
+    """Return aligned zeros whose last axis is rounded up to whole vectors."""
+    return zeros(*shape[:-1], groups_of(shape[-1])).reshape(*shape[:-1], -1)
+
+
+class _Vector(types.Type):
+    def __init__(self, name: str, element: ir.Type, scalar: types.Type) -> None:
+        super().__init__(name)
+        self.scalar = scalar
+        self.ir = ir.VectorType(element, WIDTH)
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.ir)
+
+
+_LANES = _Vector("Lanes", ir.DoubleType(), types.float64)
+_BITS = _Vector("Bits", ir.IntType(64), types.uint64)
+_MASK = _Vector("Mask", ir.IntType(1), types.boolean)
+_INDEX = ir.IntType(32)
+
+
+def _widen(context: Any, builder: Any, value: Any, source: Any, vector: _Vector) -> Any:
+    if source == vector:
+        return value
+    scalar = context.cast(builder, value, source, vector.scalar)
+    first = builder.insert_element(vector.ir(ir.Undefined), scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+
+
+def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    return lambda builder, *values: _call(builder, f"llvm.{name}.v{WIDTH}f64", _LANES.ir, *values)
+
+
+def _define(function: Any, arity: int, emit: Any, results: dict[_Vector, _Vector]) -> None:
+    """Give `function` a meaning on the vector types in `results`, mixed with scalars."""
+
+    def vector_in(operands: Any) -> Any:
+        vectors = {operand for operand in operands if isinstance(operand, _Vector)}
+        scalars = all(isinstance(x, _Vector | types.Number | types.Boolean) for x in operands)
+        return vectors.pop() if scalars and len(vectors) == 1 else None
+
+    def typer(*operands: Any) -> Any:
+        return results.get(vector_in(operands))
+
+    typers = (lambda a: typer(a), lambda a, b: typer(a, b))
+    type_callable(function)(lambda _: typers[arity - 1])
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = vector_in(signature.args)
+        operands = zip(values, signature.args, strict=True)
+        widened = [_widen(context, builder, value, source, vector) for value, source in operands]
+        return (emit[vector] if isinstance(emit, dict) else emit)(builder, *widened)
+
+    mixes = [(_Vector,)] if arity == 1 else [(_Vector, _Vector)]
+    for scalar in (types.Number, types.Boolean) * (arity - 1):
+        mixes += [(_Vector, scalar), (scalar, _Vector)]
+    for mix in mixes:
+        lower_builtin(function, *mix)(lower)
+
+
+def _define_operators() -> None:
+    build = ir.IRBuilder
+    logical = {_BITS: _BITS, _MASK: _MASK}
+    for name, emit, results in [
+        ("add", {_LANES: build.fadd, _BITS: build.add}, {_LANES: _LANES, _BITS: _BITS}),
+        ("sub", build.fsub, {_LANES: _LANES}),
+        ("mul", build.fmul, {_LANES: _LANES}),
+        ("truediv", build.fdiv, {_LANES: _LANES}),
+        ("and", build.and_, logical),
+        ("or", build.or_, logical),
+        ("xor", build.xor, logical),
+        ("lshift", build.shl, {_BITS: _BITS}),
+        ("rshift", build.lshr, {_BITS: _BITS}),
+    ]:
+        for form in (f"__{name}__", f"__i{name}__"):
+            _define(getattr(operator, form), 2, emit, results)
+    for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+        compare = lambda builder, a, b, sign=sign: builder.fcmp_ordered(sign, a, b)  # noqa: E731
+        _define(getattr(operator, name), 2, compare, {_LANES: _MASK})
+    _define(operator.neg, 1, build.fneg, {_LANES: _LANES})
+    _define(operator.invert, 1, build.not_, {_MASK: _MASK})
+    _define(abs, 1, _llvm("fabs"), {_LANES: _LANES})
+
+
+_define_operators()
+
+
+def _primitive(result: Any, *expected: _Vector, emit: Callable[..., Any]) -> Any:
+    """Return a kernel function of vectors. A scalar may stand for any of them."""
+
+    def typed(*given: Any) -> Any:
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            operands = zip(values, given, expected, strict=True)
+            return emit(builder, *(_widen(context, builder, *operand) for operand in operands))
+
+        return result(*given), lower
+
+    by_arity = (
+        lambda _, a: typed(a),
+        lambda _, a, b: typed(a, b),
+        lambda _, a, b, c: typed(a, b, c),
+    )
+    return intrinsic(by_arity[len(expected) - 1])
+
+
+def _any(builder: Any, mask: Any) -> Any:
+    packed = builder.bitcast(mask, ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", packed, packed.type(0))
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _fold(combine: Callable[..., Any], builder: Any, x: Any) -> Any:
+    for distance in (4, 2, 1):
+        swapped = ir.VectorType(_INDEX, WIDTH)([lane ^ distance for lane in range(WIDTH)])
+        x = combine(builder, x, builder.shuffle_vector(x, x, swapped))
+    return builder.extract_element(x, _INDEX(0))
+
+
+repeat = _primitive(_LANES, _LANES, emit=lambda _, x: x)
+repeat_mask = _primitive(_MASK, _MASK, emit=lambda _, mask: mask)
+where = _primitive(_LANES, _MASK, _LANES, _LANES, emit=ir.IRBuilder.select)
+where_bits = _primitive(_BITS, _MASK, _BITS, _BITS, emit=ir.IRBuilder.select)
+any_lane = _primitive(types.boolean, _MASK, emit=_any)
+total = _primitive(types.float64, _LANES, emit=partial(_fold, ir.IRBuilder.fadd))
+largest = _primitive(types.float64, _LANES, emit=partial(_fold, _larger))
+larger = _primitive(_LANES, _LANES, _LANES, emit=_larger)
+sqrt = _primitive(_LANES, _LANES, emit=_llvm("sqrt"))
+nearest_whole = _primitive(_LANES, _LANES, emit=_llvm("rint"))
+copysign = _primitive(_LANES, _LANES, _LANES, emit=_llvm("copysign"))
+bits_of = _primitive(_BITS, _LANES, emit=lambda builder, x: builder.bitcast(x, _BITS.ir))
+from_bits = _primitive(_LANES, _BITS, emit=lambda builder, bits: builder.bitcast(bits, _LANES.ir))
+# Fast-math would regroup a*b + c; this stays as written.
+multiply_add = _primitive(_LANES, _LANES, _LANES, _LANES, emit=_llvm("fmuladd"))
+
+
+def polynomial(coefficients: Sequence[float], scale: float, shift: float) -> Any:
+    """Return the kernel function Σ coefficients[n]·(scale·z + shift)ⁿ, fully unrolled.
+
+    Estrin's scheme sums the terms as a tree, so a result waits for few operations, not for all.
+    """
+
+    def emit(builder: Any, z: Any) -> Any:
+        fused = partial(_llvm("fmuladd"), builder)
+        x = fused(z, _LANES.ir(scale), _LANES.ir(shift))
+        terms = [_LANES.ir(float(c)) for c in coefficients]
+        while len(terms) > 1:
+            unpaired = terms[len(terms) // 2 * 2 :]
+            terms = [
+                fused(b, x, a) for a, b in zip(terms[::2], terms[1::2], strict=False)
+            ] + unpaired
+            x = builder.fmul(x, x)
+        return terms[0]
+
+    return _primitive(_LANES, _LANES, emit=emit)
+
+
+def _regrouping(drop_last_axis: bool) -> Any:
+    def typed(_: Any, array: Any) -> Any:
+        if array.layout != "C":
+            return None
+        vector = _BITS if array.dtype == types.uint64 else _LANES
+        viewed = types.Array(vector, array.ndim - drop_last_axis, "C", aligned=False)
+
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            source = context.make_array(array)(context, builder, values[0])
+            view = context.make_array(viewed)(context, builder)
+            shape, strides = (
+                cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides)
+            )
+            item_size = shape[-1].type(8 * WIDTH)
+            shape[-1], strides[-1] = builder.udiv(shape[-1], shape[-1].type(WIDTH)), item_size
+            data = builder.bitcast(source.data, view.data.type)
+            kept = slice(viewed.ndim)
+            context.populate_array(
+                view,
+                data=data,
+                shape=shape[kept],
+                strides=strides[kept],
+                itemsize=item_size,
+                meminfo=None,
+            )
+            return view._getvalue()
+
+        return viewed(array), lower
+
+    return intrinsic(typed)
+
+
+# Views of an array made by `zeros`, without its last axis, and of one made by `padded_zeros`,
+# whose last axis then counts vectors.
+as_lanes = _regrouping(drop_last_axis=True)
+in_groups = _regrouping(drop_last_axis=False)

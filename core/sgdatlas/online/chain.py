@@ -1,0 +1,214 @@
+"""The steps of real SGD at finite d, for eight runs at once, one in each lane.
+
+Inputs are isotropic, so any orthonormal basis will do. The weights are kept in one where they
+fill only the first few columns. A sample is Gaussian on those, and all the rest of it is one
+χ² length along a new column. When the columns run out, a rotation packs the weights back.
+With room for d columns that never happens, and this is SGD in weight space.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.model.overlaps import DIVERGED_NORM
+from sgdatlas.model.schedules import multiple_at
+from sgdatlas.numerics import streams
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.lanes import (
+    Lanes,
+    Mask,
+    any_lane,
+    as_lanes,
+    repeat,
+    repeat_mask,
+    sqrt,
+    where,
+)
+from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.online.events import aligned
+from sgdatlas.online.network import Network, Rule, activate
+
+CLOCK = np.dtype([("steps", np.int64), ("columns", np.int64)])
+
+
+class Group(NamedTuple):
+    """Every array but the clock has the lane as its last axis."""
+
+    clock: Array
+    streams: Array
+    rate: Array  # [1]: γ/(pd)
+    ends: Array  # [2]: the steps of escape and of divergence, or inf
+    weights: Array  # over √d: teachers, students and, for a batch, the summed gradients
+    a: Array
+    a_gradient: Array
+    norms: Array
+    sample: Array
+    teacher_fields: Array
+    student_fields: Array
+    activated: Array
+    registers: Array
+
+
+@kernel
+def advance(
+    network: Network,
+    rule: Rule,
+    group: Group,
+    cosine: float,
+    stops: bool,
+    marks: Array,
+    states: Array,
+    budget: int,
+) -> int:
+    """Take up to `budget` steps, recording the state at each of `marks`. Returns how many were.
+
+    With a `cosine` other than 0, note when every teacher is found; if it `stops`, that ends a
+    run. A finished lane keeps stepping, unwatched, until all have finished.
+    """
+    clock, recorded = group.clock[0], 0
+    pause = clock["steps"] + budget
+    while recorded < marks.size:
+        _take_steps(network, rule, group, cosine, stops, min(pause, marks[recorded]))
+        if clock["steps"] < marks[recorded]:
+            break
+        _measure(network.r, group, states[recorded])
+        recorded += 1
+    return recorded
+
+
+@helper
+def _take_steps(
+    network: Network, rule: Rule, group: Group, cosine: float, stops: bool, until: int
+) -> None:
+    p, r, teachers, clock = network.p, network.r, len(network.ridges), group.clock[0]
+    weights, sample, a = as_lanes(group.weights), as_lanes(group.sample), as_lanes(group.a)
+    activated, fields = as_lanes(group.activated), as_lanes(group.student_fields)
+    a_gradient, norms, ends = (
+        as_lanes(group.a_gradient),
+        as_lanes(group.norms),
+        as_lanes(group.ends),
+    )
+    data, steps, columns = streams.load(group.streams), clock["steps"], clock["columns"]
+    escaped_at, diverged_at = ends[0], ends[1]
+    thin, batched = weights.shape[1] < rule.d, rule.batch > 1
+    noise_size, age_per_step = math.sqrt(rule.noise), rule.batch / rule.d
+    extra_normals = int(thin) + int(rule.noise > 0)
+
+    while True:
+        running = diverged_at == math.inf
+        searching = running & (escaped_at == math.inf)
+        if cosine and any_lane(searching):
+            found = _every_teacher_found(network.P, weights, norms, cosine, searching)
+            escaped_at, searching = where(found, steps, escaped_at), searching & ~found
+        if steps >= until or not any_lane(searching if stops else running):
+            break
+        age = steps * age_per_step
+        rate = as_lanes(group.rate)[0] * multiple_at(rule.schedule, age, age >= rule.schedule.onset)
+
+        for _ in range(rule.batch):
+            if thin and columns == weights.shape[1]:
+                rotate_to_triangle(group.weights, r, columns)
+                columns = len(weights)
+            for pair in range((columns + extra_normals + 1) // 2):
+                data, sample[2 * pair], sample[2 * pair + 1] = streams.normal_pair(data)
+            residual = noise_size * sample[columns + int(thin)]
+            filled = columns  # the weights are zero from here on
+            if thin:
+                data, rest = streams.chi_squared(data, repeat(rule.d - columns), sample[columns])
+                sample[columns] = sqrt(rest)
+                columns += 1
+
+            _fill_teacher_fields(network, group)
+            activate(
+                network.teacher, group.teacher_fields, teachers, group.activated, group.registers
+            )
+            for k in range(teachers):
+                residual += network.teacher_weights[k] * activated[0, k]
+            for i in range(p):
+                fields[i] = _dot(weights[r + i], sample, filled)
+            activate(network.student, group.student_fields, p, group.activated, group.registers)
+            for i in range(0 if rule.correlation_loss else p):
+                residual -= a[i] * activated[0, i] * (1.0 / p)
+
+            push = rate * residual * (1.0 / rule.batch)
+            for i in range(p):
+                a_gradient[i] += push * activated[0, i]
+                activated[1, i] *= push * a[i]
+                if batched:
+                    gradient, kick = weights[r + p + i], activated[1, i]
+                    for n in range(columns):
+                        gradient[n] += kick * sample[n]
+
+        stable, sample_norm = running, _dot(sample, sample, columns)
+        for i in range(p):
+            row, kick, direction = weights[r + i], activated[1, i], sample
+            along, length = fields[i], sample_norm
+            if batched:
+                kick, direction = repeat(1.0), weights[r + p + i]
+                along, length = _dot(row, direction, columns), _dot(direction, direction, columns)
+            if rule.spherical:
+                # Measured afresh, or rounding errors in the norm would grow.
+                norms[i] = _dot(row, row, columns)
+            kept = 1.0 - (kick * along if rule.spherical else rate * rule.weight_decay)
+            norm = kept * (kept * norms[i] + 2.0 * kick * along) + kick * kick * length
+            if rule.spherical:
+                shrink = 1.0 / sqrt(norm)
+                kept, kick, norm = kept * shrink, kick * shrink, where(norm < math.inf, 1.0, norm)
+            for n in range(columns):
+                row[n] = kept * row[n] + kick * direction[n]
+            for n in range(columns if batched else 0):
+                direction[n] = repeat(0.0)
+            if rule.train_second_layer:
+                a[i] += a_gradient[i]
+            norms[i], a_gradient[i] = norm, repeat(0.0)
+            stable &= (norm <= DIVERGED_NORM) & (abs(a[i]) < 1e100)
+        steps += 1
+        diverged_at = where(running & ~stable, steps, diverged_at)
+
+    streams.store(data, group.streams)
+    clock["steps"], clock["columns"], ends[0], ends[1] = steps, columns, escaped_at, diverged_at
+
+
+@inline
+def _dot(first: Array, second: Array, count: int) -> Lanes:
+    product = repeat(0.0)
+    for n in range(count):
+        product += first[n] * second[n]
+    return product
+
+
+@inline
+def _fill_teacher_fields(network: Network, group: Group) -> None:
+    weights, sample = as_lanes(group.weights), as_lanes(group.sample)
+    fields, directions = as_lanes(group.teacher_fields), as_lanes(group.activated)[0]
+    for k in range(network.r):
+        directions[k] = _dot(weights[k], sample, k + 1)
+    for k in range(len(network.ridges)):
+        fields[k] = _dot(directions, network.ridges[k], network.r)
+
+
+@inline
+def _every_teacher_found(
+    P: Array, weights: Array, norms: Array, cosine: float, among: Mask
+) -> Mask:
+    r = len(P)
+    for k in range(r):
+        if any_lane(among):
+            found = repeat_mask(False)
+            for i in range(norms.size):
+                found |= aligned(_dot(weights[k], weights[r + i], k + 1), P[k, k], norms[i], cosine)
+            among &= found
+    return among
+
+
+@helper
+def _measure(r: int, group: Group, out: Array) -> None:
+    weights, a, state = as_lanes(group.weights), as_lanes(group.a), as_lanes(out)
+    columns, width = group.clock[0]["columns"], r + a.size + 1
+    for i in range(a.size):
+        for u in range(r + i + 1):
+            state[i * width + u] = _dot(weights[r + i], weights[u], columns)
+            if u >= r:
+                state[(u - r) * width + r + i] = state[i * width + u]
+        state[i * width + width - 1] = a[i]
