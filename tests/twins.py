@@ -1,16 +1,18 @@
 """Slow, obvious versions of the fast kernels. They share no code with them."""
 
-import itertools
-
 import numpy as np
 from numpy.polynomial import hermite_e
 from scipy.special import erf, factorial
 
 
 def activation(spec):
-    """Return σ and σ' for "erf" or a list of orthonormal Hermite coefficients."""
+    """Return σ and σ' for a few names, or for a list of orthonormal Hermite coefficients."""
     if spec == "erf":
         return lambda x: erf(x / np.sqrt(2)), lambda x: np.sqrt(2 / np.pi) * np.exp(-x * x / 2)
+    if spec == "relu":
+        return lambda x: np.maximum(x, 0), lambda x: (x > 0) * 1.0
+    if spec == "x*tanh(x)":
+        return lambda x: x * np.tanh(x), lambda x: np.tanh(x) + x / np.cosh(x) ** 2
     series = hermite_e.HermiteE(np.array(spec) / np.sqrt(factorial(np.arange(len(spec)))))
     return series, series.deriv()
 
@@ -21,10 +23,14 @@ def committee(spec, weights):
 
 
 def gaussian_grid(dimensions, points):
-    nodes, weights = hermite_e.hermegauss(points)
-    grid = np.array(list(itertools.product(nodes, repeat=dimensions)))
-    mass = np.prod(list(itertools.product(weights / weights.sum(), repeat=dimensions)), axis=1)
-    return grid, mass
+    """Gauss–Hermite nodes or, when there are many, an even grid, which copes with kinks."""
+    if points <= 250:
+        nodes, weights = hermite_e.hermegauss(points)
+    else:
+        nodes = np.linspace(-7, 7, points)
+        weights = np.exp(-nodes * nodes / 2)
+    index = np.indices([points] * dimensions).reshape(dimensions, -1).T
+    return nodes[index], (weights / weights.sum())[index].prod(axis=1)
 
 
 def rates_by_quadrature(setup, student, teacher, factor, a, points=48):

@@ -12,12 +12,12 @@ def _preset(**changes: Any) -> dict[str, Any]:
 
 _SINGLE = {"p": 1, "r": 1}
 _MULTI_INDEX = {
-    "student": hermite(0, 1, 0.7, 0.4),
+    "student": hermite(0, 1, 0.7),
     "p": 12,
     "gamma": 0.1,
     "train_second_layer": True,
-    "second_layer": "signs",
-    "samples_per_dim": 5000.0,
+    "second_layer": "gaussian",
+    "samples_per_dim": 3000.0,
 }
 PRESETS = {
     "Soft committee machine": _preset(),
@@ -39,8 +39,8 @@ PRESETS = {
         **_SINGLE,
     ),
     "ReLU network": _preset(student="relu", gamma=2.0, samples_per_dim=1000.0),
-    "Staircase": _preset(teacher=link("z1 + z1*z2 + z1*z2*z3"), r=3, **_MULTI_INDEX),
-    "A leap": _preset(teacher=link("z1 + He3(z2)/2"), r=2, **_MULTI_INDEX),
+    "Staircase": _preset(teacher=link("z1 + z1*z2"), r=2, **_MULTI_INDEX),
+    "A leap": _preset(teacher=link("z1 + z2*z3"), r=3, **_MULTI_INDEX),
     "Mixed cubic": _preset(student=hermite(0, 1, 0.5, 0.3), gamma=0.15, noise=0.01),
 }
 

@@ -34,6 +34,15 @@ def test_version_1_links_keep_their_meaning():
     assert [(pin["gamma"], pin["p"]) for pin in state.pins] == [(2, 8), (6, 4)]
 
 
+def test_formulas_and_options_survive_a_link():
+    state = State()
+    state.change(student=sa.formula("x² + |x|/2"), teacher=sa.link("z1 + z1*z2*z3"), batch=4)
+    state.pin()
+    state.change(teacher=None, teacher_weights=[1, -0.5], schedule="step", schedule_factor=0.3)
+    restored, complaints = opened(links.to_query(state))
+    assert (everything(restored), complaints) == (everything(state), [])
+
+
 @given(
     gamma=st.floats(1e-30, 1e6),
     seed=st.integers(0, 2**63 - 1),

@@ -4,6 +4,7 @@ import sgdatlas as sa
 from sgdatlas.model.catalogue import NAMED
 from sgdatlas_app.presets import PRESETS, matching_preset
 from sgdatlas_app.state import MAX_PINS, State
+from sgdatlas_app.typesetting import describe_target
 from sgdatlas_app.verdict import explain
 
 
@@ -28,6 +29,29 @@ def test_only_the_move_away_from_erf_changes_gamma():
     assert state.move_coefficient("student", 8, 1.5) == ""
     assert state.gamma == gamma
     assert state.activation("teacher").spectrum[:3] == (0, 0.5642, 0.5)
+
+
+def test_options_follow_the_changes_that_affect_them():
+    state = State()
+    state.change(weight_decay=0.1, teacher_weights=[1, 2, 3])
+    assert state.r == 3
+    state.change(spherical=True, teacher=sa.link("z1*z2"))
+    assert (state.r, state.weight_decay, state.teacher_weights) == (2, 0, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "z1 + z1*z2 + z1*z2*z3",
+            "Leap index 1. Order of learning: z₁ (leap 1), then z₂ (leap 1), then z₃",
+        ),
+        ("z2 + He3(z1)*z3", "z₂ (leap 1), then z₁ and z₃ (leap 4)."),
+        ("z1 - z2", "z₁ − z₂ (leap 1). The target ignores 1 of its 2 directions."),
+    ],
+)
+def test_a_link_is_described(text, expected):
+    assert expected in describe_target(sa.Setup(teacher=sa.link(text)))
 
 
 def test_a_refused_change_changes_nothing():

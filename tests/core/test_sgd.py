@@ -13,7 +13,9 @@ SIGNIFICANCE = 1e-4
 
 
 def named(spec):
-    return spec if spec == "erf" else sa.hermite(*spec)
+    if isinstance(spec, str):
+        return sa.formula(spec) if "x" in spec else spec
+    return sa.hermite(*spec)
 
 
 def assert_same_law(result, expected):
@@ -31,6 +33,8 @@ def assert_same_law(result, expected):
         ("erf", "erf", 16, "weights", {"gamma": 6}),
         ("erf", "erf", 6, "overlaps", {"gamma": 3}),
         ("erf", "erf", 3, "auto", {"gamma": 2}),
+        ("relu", "x*tanh(x)", 20, "overlaps", {"gamma": 2, "train_second_layer": True}),
+        ("x*tanh(x)", "relu", 20, "overlaps", {"gamma": 2}),
         ("erf", CUBIC, 20, "overlaps", {"gamma": 3, "spherical": True}),
         (CUBIC, "erf", 20, "overlaps", {"gamma": 0.2, "train_second_layer": True}),
         ("erf", "erf", 24, "overlaps", {"gamma": 12, "batch": 11, "weight_decay": 0.05}),
@@ -57,6 +61,22 @@ def test_agrees_in_distribution_with_naive_sgd(student, teacher, d, method, opti
         setup, twins.activation(student), twins.committee(teacher, a_star), steps, runs, seed=1
     )
     assert_same_law(result, naive)
+
+
+@pytest.mark.parametrize(
+    ("options", "rate_at"),
+    [
+        ({"schedule": "step", "schedule_factor": 0.2}, lambda step: 1 if step < 8 else 0.2),
+        ({"schedule": "power", "schedule_exponent": 1}, lambda step: 1 / (1 + step / 8)),
+    ],
+)
+def test_a_link_and_a_schedule_agree_with_naive_sgd(options, rate_at):
+    start, target = sa.Overlaps(M=[[0.3, 0], [0.1, -0.2]]), sa.link("z1 + z1*z2")
+    setup = sa.Setup("erf", target, d=16, gamma=4, start=start, schedule_onset=0.5, **options)
+    naive = twins.weight_space_sgd(
+        setup, twins.activation("erf"), lambda z: z[..., 0] * (1 + z[..., 1]), 40, 3000, 1, rate_at
+    )
+    assert_same_law(sa.simulate(setup, [5], 3000, "overlaps"), naive)
 
 
 @pytest.mark.parametrize("d", [3, 12])

@@ -17,6 +17,7 @@ _WIDE = "@media (min-width: 1100px)"
 _STACKED = """
 :host { display: grid; gap: 10px; grid-template-columns: minmax(0, 1fr); }
 :host > * { min-height: 0; height: auto !important; align-self: stretch !important; }
+:host > :not([class*="bk-"]) { display: none; }
 """
 
 

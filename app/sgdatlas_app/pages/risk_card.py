@@ -97,8 +97,9 @@ def _error_note(theory: xr.Dataset | None) -> str:
     ).dropna("t")
     if not shares.size:
         return "The ODE's noise term is estimated."
-    typical, worst = 100 * float(shares.median()), 100 * float(shares.max())
-    return f"Noise term estimated: the ODE's error is typically {typical:.2g}%, at most {number(float(f'{worst:.2g}'), '∞')}%."
+    typical, worst = (f"{100 * float(share):.2g}%" for share in (shares.median(), shares.max()))
+    worst = worst if shares.max() < 0.99 else "more than the risk"
+    return f"Noise term estimated. Error of the ODE: typically {typical}, at worst {worst}."
 
 
 def _divergence_note(theory: xr.Dataset | None, runs: xr.Dataset | None) -> str:

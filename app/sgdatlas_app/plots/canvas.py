@@ -74,7 +74,8 @@ class Canvas:
             y_range=Range1d(start=1, end=10, reset_start=1, reset_end=10),
             tools=[BoxZoomTool(), PanTool(), WheelZoomTool(), ResetTool()],
             sizing_mode="stretch_both",
-            min_border_right=8,
+            min_border_right=12,
+            toolbar_inner=True,
         )
         for dimension, scale in enumerate((x_scale, y_scale)):
             if scale == "log":

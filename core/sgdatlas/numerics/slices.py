@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 Result = TypeVar("Result")
 
 SLICE_SECONDS = 0.05
+_TURNS_IN_A_ROW = 200  # after these, a slow task no longer holds up the rest
 
 # A task does a few milliseconds of work per `next`, and yields the fraction it has done.
 Task: TypeAlias = Iterator[float]
@@ -87,6 +88,7 @@ def side_by_side(
     waiting = deque(enumerate(tasks))
     weights = costs or [1.0] * len(waiting)
     done = [0.0] * len(waiting)
+    turns = [0] * len(waiting)
     total = sum(weights)
 
     def work(deadline: float) -> None:
@@ -98,7 +100,9 @@ def side_by_side(
             fraction = next(task, None)
             done[index] = weights[index] * (1.0 if fraction is None else fraction)
             if fraction is not None:
-                (waiting.append if in_step else waiting.appendleft)((index, task))
+                turns[index] += 1
+                gives_way = in_step or turns[index] > _TURNS_IN_A_ROW
+                (waiting.append if gives_way else waiting.appendleft)((index, task))
             if time.perf_counter() >= deadline:
                 return
 

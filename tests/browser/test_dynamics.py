@@ -1,0 +1,68 @@
+import numpy as np
+from playwright.sync_api import expect
+
+import sgdatlas as sa
+
+QUICK = "page=dynamics&d=100&samples_per_dim=200"
+
+
+def on_show(tab, plot, column):
+    """Return the rows that the frame filter lets through, in the plot's first filtered source."""
+    return tab.page.evaluate(
+        """([name, column]) => {
+            const plot = Bokeh.documents[0].get_model_by_name(name)
+            const {view, data_source} = plot.renderers.find((r) => r.view.filter.name === "film_frame")
+            return [...view.indices].map((n) => data_source.data[column][n]).map((v) => v.length ? [...v] : v)
+        }""",
+        [plot, column],
+    )
+
+
+def test_the_scrubber_and_the_player_drive_every_plot(visit):
+    tab = visit(QUICK)
+    setup = sa.Setup(p=4, r=2, d=100, gamma=6, noise=1e-3)
+    theory, run = sa.theory(setup, 300), sa.simulate(setup, 300, 1).isel(run=0)
+    for key, n in (("Home", 0), ("End", -1)):
+        tab.slider("Moment").press(key)
+        maps = [each[name][n].values.ravel() for each in (theory, run) for name in "QM"]
+        for shown, expected in zip(on_show(tab, "heat", "image"), maps, strict=True):
+            np.testing.assert_allclose(shown, expected, atol=1e-6)
+        np.testing.assert_allclose(on_show(tab, "plane", "y"), theory.M[n, 1], atol=1e-6)
+    for plot in ("dynamics_risk", "overlap", "second_layer"):
+        assert on_show(tab, plot, "x") == [20_000]
+    tab.press("Play")
+    tab.until(lambda: 3 < int(tab.slider("Moment").input_value()) < 100)
+    tab.press("Pause")
+    moment = tab.slider("Moment").input_value()
+    tab.until(lambda: tab.address.get("moment") == moment)
+    expect(tab.page.get_by_role("region", name="Phase portrait")).to_be_hidden()
+    tab.press("Explore")
+    expect(tab.sentence).to_contain_text("Learned")
+
+
+def test_formulas_options_and_the_portrait(visit):
+    tab = visit(f"{QUICK}&p=1&r=1")
+    tab.choose("Activation σ", "Formula")
+    tab.type("Student formula", "X²")
+    tab.until(lambda: tab.address.get("student") == "formula('X²')")
+    tab.settle()
+    tab.until(lambda: tab.column("portrait_fixed", "kind").count("stable") == 2)
+    good = tab.column("dynamics_risk_ode", "risk")
+    tab.type("Student formula", "x + <b>")
+    expect(tab.page.locator(".fault:visible")).to_contain_text("'<' cannot be used")
+    assert tab.column("dynamics_risk_ode", "risk") == good
+
+    equations = tab.page.get_by_role("region", name="The equations in force").locator(
+        "mjx-container"
+    )
+    count = equations.count()
+    tab.page.get_by_text("Training", exact=True).click()
+    tab.page.get_by_text("Train the second layer").click()
+    expect(equations).to_have_count(count + 1)
+    tab.until(lambda: np.ptp(tab.column("second_layer_ode", "y")) > 0.01)
+    tab.choose("Activation σ", "ReLU")
+    expect(tab.page.get_by_text("Noise term estimated. Error of the ODE")).to_be_visible()
+    tab.choose("Preset", "Staircase")
+    expect(tab.page.get_by_text("Leap index 1. Order of learning: z₁")).to_be_visible()
+    expect(tab.box("Teacher units r")).to_have_value("2")
+    assert tab.page.locator("[data-mjx-error], mjx-merror").count() == 0

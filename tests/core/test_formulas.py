@@ -1,0 +1,163 @@
+import contextlib
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import erf, expit
+
+import sgdatlas as sa
+from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS
+from sgdatlas.model.formula import Formula
+from sgdatlas.numerics import interpreter, lanes
+from sgdatlas.online import chain, equations, ode
+
+X = np.linspace(-3.01, 3, 64)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x^2 − 2x", X**2 - 2 * X),
+        (" X² + 3 Tanh ( x ) ", X**2 + 3 * np.tanh(X)),
+        ("xtanh(x)", X * np.tanh(X)),
+        ("-x**2 + 2^-x", -(X**2) + 2**-X),
+        ("2^3^0.5 x", 2**3**0.5 * X),
+        ("1/2x", X / 2),
+        ("x - 1 - x/2/2", 0.75 * X - 1),
+        ("2|x| + ||x| − 1|", 2 * abs(X) + abs(abs(X) - 1)),
+        ("√(1+x²)·π", np.hypot(1, X) * np.pi),
+        ("(x+1)(x-1) × 1e-1", (X**2 - 1) / 10),
+        ("He3(x)", X**3 - 3 * X),
+        ("gelu(x) + silu(x)", X * (1 + erf(X / 2**0.5)) / 2 + X * expit(X)),
+        ("softplus(x) + elu(x)", np.logaddexp(0, X) + np.where(X > 0, X, np.expm1(X))),
+        ("min(relu(x), 1) + cos(x)", X.clip(0, 1) + np.cos(X)),
+        ("ln(cosh(x)) + sinh(x/2)", np.log(np.cosh(X)) + np.sinh(X / 2)),
+    ],
+)
+def test_what_people_type(text, expected):
+    np.testing.assert_allclose(sa.formula(text)(X), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "place"),
+    [
+        ("x + tan(x)", "did you mean tanh", 4),
+        ("2 * y", "write it in x", 4),
+        ("0,5x", "decimals take a point", 1),
+        ("tanh x", "expected '\\(' after tanh", 5),
+        ("(x + 1", "expected '\\)'", 6),
+        ("x 2", "expected an operator", 2),
+        ("max(x)", "second argument", 5),
+        ("x; 1", "';' cannot be used", 1),
+        ("__import__('os')", "unknown", 0),
+        ("x/0", "no finite value", 1),
+        ("x + 9^9^9", "no finite value", 5),
+        ("", "the formula ends", 0),
+    ],
+)
+def test_a_fault_is_pointed_at(text, message, place):
+    with pytest.raises(ValueError, match=message) as caught:
+        sa.formula(text)
+    assert str(caught.value).splitlines()[-2:] == [f"  {text}", " " * (place + 2) + "^"]
+
+
+@pytest.mark.parametrize(
+    ("build", "text", "message"),
+    [
+        (sa.formula, "x+" * 300 + "x", "the limit is 500"),
+        (sa.formula, "(" * 100 + "x" + ")" * 100, "nested more than 32"),
+        (sa.formula, "He8(" * 30 + "sin(x)" + ")" * 30, "operations, and the limit"),
+        (sa.formula, "1/x", "not finite at x = 0"),
+        (sa.formula, "1/(x - 0.3337)^2", "not finite near x = 0.3337"),
+        (sa.formula, "log(x + 100)", "not finite at x = -100"),
+        (sa.formula, "(x - 0.31)/|x - 0.31|", "jumps .* near x = 0.31"),
+        (sa.formula, "sqrt(|x|)", "infinitely steep"),
+        (sa.formula, "exp(x^2)", "second moment"),
+        (sa.formula, "exp(x^2/4)", "second moment"),
+        (sa.formula, "exp(x^2/6)", "fourth moment"),
+        (sa.formula, "sin(1000x)", "varies too fast"),
+        (sa.formula, "(x+1)^1000", "degree of at most 8"),
+        (sa.formula, "x - x", "constant"),
+        (sa.formula, 3, "must be text"),
+        (sa.link, "tanh(z1)", "must be a polynomial"),
+        (sa.link, "z1 + z3", "leaves out z2"),
+        (sa.link, "x", "write it in z1 to z32"),
+        (sa.link, "(z1+z2+z3+z4+z5+z6+z7+z8)^8", "more than 200 terms"),
+    ],
+)
+def test_refusals(build, text, message):
+    with pytest.raises(ValueError, match=message):
+        build(text)
+
+
+def combine(parts):
+    texts = [
+        st.tuples(parts, st.sampled_from("+-*"), parts).map(lambda t: "({} {} {})".format(*t)),
+        st.tuples(parts, parts).map(lambda t: "max({}, {})".format(*t)),
+        st.tuples(parts, parts).map(lambda t: "{} / (2 + sin({}))".format(*t)),
+        parts.map("-{}".format),
+        parts.map("log(2 + tanh({}))**1.5".format),
+        *(parts.map(f"{name}(atan({{}}))".format) for name in ("exp", "erf", "cos")),
+    ]
+    return st.one_of(texts)
+
+
+EXPRESSIONS = st.recursive(st.sampled_from(["x", "x**2", "0.5", "3"]), combine, max_leaves=8)
+PYTHON = {"max": np.maximum, "atan": np.arctan, "erf": erf} | {
+    name: getattr(np, name) for name in ("sin", "cos", "tanh", "log", "exp")
+}
+interpret = numba.njit(lambda *arguments: interpreter.interpret(*arguments))
+
+
+@given(EXPRESSIONS)
+def test_numpy_and_the_kernel_read_a_formula_as_python_does(text):
+    def python(x):
+        return eval(text, PYTHON | {"x": x}) + 0 * x
+
+    activation = Formula.unchecked(text)
+    code = np.array([instruction[:3] for instruction in activation.program], np.int64)
+    numbers = np.array([instruction.number for instruction in activation.program], float)
+    registers = lanes.zeros(len(code), 2, 8)
+    interpret(code, numbers, X.reshape(8, 8), 8, registers)
+    value, slope = registers[-1].reshape(2, -1)
+    np.testing.assert_allclose([activation(X), value], [python(X)] * 2, rtol=1e-11, atol=1e-12)
+    difference = (python(X + 1e-7) - python(X - 1e-7)) / 2e-7
+    np.testing.assert_allclose(slope, difference, rtol=1e-5, atol=1e-5)
+
+
+PIECES = [*"x()|^*/+-,.²√ e129", "z1", "z2", "1e308", *(f"{name}(" for name in ARGUMENT_COUNTS)]
+
+
+@given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES), max_size=12).map("".join)))
+def test_any_text_is_refused_or_usable(text):
+    for build in (sa.formula, sa.link):
+        built = None
+        with contextlib.suppress(ValueError):
+            built = build(text)
+        if built is not None:
+            assert np.isfinite(built.spectrum).all()
+            assert sa.Setup(teacher=repr(built)).teacher == built
+
+
+def test_typesetting_shows_the_grouping():
+    assert sa.formula("-(x+1)^2/2x").latex == r"\frac{-\left(x + 1\right)^{2}}{2}\,x"
+    assert sa.link("z1 - 2(He3(z2) - z1)").latex == (
+        r"z_{1} - 2\,\left(\mathrm{He_3}(z_{2}) - z_{1}\right)"
+    )
+
+
+def test_a_polynomial_formula_takes_the_exact_route():
+    typed = sa.theory(sa.Setup(sa.formula("x²"), gamma=0.05), 3)
+    assert typed.noise_term == "exact"
+    named = sa.theory(sa.Setup("square", gamma=0.05), 3)
+    np.testing.assert_allclose(typed.excess_risk, named.excess_risk, rtol=1e-7)
+
+
+def test_a_new_formula_compiles_nothing():
+    def use(student, teacher=None):
+        sa.theory(sa.Setup(student, teacher), 0.1), sa.simulate(sa.Setup(student, teacher), 0.1, 1)
+        return [len(k.signatures) for k in (ode._advance, chain.advance, equations._fill_risks)]
+
+    assert use("tanh") == use(sa.formula("atan(x) + |x - 1|")) == use("relu", sa.link("z1*z2"))
