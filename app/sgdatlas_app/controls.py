@@ -10,7 +10,7 @@ from panel.viewable import Viewable
 
 from sgdatlas.model.settings import Setting
 from sgdatlas_app.components import Dials
-from sgdatlas_app.state import FIELDS, State
+from sgdatlas_app.state import FIELDS, State, options_of
 
 _COMPACT = {
     "& .MuiButtonBase-root": {
@@ -107,7 +107,7 @@ class Controls:
 
     def select(self, name: str, *labels: str) -> Viewable:
         """`labels` name the options of a `Choice`, in order."""
-        options = dict(zip(labels, FIELDS[name].options, strict=True))  # type: ignore[attr-defined]
+        options = dict(zip(labels, options_of(name), strict=True))
         return self.field(select_widget(FIELDS[name].label, options), name)
 
     def switch(self, name: str) -> Viewable:

@@ -7,12 +7,13 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 from panel.util import edit_readonly
+from panel.viewable import Viewable
 
 from sgdatlas_app import links, warmup
 from sgdatlas_app.components import Card, Window
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages import PAGES, Page
-from sgdatlas_app.sidebar import sidebar
+from sgdatlas_app.pages.base import Stage
 from sgdatlas_app.state import State
 from sgdatlas_app.visit import BrowserVisit
 
@@ -46,10 +47,10 @@ class _Shell:
         self._visit, self._state, self._window = visit, State(), Window()
         self._controls = Controls(self._state, self._window.say)
         self._window.pages = [(name, page.title) for name, page in PAGES.items()]
-        self._pages: dict[str, Page] = {}
+        self._stage = Stage(self._controls, visit)
+        self._sidebars: dict[object, Viewable] = {}
         self._refresh_is_due = False
         self._sidebar = pn.Column(sizing_mode="stretch_width")
-        self._main = pn.Column(sizing_mode="stretch_width")
         if complaints := links.load(self._state, visit.query):
             self._window.say(f"Part of this link was not loaded: {'; '.join(complaints)}.")
         self._controls.follow(lambda: self._window.param.update(query=links.to_query(self._state)))
@@ -57,7 +58,7 @@ class _Shell:
             title="SGD Atlas",
             header=[self._controls.field(self._window, "page")],
             sidebar=[self._sidebar],
-            main=[self._main],
+            main=[self._stage.view],
             sidebar_width=350,
             sidebar_open=not visit.on_phone,
             sidebar_resizable=False,
@@ -71,41 +72,34 @@ class _Shell:
             self.frame.busy = False
 
         if all(step.done() for step in warmup.warm_up().values()):
-            self._open()
+            self._show_page()
             # Panel loses changes made between serving a page and the browser having drawn it.
             pn.state.onload(self._follow_state)
         else:
             waiting = Card(note=warmup.EXPLANATION, progress=0, height=110, margin=20)
-            self._main.objects = [waiting]
+            self._stage.view.objects = [waiting]
             pn.state.onload(partial(self._open_when_warm, waiting))
 
     def close(self, _context: object) -> None:
-        for page in self._pages.values():
-            page.stop()
+        self._stage.stop()
 
     async def _open_when_warm(self, waiting: Card) -> None:
         steps = warmup.warm_up()
         for done, (name, step) in enumerate(steps.items()):
             waiting.param.update(title=f"Preparing {name}", progress=done / len(steps))
             await asyncio.wrap_future(step)
-        self._visit.call_soon(self._open)
         self._visit.call_soon(self._follow_state)
-
-    def _open(self) -> None:
-        self._sidebar.objects = [sidebar(self._controls)]
-        self._show_page()
 
     def _follow_state(self) -> None:
         self._controls.follow(self._refresh_soon)
 
     def _show_page(self) -> Page:
-        name = self._state.page
-        if name not in self._pages:
-            self._pages[name] = PAGES[name](self._controls, self._visit)
-        page = self._pages[name]
-        if self._main.objects != [page.view]:
-            self.close(None)
-            self._main.objects = [page.view]
+        page = self._stage.show(PAGES[self._state.page])
+        build = type(page).build_sidebar  # pages that share this method share a sidebar
+        if build not in self._sidebars:
+            self._sidebars[build] = build(page)
+        if self._sidebar.objects != [self._sidebars[build]]:
+            self._sidebar.objects = [self._sidebars[build]]
         return page
 
     def _refresh_soon(self) -> None:

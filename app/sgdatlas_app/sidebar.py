@@ -9,10 +9,21 @@ from panel.viewable import Viewable
 from sgdatlas.model.setup import unused_fields
 from sgdatlas.online.phases import default_rates
 from sgdatlas_app.activation_editor import activation_editor
+from sgdatlas_app.components import Sentence
 from sgdatlas_app.controls import Controls, Track, select_widget
 from sgdatlas_app.presets import PRESETS, matching_preset
 
 _CUSTOM = "Custom"
+
+
+def column(*widgets: Viewable, margin: int | tuple[int, int] = (4, 14)) -> Viewable:
+    return pn.Column(*widgets, sizing_mode="stretch_width", margin=margin)
+
+
+def remark(text: str) -> Viewable:
+    return Sentence(
+        text=text, plain=True, margin=(8, 0), stylesheets=[".caption { text-align: left; }"]
+    )
 
 
 def section(title: str, *widgets: Viewable) -> Viewable:
@@ -70,7 +81,7 @@ def sidebar(controls: Controls) -> Viewable:
         controls.dials(runs=Track(1, 64, step=1)),
         controls.select("widest", "16", "32", "64"),
     )
-    return pn.Column(
+    return column(
         presets,
         controls.dials(
             gamma=rate_track,
@@ -94,6 +105,4 @@ def sidebar(controls: Controls) -> Viewable:
         training,
         start,
         more,
-        sizing_mode="stretch_width",
-        margin=(4, 14),
     )

@@ -13,6 +13,7 @@ from sgdatlas.model.link import Link
 from sgdatlas.model.settings import Choice, Number, Setting
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
 from sgdatlas.online import phases
+from sgdatlas.online.limits import LIMITS
 from sgdatlas.online.stability import stable_gamma
 
 MAX_PINS = 6
@@ -64,7 +65,9 @@ class State(param.Parameterized):
     samples_per_dim: Any = Field(settings.SAMPLES_PER_DIM, 500.0, low=0.1, high=1e6)
     runs: Any = Field(settings.RUNS, 15, label="SGD runs", high=64)
 
-    page: Any = _view("page", "Page", "The page on show.", "explore", "dynamics")
+    page: Any = _view(
+        "page", "Page", "The page on show.", "explore", "dynamics", "escape", "limits"
+    )
     source: Any = Field(phases.METHOD, "ode", name="source")
     colour: Any = _view("colour", "Colour by", "What the cells show.", "phase", "risk", "escape")
     widest: Any = _view("widest", "Diagram up to p", "The diagram's top row.", "16", "32", "64")
@@ -75,6 +78,73 @@ class State(param.Parameterized):
     moment: Any = Field(
         Number("moment", "Moment", "The frame that Dynamics shows.", 0, LAST_MOMENT, whole=True), 75
     )
+
+    escape_view: Any = _view(
+        "escape_view", "View", "The Escape page's view.", "complexity", "paths", "speed-ups"
+    )
+    index_activation: Any = _view(
+        "index_activation",
+        "Activation",
+        "The Escape page's activation.",
+        "he2",
+        "linear",
+        "he3",
+        "he4",
+        "explore",
+    )
+    index_gamma: Any = Field(
+        settings.GAMMA, 0.08, name="index_gamma", help="γ on the Escape page.", low=1e-15, high=1e3
+    )
+    index_d: Any = Field(
+        settings.D, 100, name="index_d", help="d on the Escape page.", low=16, high=10**9
+    )
+    rate_scaling: Any = _view(
+        "rate_scaling", "γ against d", "How γ scales with d.", "matched", "fixed", "power"
+    )
+    rate_power: Any = Field(
+        Number("rate_power", "γ falls as d^", "The chosen power of d.", 0, 2), 0.5
+    )
+    patience: Any = Field(
+        Number(
+            "patience",
+            "Steps per run",
+            "How long an SGD escape may be expected to take.",
+            1e4,
+            1e10,
+        ),
+        2e6,
+    )
+    exponents: Any = _view("exponents", "Exponents", "Which activations to fit.", "all", "current")
+
+    limits_view: Any = _view(
+        "limits_view", "View", "The Limits page's view.", "limits", "scaling", "mean-field"
+    )
+    limit: Any = _view("limit", "Limit", "The limit that SGD approaches.", *LIMITS)
+    limits_activation: Any = _view(
+        "limits_activation",
+        "Activation",
+        "The Limits page's activation.",
+        "erf",
+        "relu",
+        "square",
+        "cubic",
+    )
+    limits_noise: Any = Field(
+        settings.NOISE, 0.1, name="limits_noise", help="Δ on the Limits page.", high=10
+    )
+    delta: Any = Field(
+        Number("delta", "Rate power δ", "γ shrinks as d to this power.", -1.25, 0.75), 0.25
+    )
+    kappa: Any = Field(
+        Number("kappa", "Width power κ", "p grows as d to this power.", 0, 0.75), 0.25
+    )
+    units: Any = Field(
+        settings.P, 400, name="units", label="Units p", help="Units in the mean field.", low=2
+    )
+    field_d: Any = Field(
+        settings.D, 10, name="field_d", help="d in the mean field.", low=4, high=10**4
+    )
+
     # Each pin is the dictionary of `problem()` at the time it was pinned.
     pins: Any = param.Parameter(())
 
@@ -143,3 +213,8 @@ FIELDS: dict[str, Setting] = {
 DEFAULTS = {name: _PARAMETERS[name].default for name in FIELDS}
 _SETUP_FIELDS = [field.name for field in dataclasses.fields(Setup) if field.name in FIELDS]
 PROBLEM_FIELDS = (*_SETUP_FIELDS, "samples_per_dim")
+
+
+def options_of(name: str) -> tuple[str, ...]:
+    setting = FIELDS[name]
+    return setting.options if isinstance(setting, Choice) else ()

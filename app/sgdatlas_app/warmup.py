@@ -15,8 +15,10 @@ _STEPS: dict[str, Callable[[], object]] = {
 }
 # These follow in the background, so that they are ready by the time that someone wants them.
 _LATER: list[Callable[[], object]] = [
+    lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
     lambda: sa.critical_gamma(sa.Setup("tanh")),
     lambda: sa.phase_diagram(sa.Setup("tanh"), [1], [1]),
+    lambda: sa.mean_field(sa.Setup(), [0]),
 ]
 _SECONDS_FOR_THE_FIRST_SCREEN = 8
 EXPLANATION = "The first start compiles for about half a minute. Later starts use the cache."

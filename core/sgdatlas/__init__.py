@@ -10,6 +10,7 @@ from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.setup import Setup
 from sgdatlas.online.curves import simulate, theory
 from sgdatlas.online.escape import escape_time
+from sgdatlas.online.mean_field import mean_field
 from sgdatlas.online.phases import phase_diagram
 from sgdatlas.online.results import package_version as _package_version
 from sgdatlas.online.stability import critical_gamma
@@ -24,6 +25,7 @@ __all__ = [
     "formula",
     "hermite",
     "link",
+    "mean_field",
     "phase_diagram",
     "simulate",
     "theory",

@@ -81,7 +81,7 @@ def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(visit):
     tab.until(lambda: curve(tab) == wanted)
     tab.settle()
     expect(tab.sentence).to_contain_text("Noise-limited")
-    assert tab.column("diagram_cursor", "gamma") == [float(gamma)]
+    assert tab.column("diagram_cursor", "x") == [float(gamma)]
     assert not tab.page.evaluate("window.recomputed")
     for colouring in ("Risk", "Escape"):
         tab.press(colouring)

@@ -62,7 +62,9 @@ def test_rates_match_quadrature(student, teacher):
     # Only dQ/dt holds the sampled noise term. The grid is good to about 1e-4 across a kink.
     errors = [0, 0, unpack(stated_error(out, replicas, 0), 3, 2)[1], 0]
     for found, wanted, error in zip((risk, *unpack(out, 3, 2)), expected, errors, strict=True):
-        assert (abs(found - wanted) <= error + (1e-6 if exact else 3e-4) * np.abs(wanted).max()).all()
+        assert (
+            abs(found - wanted) <= error + (1e-6 if exact else 3e-4) * np.abs(wanted).max()
+        ).all()
 
 
 def test_erf_as_a_formula_matches_erf_within_its_stated_error():

@@ -2,9 +2,13 @@
 
 from sgdatlas_app.pages.base import Page
 from sgdatlas_app.pages.dynamics import DynamicsPage
+from sgdatlas_app.pages.escape import EscapePage
 from sgdatlas_app.pages.explore import ExplorePage
+from sgdatlas_app.pages.limits import LimitsPage
 
 PAGES: dict[str, type[Page]] = {
     "explore": ExplorePage,
     "dynamics": DynamicsPage,
+    "escape": EscapePage,
+    "limits": LimitsPage,
 }

@@ -11,6 +11,8 @@ from sgdatlas_app.components import Card
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.jobs import Latest, Pace
 from sgdatlas_app.plots.canvas import Canvas
+from sgdatlas_app.sidebar import sidebar
+from sgdatlas_app.state import options_of
 from sgdatlas_app.visit import BrowserVisit
 
 _WIDE = "@media (min-width: 1100px)"
@@ -56,6 +58,9 @@ class Page:
         """Ask for whatever the state now needs, and draw what is already known."""
         raise NotImplementedError
 
+    def build_sidebar(self) -> Viewable:
+        return sidebar(self.controls)
+
     def stop(self) -> None:
         for feed in self._feeds:
             feed.stop()
@@ -68,6 +73,54 @@ class Page:
         if self._visit.on_phone:
             plot.figure.toolbar.active_drag = None  # a swipe has to scroll the page
         return Card(title=title, body=plot.pane, controls=list(controls), progress=0, **params)
+
+
+class Stage:
+    """Shows one page at a time. Each is built when first shown, and stops working when hidden."""
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        self.view = pn.Column(sizing_mode="stretch_width")
+        self._arguments = controls, visit
+        self._pages: dict[type[Page], Page] = {}
+
+    def show(self, kind: type[Page]) -> Page:
+        if kind not in self._pages:
+            self._pages[kind] = kind(*self._arguments)
+        if self.view.objects != [self._pages[kind].view]:
+            self.stop()
+            self.view.objects = [self._pages[kind].view]
+        return self._pages[kind]
+
+    def stop(self) -> None:
+        for page in self._pages.values():
+            page.stop()
+
+
+class TabbedPage(Page):
+    """Several views, in the order of the options of the state's `field`."""
+
+    field: ClassVar[str]
+    views: ClassVar[tuple[type[Page], ...]]
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._stage = Stage(controls, visit)
+        self._kinds = dict(zip(options_of(self.field), self.views, strict=True))
+        tabs = controls.toggle(self.field, {kind.title: name for name, kind in self._kinds.items()})
+        tabs.margin = (10, 10, 0, 10)
+        self.view = pn.Column(
+            tabs, self._stage.view, sizing_mode="stretch_width", styles={"--above": "106px"}
+        )
+        self._current()
+
+    def _current(self) -> Page:
+        return self._stage.show(self._kinds[getattr(self.state, self.field)])
+
+    def refresh(self) -> None:
+        self._current().refresh()
+
+    def stop(self) -> None:
+        self._stage.stop()
 
 
 def report(card: Card, *feeds: Feed, note: str = "") -> None:
@@ -95,6 +148,6 @@ def rows(*lines: list[Viewable], heights: str) -> Viewable:
 
 
 def _filling(items: Sequence[Viewable], template: str, placed: str = "") -> Viewable:
-    wide = f":host {{ grid-template: {template}; min-height: max(620px, 100vh - 66px); }} {placed}"
+    wide = f":host {{ grid-template: {template}; min-height: max(620px, 100vh - var(--above, 66px)); }} {placed}"
     css = f"{_STACKED} :host {{ padding: 10px; }} {_WIDE} {{ {wide} }}"
     return pn.Column(*items, stylesheets=[css], sizing_mode="stretch_width", margin=0)

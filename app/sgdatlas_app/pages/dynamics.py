@@ -36,7 +36,7 @@ class DynamicsPage(Page):
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
-        self._film, self._risk = film.Film(), RiskCard(self, "dynamics_risk")
+        self._film, self._risk = film.Film("film_frame"), RiskCard(self, "dynamics_risk")
         self._film.add_cursor(self._risk.plot)
         self._player = Player(filter_name=self._film.filter.name, last=LAST_MOMENT)
         self._heat, self._overlap = film.HeatMaps(self._film), film.OverlapPlot(self._film)

@@ -1,11 +1,12 @@
 """What all plots share: colours, a figure, and ranges that respect the reader's zoom."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import panel as pn
+from bokeh.events import Tap
 from bokeh.models import (
     BoxZoomTool,
     ColumnDataSource,
@@ -22,6 +23,7 @@ from numpy.typing import ArrayLike
 # After Okabe and Ito's colour-blind-safe set, shifted to read on white and on near-black.
 THEORY = "#2f8fdd"
 SIMULATION = "#e08a00"
+INK = "#14181c"  # on coloured areas, in either theme
 REFERENCE = "#8d9199"
 SERIES = ("#2f8fdd", "#e0662b", "#1aa67f", "#cc79a7", "#c9a800", "#8a6fdf", "#45b8c9", "#9c7a56")
 PHASE_COLOURS = {
@@ -86,6 +88,25 @@ class Canvas:
     def source(self, name: str, *columns: str) -> ColumnDataSource:
         return ColumnDataSource({column: [] for column in columns}, name=name)
 
+    def add_cursor(self) -> ColumnDataSource:
+        """Return the source of a ring that shows on any colour."""
+        cursor = self.source(f"{self.figure.name}_cursor", "x", "y")
+        for width, colour in ((6, INK), (3, "white")):
+            ring = {"size": 17, "fill_color": None, "line_color": colour, "line_width": width}
+            self.figure.scatter("x", "y", source=cursor, **ring)
+        return cursor
+
+    def on_tap(self, pick: Callable[[float, float], None]) -> None:
+        def tapped(event: Any) -> None:
+            (x, y), spans = (event.x, event.y), (self.figure.x_range, self.figure.y_range)
+            if all(
+                v is not None and s.reset_start < v < s.reset_end
+                for v, s in zip((x, y), spans, strict=True)
+            ):
+                pick(x, y)
+
+        self.figure.on_event(Tap, tapped)
+
     def label(self, x: str, y: str) -> None:
         """Name the axes. A zoom means nothing in other units, so a new name drops it."""
         plot = self.figure
@@ -127,7 +148,7 @@ def log_span(arrays: Iterable[ArrayLike], fallback: float = 1.0) -> tuple[float,
 def linear_span(arrays: Iterable[ArrayLike], margin: float = 0.1) -> tuple[float, float]:
     """Return limits around the finite values, leaving out a blow-up's last few."""
     values = np.concatenate([np.ravel(array) for array in arrays])
-    values = values[np.isfinite(values)]
+    values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     values = values[np.abs(values) <= 10 * max(1, np.quantile(np.abs(values), 0.75))]
     room = margin * (np.ptp(values) or 1)
     return float(values.min() - room), float(values.max() + room)

@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.events import Tap
 from bokeh.models import ColorBar, CustomJS, FixedTicker, HoverTool, LogColorMapper, Span
 from bokeh.palettes import Viridis256
 
 from sgdatlas.numerics.jit import Array
-from sgdatlas_app.plots.canvas import PHASE_COLOURS, Canvas, log_edges, log_span, log_ticks, number
+from sgdatlas_app.plots.canvas import (
+    INK,
+    PHASE_COLOURS,
+    Canvas,
+    log_edges,
+    log_span,
+    log_ticks,
+    number,
+)
 
-_INK, _UNKNOWN = "#14181c", "#8882"
+_UNKNOWN = "#8882"
 _NOT_ESCAPED = PHASE_COLOURS["out of reach"]
 _CRITICAL = ("diamond", "#ffffff", "critical γ")
 _DIVERGED = ("box", PHASE_COLOURS["diverged"], "diverged")
@@ -38,7 +45,6 @@ class DiagramPlot(Canvas):
         )
         self._names = self.source("diagram_names", "gamma", "p", "name", "colour")
         self._critical = self.source("diagram_critical", "gamma", "p")
-        self._cursor = self.source("diagram_cursor", "gamma", "p")
         plot = self.figure
         self.label("learning rate γ", "width p")
         plot.grid.visible = False
@@ -46,9 +52,9 @@ class DiagramPlot(Canvas):
             **{edge: edge for edge in edges}, color="colour", line_width=0.6, source=self._cells
         )
         plot.line(
-            "gamma", "p", source=self._critical, color=_INK, line_dash="dotted", line_width=1.5
+            "gamma", "p", source=self._critical, color=INK, line_dash="dotted", line_width=1.5
         )
-        outlined = {"fill_color": "white", "line_color": _INK}
+        outlined = {"fill_color": "white", "line_color": INK}
         plot.scatter("gamma", "p", source=self._critical, marker="diamond", size=13, **outlined)
         names = plot.text(
             "gamma",
@@ -63,13 +69,11 @@ class DiagramPlot(Canvas):
         fit = "text.text_font_size = `${Math.min(18, cb_obj.inner_width / 30)}px`"
         plot.js_on_change("inner_width", CustomJS(args={"text": names.glyph}, code=fit))
         self._hairs = [
-            Span(dimension=way, line_color=_INK, line_alpha=0.6) for way in ("height", "width")
+            Span(dimension=way, line_color=INK, line_alpha=0.6) for way in ("height", "width")
         ]
         for hair in self._hairs:
             plot.add_layout(hair)
-        for size, colour in ((6, _INK), (3, "white")):
-            ring = {"size": 17, "fill_color": None, "line_color": colour, "line_width": size}
-            plot.scatter("gamma", "p", source=self._cursor, **ring)
+        self._cursor = self.add_cursor()
         self._scale = LogColorMapper(palette=list(_PALETTE), low=1, high=10)
         self._bar = ColorBar(
             color_mapper=self._scale, height=10, visible=False, padding=8, **log_ticks()
@@ -78,10 +82,10 @@ class DiagramPlot(Canvas):
         facts = {"γ": "gamma", "p": "p", "phase": "phase", "final risk": "risk", "escape": "escape"}
         tooltips = [(label, f"@{column}") for label, column in facts.items()]
         plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, limit=1, visible=False))
-        plot.on_event(Tap, self._tapped)
+        self.on_tap(self._tapped)
 
     def point_at(self, gamma: float, p: int) -> None:
-        self._cursor.data = {"gamma": [gamma], "p": [p]}
+        self._cursor.data = {"x": [gamma], "y": [p]}
         self._hairs[0].location, self._hairs[1].location = gamma, p
 
     def show(self, diagram: xr.Dataset, colour_by: str, clock: str) -> None:
@@ -136,14 +140,11 @@ class DiagramPlot(Canvas):
             _PALETTE[np.rint(share * (_PALETTE.size - 1)).astype(int)],
         )
 
-    def _tapped(self, event: Any) -> None:
-        if self._diagram is None or event.x is None or event.y is None:
-            return
-        rates, widths = self._diagram.gamma.values, self._diagram.p.values
-        column = np.searchsorted(log_edges(rates), event.x) - 1
-        row = np.searchsorted(log_edges(widths), event.y) - 1
-        if 0 <= column < rates.size and 0 <= row < widths.size:
-            self._on_pick(float(rates[column]), int(widths[row]))
+    def _tapped(self, x: float, y: float) -> None:
+        if self._diagram is not None:
+            rates, widths = self._diagram.gamma.values, self._diagram.p.values
+            gamma = rates[np.searchsorted(log_edges(rates)[1:-1], x)]
+            self._on_pick(float(gamma), int(widths[np.searchsorted(log_edges(widths)[1:-1], y)]))
 
 
 def _escape_text(time: float, unit: str) -> str:
@@ -174,5 +175,5 @@ def _region_names(phases: Array, rates: Array, widths: Array) -> dict[str, list[
         "gamma": [gamma for gamma, _ in chosen.values()],
         "p": [p for _, p in chosen.values()],
         "name": list(chosen),
-        "colour": ["white" if phase == "diverged" else _INK for phase in chosen],
+        "colour": ["white" if phase == "diverged" else INK for phase in chosen],
     }

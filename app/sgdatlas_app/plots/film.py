@@ -14,6 +14,7 @@ from bokeh.models import (
     Span,
 )
 from bokeh.palettes import RdBu11, interp_palette
+from scipy.ndimage import gaussian_filter
 
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import best_cosines, in_teacher_plane
@@ -23,6 +24,7 @@ from sgdatlas_app.plots.canvas import (
     SIMULATION,
     THEORY,
     Canvas,
+    clear,
     linear_span,
     log_span,
 )
@@ -30,13 +32,14 @@ from sgdatlas_app.plots.risk import CLOCK_LABELS
 
 _FRAMES_BETWEEN_POINTS = 3
 _GAP = 0.08
+_DENSITY_BINS = 64
 
 
 class Film:
     """Chooses the frame. Sources hold every frame, and the player moves this filter."""
 
-    def __init__(self) -> None:
-        self.filter = GroupFilter(column_name="frame", group=0, name="film_frame", syncable=False)
+    def __init__(self, name: str) -> None:
+        self.filter = GroupFilter(column_name="frame", group=0, name=name, syncable=False)
         self._cursors: list[Any] = []
 
     def view(self) -> Any:
@@ -188,6 +191,39 @@ class TeacherPlane(MovingUnits):
         path = in_teacher_plane(theory)
         self.move(path, in_teacher_plane(run))
         self.frame(*(linear_span([coordinate, [0, 1]]) for coordinate in path))
+
+
+class Density(Canvas):
+    def __init__(self, film: Film) -> None:
+        super().__init__("density", "linear", "linear")
+        self.label("overlap with teacher 1", "overlap with teacher 2")
+        self._maps = self.source("density_maps", "frame", "image", "corner", "side")
+        self._units = self.source("density_sgd", "frame", "x", "y")
+        plot, shades = self.figure, [f"{THEORY}{round(255 * n / 32):02x}" for n in range(33)]
+        shape = {"x": "corner", "y": "corner", "dw": "side", "dh": "side"}
+        scale = LinearColorMapper(palette=shades, low=0, high=255)
+        plot.image("image", **shape, color_mapper=scale, source=self._maps, view=film.view())
+        plot.segment([0, 0], [0, 0], [1, 0], [0, 1], color=REFERENCE, line_width=2)
+        plot.scatter([1, 0], [0, 1], marker="star", size=16, color=REFERENCE)
+        plot.scatter("x", "y", color=SIMULATION, size=5, source=self._units, view=film.view())
+        self._shown: xr.Dataset | None = None
+
+    def show(self, field: xr.Dataset, run: xr.Dataset | None) -> None:
+        if run is None:
+            clear(self._units)
+        else:
+            self._units.data = frames(x=run.M.values[:, 0], y=run.M.values[:, 1])
+        if field is self._shown:
+            return
+        self._shown, (low, high) = field, linear_span([field.m.values, [-0.3, 1.2]])
+        images = []
+        for units in np.nan_to_num(field.m.values, nan=2 * high):
+            counts = np.histogram2d(units[:, 1], units[:, 0], _DENSITY_BINS, [(low, high)] * 2)[0]
+            blurred = gaussian_filter(counts, 1)
+            images.append((255 * np.sqrt(blurred / max(blurred.max(), 1e-9))).astype(np.uint8))
+        placed = {"corner": [low] * len(images), "side": [high - low] * len(images)}
+        self._maps.data = {"frame": list(range(len(images))), "image": images, **placed}
+        self.frame((low, high), (low, high))
 
 
 class Portrait(MovingUnits):

@@ -32,6 +32,22 @@ def draw_start(setup: Setup, number: int = 0) -> Start:
         start = Start(gram_factor(setup.start.covariance, setup.r), np.array(setup.start.a))
     else:
         start = Start(_gaussian_weights(setup, number), _second_layer(setup, number))
+    return _shaped(setup, start)
+
+
+def draw_units(setup: Setup) -> Start:
+    """Draw each unit's overlaps and its length outside the teacher's span, but not its direction."""
+    if isinstance(setup.start, Overlaps):
+        return draw_start(setup)
+    inside = stream(setup.seed, Purpose.START_DIRECTIONS).standard_normal((setup.p, setup.r))
+    outside = np.sqrt(stream(setup.seed, Purpose.START_NORMS).chisquare(setup.d - setup.r, setup.p))
+    students = np.column_stack([inside, outside]) / np.sqrt(setup.d)
+    weights = np.vstack([np.eye(setup.r, setup.r + 1), students])
+    return _shaped(setup, Start(weights, _second_layer(setup, 0)))
+
+
+def _shaped(setup: Setup, start: Start) -> Start:
+    """Turn standard normal students into the kind of start that `setup` asks for."""
     students = start.weights[setup.r :]
     inside, outside = students[:, : setup.r], students[:, setup.r :]
     if setup.start == "overlap":

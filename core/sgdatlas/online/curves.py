@@ -17,6 +17,7 @@ from sgdatlas.online import ode, sgd
 from sgdatlas.online.events import DIVERGED, Outcome
 from sgdatlas.online.network import is_exact, state_size, unpack
 from sgdatlas.online.results import attributes, check_size, overall_status
+from sgdatlas.online.single_index import obstacle
 from sgdatlas.online.uncertainty import REPLICAS, stated_error
 
 HORIZON = Number("t", "Horizon t", "The time at which a run ends.", 1e-30, 1e15)
@@ -87,6 +88,7 @@ def simulation_job(
     risks, states = _blank_records(setup, (runs, times.size))
     outcomes = [Outcome(risks[number], states[number]) for number in range(runs)]
     shared_start = draw_start(setup)
+    in_weight_space = columns == setup.d and (method == "weights" or obstacle(setup))
 
     def group(numbers: Sequence[int]) -> Task:
         starts = [draw_start(setup, n) if fresh_starts else shared_start for n in numbers]
@@ -106,7 +108,7 @@ def simulation_job(
             {"run": np.arange(runs), "t": times, "samples": ("t", marks * float(setup.batch))},
             attributes(
                 setup,
-                method="weights" if columns == setup.d else "overlaps",
+                method="weights" if in_weight_space else "overlaps",
                 fresh_starts=int(fresh_starts),
                 status=overall_status(outcomes),
             ),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,19 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.lanes import WIDTH
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.streams import data_streams
-from sgdatlas.online import chain
+from sgdatlas.online import chain, scalar_chain
 from sgdatlas.online.equations import RiskMeter
 from sgdatlas.online.events import COMPLETED, DIVERGED, ESCAPED, NOTHING, OVERLAP, Event, Outcome
-from sgdatlas.online.network import network_of, new_registers, rule_of, state_of, state_size
+from sgdatlas.online.network import (
+    Network,
+    network_of,
+    new_registers,
+    rule_of,
+    state_of,
+    state_size,
+)
+from sgdatlas.online.scalar_chain import PLAIN, Tricks
+from sgdatlas.online.single_index import obstacle
 
 Item = TypeVar("Item")
 
@@ -28,8 +37,8 @@ MAX_WEIGHTS = 5e7
 
 _NANOSECONDS_PER_SLICE = 5e6
 _BUFFERED_NUMBERS = 40_000
-# The risk costs many steps, so the risk event is tested this often per d steps.
-_RISK_TESTS_PER_DIM = 200
+# The risk costs many steps, so its event is tested only at counts with this many leading bits.
+_RISK_TEST_BITS = 9
 
 
 class Member(NamedTuple):
@@ -39,6 +48,7 @@ class Member(NamedTuple):
     number: int  # of its data stream
     gamma: float
     outcome: Outcome
+    tricks: Tricks = PLAIN  # the same for all
 
 
 def in_eights(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
@@ -108,15 +118,43 @@ def run_until_risk_falls(
     """Run up to eight members until each has lost `fraction` of its first excess risk."""
     group = _Runs(setup, members, Event(stops=True), "auto")
     levels = (1 - fraction) * group.risks(np.array([state_of(member.start) for member in members]))
-    stride = max(1, setup.d // _RISK_TESTS_PER_DIM)
     while group.steps < last_step and not group.finished():
-        ahead = stride * (group.steps // stride + 1 + np.arange(group.room))
+        stride = 2 ** max(0, group.steps.bit_length() - _RISK_TEST_BITS)
+        multiples = np.minimum(
+            group.steps // stride + 1 + np.arange(group.room), 2**_RISK_TEST_BITS
+        )
+        ahead = stride * multiples
         reached, states = group.advance(np.unique(np.minimum(ahead, last_step)))
         fallen = (group.risks(states) <= levels[:, None]) & (reached < group.ends[1][:, None])
         first = np.where(fallen, reached, math.inf).min(axis=1, initial=math.inf)
         np.minimum(group.ends[0], first, out=group.ends[0])
         yield group.steps / last_step
     group.conclude()
+
+
+def _new_group(
+    setup: Setup, network: Network, data: Array, columns: int, starts: Sequence[Start]
+) -> chain.Group:
+    p, r, rank = setup.p, setup.r, starts[0].weights.shape[1]
+    most = max(p, r, len(network.ridges))
+    group = chain.Group(
+        clock=np.array([(0, columns if columns == setup.d else rank)], chain.CLOCK),
+        streams=data,
+        rate=lanes.zeros(1),
+        ends=lanes.zeros(2),
+        weights=lanes.zeros(_row_count(setup), columns),
+        a=lanes.zeros(p),
+        a_gradient=lanes.zeros(p),
+        norms=lanes.zeros(p),
+        sample=lanes.zeros(columns + 3),
+        teacher_fields=lanes.zeros(most),
+        student_fields=lanes.zeros(p),
+        activated=lanes.zeros(2, most),
+        registers=new_registers(network, most),
+    )
+    group.weights[: r + p, :rank] = np.stack([start.weights for start in starts], axis=-1)
+    group.norms[:] = (group.weights[r : r + p] ** 2).sum(axis=1)
+    return group
 
 
 class _Runs:
@@ -127,45 +165,39 @@ class _Runs:
         rank = members[0].start.weights.shape[1]
         if rank > setup.d:
             raise refuse("d", setup.d, f"at least {rank}, the rank of the overlaps in start")
-        columns, most = column_count(setup, method), max(p, r, len(network.ridges))
         # Spare lanes repeat a member, so that they finish no later than it does.
         filled = [members[lane % len(members)] for lane in range(WIDTH)]
-        self._group = group = chain.Group(
-            np.array([(0, columns if columns == setup.d else rank)], chain.CLOCK),
-            data_streams(setup.seed, [member.number for member in filled]),
-            lanes.zeros(1),
-            lanes.zeros(2),
-            lanes.zeros(_row_count(setup), columns),
-            lanes.zeros(p),
-            lanes.zeros(p),
-            lanes.zeros(p),
-            lanes.zeros(columns + 3),
-            lanes.zeros(most),
-            lanes.zeros(p),
-            lanes.zeros(2, most),
-            new_registers(network, most),
-        )
+        data = data_streams(setup.seed, [member.number for member in filled])
+        columns = column_count(setup, method)
+        group: Any
+        if method != "weights" and not obstacle(setup):
+            group = scalar_chain.new_walkers(setup, network, data, members[0].tricks)
+            group.m[0] = [state_of(member.start)[0] for member in filled]
+            self._kernel, self._steps, nanoseconds = scalar_chain.advance, group.steps, 60.0
+        else:
+            group = _new_group(setup, network, data, columns, [member.start for member in filled])
+            self._kernel, self._steps = chain.advance, group.clock["steps"]  # type: ignore[assignment]
+            nanoseconds = setup.batch * (
+                group.weights.size / 3 + 10 * (len(network.ridges) + columns)
+            )
         group.ends[:] = math.inf
-        for lane, member in enumerate(filled):
-            group.weights[: r + p, :rank, lane], group.a[:, lane] = member.start
-            group.norms[:, lane] = (member.start.weights[r:] ** 2).sum(axis=1)
-            group.rate[0, lane] = member.gamma * self._step_time
+        group.a.T[:] = [member.start.a for member in filled]
+        group.rate[0] = [member.gamma * self._step_time for member in filled]
         self.ends = group.ends[:, : len(members)]
         self.risks = RiskMeter(setup)
         self.room = min(256, math.ceil(_BUFFERED_NUMBERS / state_size(p, r)))
         self._states = lanes.zeros(self.room, state_size(p, r))
-        nanoseconds = setup.batch * (group.weights.size / 12 + 5 * (most + columns))
         self._budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds)
         cosine = event.level if event.kind == OVERLAP else 0.0
         self._arguments = network, rule_of(setup), group, cosine, event.stops
 
     @property
     def steps(self) -> int:
-        return int(self._group.clock["steps"][0])
+        return int(self._steps[0])
 
     def advance(self, marks: Array) -> tuple[Array, Array]:
         """Work for one slice. Returns the marks reached, and the states there by member."""
-        count = chain.advance(*self._arguments, marks, self._states, self._budget)
+        count = self._kernel(*self._arguments, marks, self._states, self._budget)
         return marks[:count], self._states[:count, :, : len(self._members)].transpose(2, 0, 1)
 
     def finished(self) -> bool:

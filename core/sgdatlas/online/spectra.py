@@ -50,9 +50,9 @@ def new_spectra(setup: Setup, network: Network, fields: Fields, terms: int) -> S
         if isinstance(teacher, Link):
             scaled = teacher.ridges[1][k] * math.sqrt(variance) ** np.arange(MAX_DEGREE + 1)
             series[k, 0, : MAX_DEGREE + 1] = spectrum_of_monomials(scaled)
-        _prepare_teacher(
-            None if isinstance(teacher, Link) else _table(teacher), variance, series[k]
-        )
+        # With no table, the coefficients are in place already.
+        table = np.empty((0, 0)) if isinstance(teacher, Link) else _table(teacher)
+        _fill_teacher(table, variance, series[k])
     return Spectra(_table(student_of(setup)), series, padded_zeros(WIDTH))
 
 
@@ -70,18 +70,13 @@ def _table(activation: Activation) -> Array:
     return np.vstack(rows)
 
 
-def _prepare_teacher(table: Array | None, variance: float, series: Array) -> None:
-    # With no table, the coefficients are in place already.
-    _fill_teacher(np.empty((0, 0)) if table is None else table, variance, series)
-
-
 @kernel
 def _fill_teacher(table: Array, variance: float, series: Array) -> None:
-    _fill_series(table, variance, series)
+    fill_series(table, variance, series)
 
 
 @helper
-def _fill_series(table: Array, variance: float, series: Array) -> None:
+def fill_series(table: Array, variance: float, series: Array) -> None:
     scale = math.sqrt(variance if variance > _SMALLEST_VARIANCE else _SMALLEST_VARIANCE)
     values, slopes, bends = series[0], series[1], series[2]
     if table.size:
@@ -112,7 +107,7 @@ def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> No
         if teacher.kind == student.kind:
             return
     for u in range(teachers, units):
-        _fill_series(spectra.table, fields.variances[u], series[u])
+        fill_series(spectra.table, fields.variances[u], series[u])
     for u in range(units):
         kind_u = teacher.kind if u < teachers else student.kind
         for v in range(u + 1):
@@ -122,16 +117,14 @@ def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> No
             spread = max(fields.variances[u], _SMALLEST_VARIANCE)
             spread *= max(fields.variances[v], _SMALLEST_VARIANCE)
             cosine = fields.covariance[u, v] / math.sqrt(spread)
-            sums = _sum_series(
-                series[u], series[v], max(min(cosine, 1.001), -1.001), spectra.powers
-            )
+            sums = sum_series(series[u], series[v], max(min(cosine, 1.001), -1.001), spectra.powers)
             table[0, 0, u, v] = table[0, 0, v, u] = sums[0]
             table[1, 1, u, v] = table[1, 1, v, u] = sums[1]
             table[2, 0, u, v], table[2, 0, v, u] = sums[2], sums[3]
 
 
 @helper
-def _sum_series(
+def sum_series(
     first: Array, second: Array, cosine: float, powers: Array
 ) -> tuple[float, float, float, float]:
     stride = 1.0

@@ -1,0 +1,187 @@
+"""Samples against d: three answers for one activation, exponents for several, and a (γ, d) map."""
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.numerics.slices import Job
+from sgdatlas.online import complexity
+from sgdatlas.online.complexity import Family
+from sgdatlas.online.exponents import fit_power_law
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.jobs import AT_ONCE, IN_BACKGROUND, SOON
+from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.escape.family import PURE, family_of
+from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY, log_span, number
+from sgdatlas_app.plots.maps import EscapeMap
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points
+from sgdatlas_app.visit import BrowserVisit
+
+_DIMENSIONS = tuple(np.geomspace(16, 1e9, 32).round())
+_MAP_DIMENSIONS = tuple(np.geomspace(20, 1e9, 16).round())
+_RUNS = 48
+_FITTED_DIMENSIONS = 5  # the largest ones, where the start's corrections matter least
+_DIFFUSION = SERIES[2]
+
+
+class ComplexityView(Page):
+    title = "Sample complexity"
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._answers, self._exponents = SeriesPlot("answers"), SeriesPlot("exponents")
+        self._map = EscapeMap(self._pick)
+        legend = [
+            ("line", THEORY, "ODE"),
+            ("line", _DIFFUSION, "diffusion"),
+            ("dash", _DIFFUSION, "not trusted"),
+            ("dot", SIMULATION, "SGD mean"),
+            ("triangle", SIMULATION, "at least"),
+        ]
+        self._answers_card = self.card("Three answers", self._answers, legend=legend)
+        which = controls.toggle("exponents", {"k* = 1 to 4": "all", "This one": "current"})
+        self._exponents_card = self.card("Fitted exponents", self._exponents, which)
+        self._map_card = self.card(
+            "n/d at escape, by the diffusion", self._map, legend=list(EscapeMap.LEGEND)
+        )
+        self._theory, self._sgd = self.feed(self._draw_answers), self.feed(self._draw_answers)
+        self._ladders, self._cells = self.feed(self._draw_exponents), self.feed(self._draw_map)
+        self.view = rows(
+            [self._answers_card, self._map_card],
+            [self._exponents_card],
+            heights="minmax(330px, 1fr) minmax(330px, 1fr)",
+        )
+
+    def _pick(self, gamma: float, d: float) -> None:
+        self.state.change(
+            index_gamma=float(f"{gamma:.2g}"), index_d=int(np.clip(float(f"{d:.2g}"), 16, 1e9))
+        )
+
+    def _families(self) -> dict[str, Family]:
+        """Every exponent gets the same multiple of the rate that suits it."""
+        current = family_of(self.state)
+        if self.state.exponents == "current":
+            return {f"k* = {current.exponent}": current}
+        multiple = current.gamma / current.suitable_gamma()
+        others = [family_of(self.state, name) for name in PURE.values()]
+        return {
+            f"k* = {f.exponent}": f._replace(gamma=multiple * f.suitable_gamma()) for f in others
+        }
+
+    def refresh(self) -> None:
+        family, patience = family_of(self.state), self.state.patience
+        self._theory.want(AT_ONCE, complexity.theory_against_d, family, _DIMENSIONS)
+        self._sgd.want(IN_BACKGROUND, _ladders, (("SGD", family),), patience)
+        self._ladders.want(IN_BACKGROUND, _ladders, tuple(self._families().items()), patience)
+        whole = family._replace(gamma=1.0, reference_d=complexity.SMALLEST_D, power=0.0, seed=0)
+        top = 100 * whole.suitable_gamma()
+        rates = tuple(np.geomspace(top * 10 ** -(5 + 6 * min(1, whole.matched_power)), top, 28))
+        self._cells.want(SOON, complexity.escape_map, whole, rates, _MAP_DIMENSIONS)
+        self._map.cursor.data = {"x": [family.gamma], "y": [family.reference_d]}
+        self._draw_answers()
+        self._draw_exponents()
+        self._draw_map()
+
+    def _draw_answers(self) -> None:
+        theory, sgd, note = self._theory.result, self._sgd.result, ""
+        if theory is not None:
+            d, mean, trusted = (
+                theory.d.values,
+                theory.diffusion.values / theory.d.values,
+                theory.trusted.values,
+            )
+            curves = [
+                Curve(d, theory.ode / d, "ODE"),
+                Curve(d, mean, "diffusion, not trusted", _DIFFUSION, "dashed", 2),
+                Curve(d, np.where(trusted, mean, np.nan), "diffusion", _DIFFUSION),
+            ]
+            points = [] if sgd is None else _means(sgd)
+            low, high = log_span([theory.ode / d, mean, *(series.y for series in points)])
+            self._answers.show(
+                ("dimension d", "n/d at escape"),
+                curves,
+                points,
+                y_span=(low, min(high, low * 1e16)),
+            )
+            note = _trust_note(theory) if self._theory.fraction == 1 else ""
+        report(self._answers_card, self._theory, self._sgd, note=note)
+
+    def _draw_exponents(self) -> None:
+        found, curves, points, legend = self._ladders.result, [], [], []
+        for name, family in self._families().items() if found is not None else ():
+            colour, own = (
+                SERIES[(family.exponent - 1) % len(SERIES)],
+                found.isel(trial=found.series == name),
+            )
+            own = own.isel(trial=own.samples.notnull().all("run"))
+            d, samples, horizons = own.d.values, own.samples.values, own.horizon.values
+            points += censored_points(d, samples, horizons, name, colour)
+            last = slice(-_FITTED_DIMENSIONS, None)
+            fit = fit_power_law(d[last], samples[:, last], horizons[last])
+            if fit is None:
+                legend.append(("dot", colour, f"{name}: too few escapes to fit"))
+                continue
+            middle, reach = np.exp(np.log(d[last]).mean()), np.geomspace(d[0], 3 * d[-1], 20)
+            shape = family.predicted(reach) / family.predicted(middle)
+            curves.append(
+                Curve(
+                    reach,
+                    fit.prefactor * middle**fit.exponent * shape,
+                    _law(family),
+                    colour,
+                    width=1.5,
+                )
+            )
+            legend.append(
+                (
+                    "dot",
+                    colour,
+                    f"{name}: {fit.exponent:.2f} ± {fit.error:.2f}, predicted {_law(family)}",
+                )
+            )
+        if found is not None:
+            self._exponents.show(("dimension d", "samples at escape"), curves, points)
+            self._exponents_card.legend = [*legend, ("triangle", REFERENCE, "censored runs")]
+        note = "Medians and quartiles. Lines have the predicted shape; ± is a 95% interval from the five largest d."
+        report(self._exponents_card, self._ladders, note=note)
+
+    def _draw_map(self) -> None:
+        if self._cells.result is not None:
+            self._map.show(self._cells.result)
+        report(self._map_card, self._cells, note="Click to choose γ and d.")
+
+
+def _ladders(families: tuple[tuple[str, Family], ...], patience: float) -> Job[xr.Dataset]:
+    trials = [
+        trial
+        for name, family in families
+        for trial in complexity.affordable(family, name, patience)
+    ]
+    return complexity.run_trials(trials, _RUNS)
+
+
+def _means(sgd: xr.Dataset) -> list[Points]:
+    """A mean that counts censored runs at their horizon is only a lower bound, and is marked so."""
+    d = sgd.d.values
+    capped = np.minimum(sgd.samples.values, sgd.horizon.values) / d
+    mean, error = capped.mean(axis=0), capped.std(axis=0, ddof=1) / np.sqrt(len(capped))
+    whole = np.isfinite(sgd.samples.values).all(axis=0)
+    return [
+        Points(d, np.where(whole, mean, np.nan), "SGD mean", low=mean - error, high=mean + error),
+        Points(d, np.where(whole, np.nan, mean), "SGD mean, at least", marker="triangle", size=10),
+    ]
+
+
+def _law(family: Family) -> str:
+    if family.power < family.matched_power:
+        return "no power law"
+    power = 1 + family.power + family.matched_power
+    return ("d" if power == 1 else f"d^{power:g}") + (" log d" if family.exponent == 2 else "")
+
+
+def _trust_note(theory: xr.Dataset) -> str:
+    doubtful = theory.d.values[~theory.trusted.values]
+    never = " The ODE never escapes where it has no line." if np.isinf(theory.ode).any() else ""
+    if not doubtful.size:
+        return f"Steps are small enough for the diffusion at every d.{never}"
+    where = f"from d = {number(doubtful[0])} to {number(doubtful[-1])}"
+    return f"Single large steps matter {where}: do not trust the diffusion there.{never}"

@@ -1,0 +1,105 @@
+"""One d up close: paths of the overlap, the spread of escape times, and the drift."""
+
+import numpy as np
+
+from sgdatlas.online import complexity, single_index
+from sgdatlas.online.stability import critical_gamma_or_nan
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.jobs import SOON
+from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.escape.family import family_of
+from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY, number
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.visit import BrowserVisit
+
+_RUNS, _PATHS = 800, 24
+_STEPS_PER_BIN = 16
+_DIFFUSION = SERIES[2]
+
+
+class PathsView(Page):
+    title = "Paths and drift"
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._fan, self._spread, self._drift = (
+            SeriesPlot(name, "linear", "linear") for name in ("fan", "spread", "drift")
+        )
+        ode, sgd = ("line", THEORY, "ODE"), ("line", SIMULATION, "SGD")
+        self._fan_card = self.card(
+            "Paths of the overlap", self._fan, legend=[ode, sgd, ("dash", REFERENCE, "escape")]
+        )
+        self._spread_card = self.card(
+            "Escape times", self._spread, legend=[("line", _DIFFUSION, "diffusion"), sgd]
+        )
+        marks = [
+            ("dot", THEORY, "stable"),
+            ("ring", THEORY, "unstable"),
+            ("dash", REFERENCE, "at critical γ"),
+        ]
+        self._drift_card = self.card(
+            "Drift", self._drift, legend=[("line", THEORY, "b(m)"), *marks]
+        )
+        self._paths = self.feed(self._draw_paths)
+        self.view = rows(
+            [self._fan_card],
+            [self._spread_card, self._drift_card],
+            heights="minmax(300px, 1fr) minmax(330px, 1fr)",
+        )
+
+    def refresh(self) -> None:
+        self._paths.want(
+            SOON, complexity.paths, family_of(self.state), self.state.patience, _RUNS, _PATHS
+        )
+        self._draw_paths()
+        self._draw_drift()
+
+    def _draw_paths(self) -> None:
+        found, note = self._paths.result, ""
+        if found is not None:
+            t = found.t.values
+            ends = t[0], t[-1]
+            curves = [Curve(t, m, "SGD", SIMULATION, width=1, alpha=0.5) for m in found.sgd.values]
+            curves += [Curve(ends, [m, m], "escape", REFERENCE, "dashed", 1.5) for m in (-0.5, 0.5)]
+            self._fan.show(
+                ("time t", "overlap m"),
+                [*curves, Curve(t, found.ode, "ODE")],
+                (),
+                ends,
+                (-1.05, 1.05),
+            )
+            density = -np.gradient(found.survival.values, t)
+            curves, top = [Curve(t, density, "diffusion", _DIFFUSION)], density.max()
+            if "escape" in found:
+                times, edges = found.escape.dropna("run").values, t[::_STEPS_PER_BIN]
+                heights = np.histogram(times, edges)[0] / max(1, times.size) / np.diff(edges)
+                outline = np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)
+                curves, top = (
+                    [Curve(*outline, "SGD", SIMULATION, width=2), *curves],
+                    max(top, heights.max()),
+                )
+                note = (
+                    f"{np.isinf(times).sum()} of {times.size} runs had not escaped by the right edge; "
+                    f"the diffusion expects {times.size * float(found.survival[-1]):.0f}."
+                ) + (
+                    "" if found.trusted else " Single large steps matter here, so do not trust it."
+                )
+            self._spread.show(("time t", "density"), curves, (), ends, (0, max(1.1 * top, 1e-12)))
+        report(self._fan_card, self._paths)
+        report(self._spread_card, self._paths, note=note)
+
+    def _draw_drift(self) -> None:
+        setup, m = family_of(self.state).at(), np.linspace(-1, 1, 201)
+        moments, critical = single_index.coefficients(setup), critical_gamma_or_nan(setup)
+        zeros, stable = single_index.fixed_points(setup)
+        curves = [
+            Curve([-1, 1], [0, 0], "no drift", REFERENCE, width=1),
+            Curve(m, moments.drift(m, critical), "at the critical γ", REFERENCE, "dashed", 1.5),
+            Curve(m, moments.drift(m, setup.gamma), "drift"),
+        ]
+        points = Points(zeros.round(3), 0.0, "fixed point", THEORY, fill=stable * 1.0, size=11)
+        self._drift.show(("overlap m", "drift b(m)"), curves, [points], x_span=(-1.05, 1.05))
+        side = "below: m = 1 attracts" if setup.gamma < critical else "above: m = 1 repels"
+        self._drift_card.param.update(
+            progress=1, note=f"The critical γ is {number(critical)}. This γ is {side}, if Δ = 0."
+        )

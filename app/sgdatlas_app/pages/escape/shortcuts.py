@@ -1,0 +1,103 @@
+"""What might speed up the escape: a better schedule, a smoother loss, a wider student."""
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.activations import Hermite
+from sgdatlas.model.setup import student_of
+from sgdatlas.numerics.slices import Job
+from sgdatlas.online import complexity
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.jobs import SOON
+from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.escape.family import family_of
+from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points
+from sgdatlas_app.visit import BrowserVisit
+
+_METHODS = {
+    "plain": (SIMULATION, "plain SGD, best γ"),
+    "oracle": (SERIES[5], "oracle schedule"),
+    "smoothing": (SERIES[2], "smoothed loss, best γ"),
+}
+_WIDTHS = (1, 2, 4, 8, 16, 32)
+_RISK_FALL = 0.3
+_RUNS = 32
+_LARGEST_D = 10**5
+
+
+class ShortcutsView(Page):
+    title = "Speed-ups"
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._methods, self._width = SeriesPlot("methods"), SeriesPlot("width", y_scale="linear")
+        legend = [("dot", *entry) for entry in _METHODS.values()] + [
+            ("triangle", REFERENCE, "censored runs")
+        ]
+        self._methods_card = self.card("The oracle and smoothing", self._methods, legend=legend)
+        legend = [
+            ("dash", THEORY, "ODE, annealed"),
+            ("line", THEORY, "ODE, quenched"),
+            ("dot", SIMULATION, "SGD mean"),
+        ]
+        self._width_card = self.card("Width, in phase retrieval", self._width, legend=legend)
+        self._trials, self._widths = self.feed(self._draw_methods), self.feed(self._draw_width)
+        self.view = rows([self._methods_card, self._width_card], heights="minmax(500px, 1fr)")
+
+    def refresh(self) -> None:
+        state, family = self.state, family_of(self.state)
+        self._trials.want(
+            SOON, _speed_ups, family._replace(gamma=1.0, reference_d=100, power=0.0), state.patience
+        )
+        d = min(state.index_d, _LARGEST_D)
+        self._widths.want(
+            SOON, complexity.against_width, d, state.noise, state.seed, _WIDTHS, _RISK_FALL, _RUNS
+        )
+        self._draw_methods()
+        self._draw_width()
+
+    def _draw_methods(self) -> None:
+        found, curves, points = self._trials.result, [], []
+        if found is not None:
+            for name, (colour, label) in _METHODS.items():
+                own = found.isel(trial=found.series == name)
+                d = own.d.values
+                points += censored_points(
+                    d, own.samples.values / d, own.horizon.values / d, label, colour
+                )
+                curves.append(Curve(d, points[-2].y, label, colour, "dotted", 1))
+            self._methods.show(("dimension d", "n/d at escape"), curves, points)
+        note = (
+            "Medians and quartiles. The oracle reads the true m and maximises the drift alone, so a "
+            "larger fixed γ, whose noise helps, can beat it. Smoothing averages the correlation loss over a radius d^¼."
+        )
+        report(self._methods_card, self._trials, note=note)
+
+    def _draw_width(self) -> None:
+        found = self._widths.result
+        note = f"Time for the risk to fall by {_RISK_FALL:.0%}, on the sphere with γ = p/20."
+        if found is not None:
+            p, means = found.p.values, found.mean("run", skipna=False)
+            with np.errstate(invalid="ignore"):
+                error = found.sgd.values.std(axis=0, ddof=1) / np.sqrt(found.sizes["run"])
+            curves = [
+                Curve(p, means.annealed, "annealed", dash="dashed"),
+                Curve(p, means.quenched, "quenched"),
+            ]
+            sgd = Points(p, means.sgd, "SGD mean", low=means.sgd - error, high=means.sgd + error)
+            values = means.to_array().values
+            top = 1.2 * values[np.isfinite(values)].max(initial=1)
+            self._width.show(("width p", "n/d at escape"), curves, [sgd], (0.8, 40), (0, top))
+            if np.isfinite(means.quenched).all():
+                gain = float(means.quenched[0] / means.quenched[-1])
+                note += f" {p[-1]} units save a factor of {gain:.2g}, and more would save no more."
+            elif np.isinf(values).any():
+                note += " Where a point is missing, some runs did not escape."
+        report(self._width_card, self._widths, note=note)
+
+
+def _speed_ups(family: complexity.Family, patience: float) -> Job[xr.Dataset]:
+    if not isinstance(student_of(family.at()), Hermite):
+        raise ValueError("the oracle and smoothing need a polynomial activation")
+    return complexity.speed_ups(family, patience, _RUNS)

@@ -1,0 +1,96 @@
+"""The density of a wide student's units, flowing by the mean-field equations, beside wide SGD."""
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas import Setup
+from sgdatlas.model.setup import student_of
+from sgdatlas.numerics.slices import Job
+from sgdatlas.online.curves import simulation_job
+from sgdatlas.online.mean_field import mean_field_job
+from sgdatlas.online.stability import rate_scale
+from sgdatlas_app.components import Player
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.jobs import IN_BACKGROUND, SOON
+from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.limits.common import problem_of
+from sgdatlas_app.plots import film
+from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION, THEORY, number
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.state import LAST_MOMENT
+from sgdatlas_app.visit import BrowserVisit
+
+_WIDEST_SGD = 128
+_SHARE_OF_CRITICAL = 0.01  # γ/p has to be small for SGD to be near this limit
+
+
+class MeanFieldView(Page):
+    title = "Mean field"
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._film = film.Film("field_frame")
+        self._player = Player(filter_name=self._film.filter.name, last=LAST_MOMENT)
+        self._density, self._risk = film.Density(self._film), SeriesPlot("field_risk")
+        self._film.add_cursor(self._risk)
+        legend = [
+            ("box", THEORY, "mean field"),
+            ("dot", SIMULATION, "SGD's units"),
+            ("line", REFERENCE, "teacher"),
+        ]
+        self._density_card = self.card(
+            "Density of units in the teacher's plane", self._density, legend=legend
+        )
+        self._risk_card = self.card("Excess risk", self._risk)
+        self._finite, self._infinite, self._sgd = (self.feed(self._draw) for _ in range(3))
+        self.view = rows(
+            [controls.field(self._player, "moment")],
+            [self._density_card, self._risk_card],
+            heights="auto minmax(460px, 1fr)",
+        )
+
+    def refresh(self) -> None:
+        state = self.state
+        setup = problem_of(state).replace(
+            p=state.units, d=state.field_d, train_second_layer=state.train_second_layer
+        )
+        times = (0.0, *np.geomspace(0.03, 100, LAST_MOMENT) / student_of(setup).slope_power)
+        narrow = setup.replace(p=min(setup.p, _WIDEST_SGD))
+        narrow = narrow.replace(gamma=float(f"{_SHARE_OF_CRITICAL * rate_scale(narrow):.2g}"))
+        self._finite.want(SOON, mean_field_job, setup, times)
+        self._infinite.want(IN_BACKGROUND, _at_infinite_d, setup, times)
+        self._sgd.want(IN_BACKGROUND, simulation_job, narrow, times, 1)
+        self._film.set_times(np.array(times))
+        self._player.labels = [f"t = {number(time)}" for time in times]
+        self._risk_card.legend = [
+            ("line", THEORY, f"mean field, d = {setup.d}"),
+            ("dash", THEORY, "d = ∞"),
+            ("dot", SIMULATION, f"SGD, p = {narrow.p}, γ = {narrow.gamma:g}"),
+        ]
+        self._draw()
+
+    def _draw(self) -> None:
+        finite, infinite, sgd = self._finite.result, self._infinite.result, self._sgd.result
+        if finite is not None:
+            self._density.show(finite, None if sgd is None else sgd.isel(run=0))
+            curves = [Curve(finite.t, finite.excess_risk, "mean field")]
+            curves += (
+                []
+                if infinite is None
+                else [Curve(infinite.t, infinite.excess_risk, "d = ∞", dash="dashed", width=2)]
+            )
+            points = (
+                [] if sgd is None else [Points(sgd.t[::3], sgd.excess_risk[0, ::3], "SGD", size=6)]
+            )
+            self._risk.show(
+                ("time t", "excess risk"),
+                curves,
+                points,
+                x_span=(float(finite.t[1]), 1.2 * float(finite.t[-1])),
+            )
+        report(self._density_card, self._finite, self._sgd)
+        report(self._risk_card, self._finite, self._infinite, self._sgd)
+
+
+def _at_infinite_d(setup: Setup, times: tuple[float, ...]) -> Job[xr.Dataset]:
+    return mean_field_job(setup, times, infinite_d=True)

@@ -1,0 +1,141 @@
+"""SGD closing in on its limits: as γ, d or p moves alone, and as all scale together with d."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.setup import Setup, samples_per_time, student_of
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Job, Progress, as_part
+from sgdatlas.online.curves import simulation_job, theory_job
+from sgdatlas.online.mean_field import mean_field_job
+from sgdatlas.online.stability import rate_scale
+
+LIMITS = {"classical": "gamma", "high-dimensional": "d", "mean-field": "p"}
+REGIONS = ("perfect learning", "plateau", "bad learning", "no ODE")
+_RUNS = 8
+_GRADIENT_FLOW = 1e-30
+
+
+class Approach(NamedTuple):
+    """The limit's risk curve, and SGD ensembles on the way to it."""
+
+    limit: xr.Dataset | None
+    runs: list[xr.Dataset]
+    measures: list[float]
+
+
+def small_parameter(result: xr.Dataset) -> float:
+    return math.sqrt(result.gamma / (result.p * result.d))
+
+
+def approach(problem: Setup, limit: str) -> Job[Approach]:
+    """Move one of γ, d and p towards `limit`.
+
+    Each measure is the root mean square gap in M between SGD and the ODE from the same start.
+    """
+    base = problem.replace(p=4, d=32, start="overlap", start_overlap=0.3)
+    base = base.replace(gamma=float(f"{rate_scale(base) / 16:.1g}"))
+    times = np.geomspace(0.1, 30, 25) / student_of(base).slope_power
+    if limit == "classical":
+        ladder = [base.replace(gamma=base.gamma / 4**n) for n in range(4)]
+        far = theory_job(base.replace(gamma=_GRADIENT_FLOW), times, with_error=False)
+    elif limit == "high-dimensional":
+        ladder = [base.replace(d=base.d * 4**n) for n in range(4)]
+        far = theory_job(base.replace(d=10**12), times, with_error=False)
+    else:
+        ladder = [base.replace(p=p) for p in (4, 8, 16, 32)]
+        far = mean_field_job(base.replace(p=128), times)
+    found = Approach((yield from as_part(far, 0, 0.1, lambda: Approach(None, [], []))), [], [])
+    for n, setup in enumerate(ladder):
+        ode, sgd = theory_job(setup, times, with_error=False), simulation_job(setup, times, _RUNS)
+        theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, lambda done=found: done)  # type: ignore[misc]
+        runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, lambda done=found: done)  # type: ignore[misc]
+        gap = float(np.sqrt(np.mean((runs.M.values - theory.M.values) ** 2)))
+        found = Approach(found.limit, [*found.runs, runs], [*found.measures, gap])
+    yield Progress(1.0, lambda: found)
+
+
+def region(delta: float, kappa: float) -> str:
+    """Name the regime of p ∝ d^κ and γ ∝ d^−δ (Veiga, Stephan, Loureiro, Krzakala, Zdeborová)."""
+    excess = round(kappa + delta, 9)
+    return REGIONS[0 if excess > 0 else 1 if excess == 0 else 2 if excess > -0.5 else 3]
+
+
+def scaled_setup(delta: float, kappa: float, d: int, noise: float, seed: int) -> Setup:
+    """erf units and one teacher, with p the nearest whole number to d^κ and γ/p = d^−(κ+δ).
+
+    The start is small, so that the floor is not hidden behind the slow decay of its random part.
+    """
+    p = round(d**kappa)
+    return Setup(
+        "erf", p=p, d=d, gamma=p * d ** -(kappa + delta), noise=noise, seed=seed, start_scale=0.05
+    )
+
+
+def _unit(setup: Setup, name: str) -> float:
+    """Return the region's unit of time, in t."""
+    if name == "no ODE":
+        return 1 / samples_per_time(setup)
+    return setup.p / setup.gamma if name == "bad learning" else 1.0
+
+
+def _clock(name: str) -> Array:
+    if name == "no ODE":
+        return np.unique(np.geomspace(1, 300, 30).round())
+    return np.append(np.geomspace(0.1, 50, 24, endpoint=False), np.linspace(50, 100, 26))
+
+
+def affordable_dimensions(delta: float, kappa: float, seconds: float = 1.0) -> list[int]:
+    name, largest = region(delta, kappa), 8
+    for d in np.geomspace(8, 1e5, 60).astype(int).tolist():
+        p, gamma = d**kappa, d**-delta
+        if p > 48 or gamma > 1e5:
+            break
+        setup = scaled_setup(delta, kappa, d, 0, 0)
+        steps = _clock(name)[-1] * _unit(setup, name) * samples_per_time(setup)
+        if steps * (120 + 30 * p + 4 * p * p) * 1e-9 > seconds:
+            break
+        largest = d
+    return np.unique(np.geomspace(max(4, largest / 64), largest, 4).round().astype(int)).tolist()
+
+
+def scaling(
+    delta: float, kappa: float, noise: float, seed: int, dimensions: Sequence[int] = ()
+) -> Job[Approach]:
+    """Run SGD at several d, on the coordinate `clock` in the region's own unit of time.
+
+    Each measure is the floor: the mean excess risk over the second half of the run.
+    """
+    name = region(delta, kappa)
+    ladder = [
+        scaled_setup(delta, kappa, d, noise, seed)
+        for d in dimensions or affordable_dimensions(delta, kappa)
+    ]
+    clock, found = _clock(name), Approach(None, [], [])
+    if name != "no ODE":
+        # Gradient flow alone, both terms, or so large a rate that the noise term is alone.
+        gamma = {
+            "perfect learning": _GRADIENT_FLOW,
+            "plateau": ladder[-1].gamma,
+            "bad learning": 1e6,
+        }
+        far = ladder[-1].replace(gamma=gamma[name])
+        limit = yield from as_part(
+            theory_job(far, clock * _unit(far, name)), 0, 0.1, lambda: Approach(None, [], [])
+        )
+        found = Approach(limit.assign_coords(clock=("t", clock)), [], [])
+    for n, setup in enumerate(ladder):
+        job = simulation_job(setup, clock * _unit(setup, name), _RUNS)
+        share = 0.9 / len(ladder)
+        runs = yield from as_part(job, 0.1 + share * n, share, lambda done=found: done)  # type: ignore[misc]
+        floor = float(runs.excess_risk.values[:, clock >= clock[-1] / 2].mean())
+        found = Approach(
+            found.limit,
+            [*found.runs, runs.assign_coords(clock=("t", clock))],
+            [*found.measures, floor],
+        )
+    yield Progress(1.0, lambda: found)
