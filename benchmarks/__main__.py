@@ -10,14 +10,26 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import engines
+from benchmarks import engines, footprint, slider
 from benchmarks.timing import Line
 
-GROUPS = {"sgd": engines.sgd, "ode": engines.ode}
+GROUPS = {
+    group.__name__: group
+    for group in (
+        engines.sgd,
+        engines.ode,
+        engines.diagram,
+        engines.threads,
+        engines.width,
+        footprint.startup,
+        footprint.memory,
+        slider.slider,
+    )
+}
 
 if unknown := set(sys.argv[1:]) - set(GROUPS):
     sys.exit(f"No benchmark is called {unknown.pop()!r}. There are: {', '.join(GROUPS)}.")
-console = Console(width=130)
+console = Console(width=150)
 console.print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}.")
 console.print("CPU time on one thread, for erf with p=8 and r=4, unless a line says otherwise.")
 table = Table(*Line._fields, box=box.MARKDOWN)

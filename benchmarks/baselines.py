@@ -1,4 +1,4 @@
-"""What a careful researcher would write in an afternoon, for erf units."""
+"""What a careful researcher would write in an afternoon, for erf units and for he2."""
 
 import math
 
@@ -36,6 +36,28 @@ def weight_space_sgd(setup: sa.Setup, steps: int) -> None:
     rng = np.random.default_rng(0)
     teacher, student = (rng.standard_normal((rows, setup.d)) for rows in (setup.r, setup.p))
     _weight_space_steps(teacher, student, setup.gamma, setup.noise, steps, rng)
+
+
+@numba.njit(fastmath=True)
+def _sphere_steps(
+    teacher: Array, w: Array, gamma: float, steps: int, rng: np.random.Generator
+) -> None:
+    d = w.size
+    x = np.empty(d)
+    for _ in range(steps):
+        for n in range(d):
+            x[n] = rng.standard_normal() / math.sqrt(d)
+        field = w @ x
+        push = gamma * ((teacher @ x) ** 2 - field**2) * field
+        for n in range(d):
+            w[n] += push * (x[n] - field / d * w[n])
+        w *= math.sqrt(d / (w @ w))
+
+
+def he2_on_the_sphere(setup: sa.Setup, steps: int) -> None:
+    rng = np.random.default_rng(0)
+    teacher, student = rng.choice([-1.0, 1.0], (2, setup.d))
+    _sphere_steps(teacher, student, setup.gamma, steps, rng)
 
 
 def lsoda_risk_curve(setup: sa.Setup, start: Array, times: Array, rtol: float) -> Array:

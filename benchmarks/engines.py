@@ -8,11 +8,14 @@ import numpy as np
 
 import sgdatlas as sa
 from benchmarks import baselines
-from benchmarks.timing import Line, best_time, duration, faster
-from sgdatlas.model.setup import samples_per_time
+from benchmarks.timing import Line, best_time, costlier, duration, faster
+from sgdatlas.model.setup import samples_per_time, time_of_budget
 from sgdatlas.model.starts import draw_start
+from sgdatlas.online.phases import default_rates, default_widths
 
 COMMITTEE = sa.Setup("erf", p=8, r=4, d=1000, gamma=8, noise=1e-3)
+QUARTIC = sa.hermite(0, 1, 0.5, 0.3, 0.2)
+_BUDGET = 500
 
 
 def step_time(setup: sa.Setup, steps: int, runs: int = 1, method: str = "auto") -> float:
@@ -20,17 +23,44 @@ def step_time(setup: sa.Setup, steps: int, runs: int = 1, method: str = "auto") 
     return best_time(partial(sa.simulate, setup, [horizon], runs, method)) / (steps * runs)
 
 
+def baseline_step_time(setup: sa.Setup) -> float:
+    steps = 3 * 10**7 // setup.d
+    run = baselines.he2_on_the_sphere if setup.spherical else baselines.weight_space_sgd
+    return best_time(partial(run, setup, steps)) / steps
+
+
 def sgd() -> Iterator[Line]:
-    for d, goal in ((1000, 6), (10_000, 60)):
-        setup, steps = COMMITTEE.replace(d=d), 4 * 10**7 // d
-        baseline = best_time(partial(baselines.weight_space_sgd, setup, steps)) / steps
-        yield faster(f"SGD step, one run, d={d}", step_time(setup, 500_000), baseline, goal)
+    for d, alone, together in ((1000, 8, 35), (10_000, 60, 350)):
+        setup = COMMITTEE.replace(d=d)
+        baseline = baseline_step_time(setup)
+        yield faster(f"SGD step, one run, d={d}", step_time(setup, 300_000), baseline, alone)
+        yield faster(f"SGD step, 64 runs, d={d}", step_time(setup, 50_000, 64), baseline, together)
+    sphere = sa.Setup("he2", d=3000, gamma=0.1, spherical=True)
+    ours, baseline = step_time(sphere, 300_000, 128), baseline_step_time(sphere)
+    yield faster("SGD step, 128 runs, he2 on the sphere, d=3000", ours, baseline, 1500)
+    single = step_time(COMMITTEE, 200_000)
+    for batch in (2, 8, 64):
+        ours = step_time(COMMITTEE.replace(batch=batch), 200_000 // batch)
+        yield costlier(
+            f"a batch of {batch}, against as many single steps", ours, batch * single, 1.25
+        )
+
+
+def threads() -> Iterator[Line]:
+    works = {
+        "64 SGD runs": partial(sa.simulate, COMMITTEE, [200], 64),
+        "phase diagram": partial(sa.phase_diagram, COMMITTEE),
+    }
+    for name, work in works.items():
+        one, two = (best_time(work, 2, time.perf_counter, count) for count in (1, 2))
+        yield faster(f"{name}, wall time: two threads against one", two, one, 1.8)
 
 
 def lsoda_time(setup: sa.Setup, horizon: float, repeats: int = 3) -> float:
     """Time the baseline at the loosest tolerance that keeps its risk within 1e-4."""
-    exact, weights = sa.theory(setup, horizon, rtol=1e-8), draw_start(setup).weights
-    for rtol in 10.0 ** -np.arange(3, 10, 0.5):
+    exact, weights = sa.theory(setup, horizon, rtol=1e-7), draw_start(setup).weights
+    exact = exact.isel(t=np.isfinite(exact.excess_risk))
+    for rtol in 10.0 ** -np.arange(4, 10, 0.5):
         solve = partial(
             baselines.lsoda_risk_curve, setup, weights @ weights.T, exact.t.values, rtol
         )
@@ -41,7 +71,58 @@ def lsoda_time(setup: sa.Setup, horizon: float, repeats: int = 3) -> float:
 
 def ode() -> Iterator[Line]:
     ours = best_time(partial(sa.theory, COMMITTEE, 1000), repeats=10)
-    yield faster("risk curve to t=1000", ours, lsoda_time(COMMITTEE, 1000), 5)
-    diagram = partial(sa.phase_diagram, COMMITTEE)
-    wall = best_time(diagram, 1, time.perf_counter, threads=2)
-    yield Line("phase diagram, wall time on two threads", duration(wall))
+    yield faster("risk curve to t=1000", ours, lsoda_time(COMMITTEE, 1000), 15)
+
+    def curve_time(student: object) -> float:
+        setup = sa.Setup(student, p=4, r=2, noise=1e-3)
+        setup = setup.replace(gamma=sa.critical_gamma(setup) / 4)
+        return best_time(partial(sa.theory, setup, time_of_budget(setup, _BUDGET)), repeats=5)
+
+    erf = curve_time("erf")
+    for name, student, goal in (
+        ("quartic", QUARTIC, 10),
+        ("ReLU", "relu", 50),
+        ("x·tanh(x)", sa.formula("x*tanh(x)"), 50),
+    ):
+        yield costlier(f"{name} risk curve against erf, p=4, r=2", curve_time(student), erf, goal)
+
+
+def diagram() -> Iterator[Line]:
+    """The dashboard's first diagram. The baseline is timed on one random cell in each row."""
+    setup, rng = sa.Setup("erf", r=2, noise=1e-3), np.random.default_rng(0)
+    rates, ours = default_rates(setup), best_time(partial(sa.phase_diagram, setup), 2)
+    columns = rng.permutation(
+        np.linspace(1, rates.size - 2, len(default_widths(setup))).astype(int)
+    )
+    cells = [
+        setup.replace(p=p, gamma=rates[n])
+        for p, n in zip(default_widths(setup), columns, strict=True)
+    ]
+    baseline = rates.size * sum(
+        lsoda_time(cell, time_of_budget(cell, _BUDGET), 1) for cell in cells
+    )
+    yield faster("default phase diagram, r=2", ours, baseline, 25)
+    quartic = best_time(partial(sa.phase_diagram, setup.replace(student=QUARTIC)), 1)
+    yield costlier("quartic diagram against erf", quartic, ours, 5)
+
+
+def width() -> Iterator[Line]:
+    for p in (8, 16, 32, 64, 128):
+        setup = COMMITTEE.replace(p=p, gamma=p)
+        curve = best_time(partial(sa.theory, setup, [10]), 1)
+        step = step_time(setup, 6_000_000 // p**2, 8)
+        yield Line(
+            f"p={p}: ODE to t=10; SGD step in 8 runs", f"{duration(curve)}; {duration(step)}"
+        )
+    for p, dimensions in ((8, (20, 24, 30)), (64, (120, 140, 170))):
+        for d in dimensions:
+            setup, steps = COMMITTEE.replace(p=p, d=d, gamma=p / 4), 4_000_000 // p**2
+            thin, full = (step_time(setup, steps, 8, method) for method in ("overlaps", "weights"))
+            chosen = sa.simulate(setup, [0], 1).method
+            yield Line(
+                f"p={p}, d={d}: overlaps against weights",
+                duration(thin),
+                duration(full),
+                "",
+                f"auto: {chosen}",
+            )

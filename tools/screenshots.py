@@ -10,7 +10,12 @@ from browser.dashboard import Dashboard
 from browser.server import running
 
 ASSETS = Path(__file__).parents[1] / "assets"
-VIEWS = {"explore": "", "dynamics": "page=dynamics"}
+VIEWS = {
+    "explore": "",
+    "dynamics": "page=dynamics",
+    "escape": "page=escape",
+    "limits": "page=limits&limits_view=scaling",
+}
 
 if __name__ == "__main__":
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:

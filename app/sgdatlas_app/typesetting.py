@@ -90,7 +90,8 @@ def equations(setup: Setup) -> list[str]:
         lines.append(f"b = {setup.batch}")
     if setup.schedule == "step":
         lines.append(
-            rf"s = 1, \text{{ then }} {setup.schedule_factor:g} \text{{ from }} n/d = {setup.schedule_onset:g}"
+            rf"s = 1, \text{{ then }} {setup.schedule_factor:g} "
+            rf"\text{{ from }} n/d = {setup.schedule_onset:g}"
         )
     if setup.schedule == "power":
         lines.append(rf"s = (1 + n/({setup.schedule_onset:g}\,d))^{{-{setup.schedule_exponent:g}}}")

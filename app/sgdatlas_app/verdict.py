@@ -61,7 +61,7 @@ def explain(setup: Setup, diagram: xr.Dataset) -> str:
 def _obstacle(setup: Setup) -> str:
     student, teacher = student_of(setup), teacher_of(setup)
     if setup.loss == "correlation" or setup.weight_decay:
-        return ", since it minimises something other than the risk; use the square loss, with less decay"
+        return ", since it does not minimise the risk alone; use the square loss, with less decay"
     if isinstance(teacher, Link):
         return "; widen the student, train its second layer, or give σ every degree in the link"
     if information_exponent(student.spectrum, teacher.spectrum) is None:

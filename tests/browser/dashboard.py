@@ -17,7 +17,7 @@ _MODEL = "Bokeh.documents[0].get_model_by_name(name)"
 
 
 class Dashboard:
-    def __init__(self, chromium, url, **device):
+    def __init__(self, chromium, url, settle=True, **device):
         self.page = chromium.new_context(
             **{"viewport": {"width": 1440, "height": 900}, **device}
         ).new_page()
@@ -29,7 +29,8 @@ class Dashboard:
         self.page.on("request", self._on_request)
         self.page.goto(url)
         self.page.locator(".frame .bk-Canvas").first.wait_for()
-        self.settle()
+        if settle:
+            self.settle()
 
     def _on_console(self, message):
         if message.type == "error":

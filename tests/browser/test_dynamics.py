@@ -11,8 +11,10 @@ def on_show(tab, plot, column):
     return tab.page.evaluate(
         """([name, column]) => {
             const plot = Bokeh.documents[0].get_model_by_name(name)
-            const {view, data_source} = plot.renderers.find((r) => r.view.filter.name === "film_frame")
-            return [...view.indices].map((n) => data_source.data[column][n]).map((v) => v.length ? [...v] : v)
+            const filtered = (renderer) => renderer.view.filter.name === "film_frame"
+            const {view, data_source} = plot.renderers.find(filtered)
+            const rows = [...view.indices].map((n) => data_source.data[column][n])
+            return rows.map((v) => v.length ? [...v] : v)
         }""",
         [plot, column],
     )

@@ -178,8 +178,11 @@ def test_phase_retrieval_has_its_known_fixed_points():
     assert found == {(1, 1, "stable"), (-1, 1, "stable"), (0, 0.3333, "saddle"), (0, 0, "unstable")}
 
 
+EXACT = ("erf", sa.hermite(*CUBIC))
+
+
 @st.composite
-def problems(draw, students=("erf", "relu", "tanh", sa.hermite(*CUBIC))):
+def problems(draw, students=(*EXACT, "relu", "tanh")):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     p, r, rank = draw(st.integers(2, 4)), draw(st.integers(1, 3)), draw(st.integers(2, 7))
     factor = rng.standard_normal((r + p, rank)) / np.sqrt(2 * rank)
@@ -209,7 +212,7 @@ def test_gradient_flow_never_raises_the_risk(setup):
 
 
 @settings(max_examples=25)
-@given(problems(["erf", sa.hermite(*CUBIC)]), st.randoms())
+@given(problems(EXACT), st.randoms())
 def test_relabelling_units_changes_nothing(setup, random):
     s, t = (np.array(random.sample(range(n), n)) for n in (setup.p, setup.r))
     old = setup.start

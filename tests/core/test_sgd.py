@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -79,6 +81,24 @@ def test_a_link_and_a_schedule_agree_with_naive_sgd(options, rate_at):
     assert_same_law(sa.simulate(setup, [5], 3000, "overlaps"), naive)
 
 
+@pytest.mark.parametrize(
+    ("student", "teacher", "options"),
+    [
+        (CUBIC, CUBIC, {"gamma": 0.5}),
+        ("relu", "erf", {"gamma": 3, "loss": "correlation"}),
+    ],
+)
+def test_the_scalar_chain_agrees_in_distribution_with_naive_sgd(student, teacher, options):
+    start = sa.Overlaps(M=[[0.2]], a=[0.8])
+    setup = sa.Setup(
+        named(student), named(teacher), d=5, noise=0.3, spherical=True, start=start, **options
+    )
+    naive = twins.weight_space_sgd(
+        setup, twins.activation(student), twins.committee(teacher, [1]), 40, 5000, 1
+    )
+    assert_same_law(sa.simulate(setup, [8 * setup.gamma], 5000), naive)
+
+
 @pytest.mark.parametrize("d", [3, 12])
 def test_random_starts_have_the_law_of_gaussian_weights(d):
     setup, draws = sa.Setup(p=3, r=2, d=d), 3000
@@ -106,8 +126,9 @@ def test_recorded_risk_is_the_risk_of_the_recorded_overlaps():
     assert end.excess_risk == pytest.approx(risk, rel=1e-8)
 
 
-def test_results_depend_on_the_seed_alone(monkeypatch):
-    setup = sa.Setup(p=3, r=2, d=200, gamma=2, noise=0.01, seed=5)
+@pytest.mark.parametrize("options", [{"p": 3, "r": 2}, {"spherical": True}])
+def test_results_depend_on_the_seed_alone(monkeypatch, options):
+    setup = sa.Setup(d=200, gamma=2, noise=0.01, seed=5, **options)
     first = sa.simulate(setup, 20, 5)
     monkeypatch.setenv("SGDATLAS_THREADS", "1")
     monkeypatch.setattr(sgd, "_NANOSECONDS_PER_SLICE", 7000)
@@ -137,6 +158,19 @@ def test_auto_picks_weight_space_only_for_small_d():
     huge = sa.simulate(sa.Setup(p=4, r=2, d=10**12), [1e-9], 1)
     assert huge.method == "overlaps"
     assert huge.samples == 4000
+
+
+def test_memory_does_not_grow_with_d_or_with_the_steps():
+    def peak(d, steps):
+        setup = sa.Setup(p=4, r=2, d=d, gamma=4)
+        tracemalloc.start()
+        sa.simulate(setup, [steps / d], 1)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    usual = [peak(1000, 10**5) for _ in range(2)][-1]
+    assert max(peak(10**9, 10**5), peak(1000, 10**6)) < 1.1 * usual
 
 
 def test_diverged_runs_are_kept_and_marked():

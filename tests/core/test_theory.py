@@ -9,6 +9,7 @@ import sgdatlas as sa
 from sgdatlas.model.starts import draw_start
 from sgdatlas.online import ode
 from sgdatlas.online.equations import Equations
+from sgdatlas.online.events import Outcome
 from sgdatlas.online.network import state_of
 
 DATA = Path(__file__).parents[1] / "data"
@@ -139,6 +140,24 @@ def test_divergence_time_is_when_the_norm_passes_1000():
 def test_a_steady_state_ends_a_very_long_horizon():
     result = sa.theory(sa.Setup("linear", gamma=1, noise=0.1), 1e14)
     assert result.excess_risk[-1] == pytest.approx(0.05, rel=1e-9)
+
+
+def test_the_stiff_method_saves_work_and_keeps_the_accuracy():
+    setup, horizon = sa.Setup(p=8, r=4, gamma=4, noise=1e-3), np.array([3e5])
+    outcome = Outcome(np.empty(1))
+    list(ode.solve(setup, draw_start(setup), horizon, outcome))
+    # Dormand–Prince alone takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
+    assert outcome.evaluations < 0.5 * 6 * horizon[0] * 0.56 / 3.3
+    rates = Equations(setup).rates
+    end = solve_ivp(
+        lambda _, y: rates(y)[1],
+        (0, horizon[0]),
+        state_of(draw_start(setup)),
+        "BDF",
+        rtol=1e-9,
+        atol=1e-11,
+    ).y[:, -1]
+    assert outcome.risks[0] == pytest.approx(rates(end)[0], rel=1e-4)
 
 
 def test_a_start_at_the_optimum_or_at_zero_stays_put():

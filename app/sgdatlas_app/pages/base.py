@@ -142,12 +142,14 @@ def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:
 
 def rows(*lines: list[Viewable], heights: str) -> Viewable:
     """Fill the window with rows of equally wide cards, or stack them on a narrow one."""
-    across = f"{_STACKED} {_WIDE} {{ :host {{ grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }} }}"
+    in_a_row = ":host { grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }"
+    across = f"{_STACKED} {_WIDE} {{ {in_a_row} }}"
     items = [pn.Column(*line, stylesheets=[across], sizing_mode="stretch_width") for line in lines]
     return _filling(items, f"{heights} / minmax(0, 1fr)")
 
 
 def _filling(items: Sequence[Viewable], template: str, placed: str = "") -> Viewable:
-    wide = f":host {{ grid-template: {template}; min-height: max(620px, 100vh - var(--above, 66px)); }} {placed}"
+    height = "max(620px, 100vh - var(--above, 66px))"
+    wide = f":host {{ grid-template: {template}; min-height: {height}; }} {placed}"
     css = f"{_STACKED} :host {{ padding: 10px; }} {_WIDE} {{ {wide} }}"
     return pn.Column(*items, stylesheets=[css], sizing_mode="stretch_width", margin=0)

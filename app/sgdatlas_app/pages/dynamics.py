@@ -7,7 +7,7 @@ import xarray as xr
 
 from sgdatlas import Setup
 from sgdatlas.model.setup import time_of_budget
-from sgdatlas.numerics.slices import Job, Progress, as_part
+from sgdatlas.numerics.slices import Job, as_part, known
 from sgdatlas.online.curves import simulation_job
 from sgdatlas.online.portrait import phase_portrait
 from sgdatlas_app import typesetting
@@ -112,6 +112,5 @@ def _scene_job(setup: Setup, horizon: float) -> Job[_Scene | None]:
         highest = linear_span([theory.Q.values, [1.0]], margin=0)[1]
         portrait = phase_portrait(setup, float(theory.a[0, 0]), min(1.4 * highest, 10))
     for step in simulation_job(setup, theory.t.values, 1):
-        yield Progress(
-            step.fraction, lambda step=step: _Scene(theory, step.result().isel(run=0), portrait)
-        )  # type: ignore[misc]
+        scene = _Scene(theory, step.result().isel(run=0), portrait)
+        yield known(step.fraction, scene)

@@ -7,7 +7,7 @@ import xarray as xr
 
 from sgdatlas import Setup
 from sgdatlas.model.setup import time_of_budget
-from sgdatlas.numerics.slices import Job, Progress, as_part
+from sgdatlas.numerics.slices import Job, Progress, as_part, known
 from sgdatlas.online.curves import simulation_job, theory_job, time_grid
 from sgdatlas.online.phases import DEFAULT_TARGET
 from sgdatlas.online.scales import null_risk
@@ -69,7 +69,7 @@ def curve_job(setup: Setup, horizon: float, with_error: bool = True) -> Job[xr.D
         times = float(whole.end_time) * np.append(time_grid(0.95), [*last_moments, 1.001])
         yield from theory_job(setup, times, with_error=False)
     else:
-        yield Progress(1.0, lambda: whole)
+        yield known(1.0, whole)
 
 
 def _pins_job(pins: tuple[tuple[Setup, float], ...]) -> Job[list[xr.Dataset]]:

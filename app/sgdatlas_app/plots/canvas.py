@@ -155,7 +155,7 @@ def linear_span(arrays: Iterable[ArrayLike], margin: float = 0.1) -> tuple[float
 
 
 def log_edges(centres: ArrayLike) -> Any:
-    logs = np.log(centres)
+    logs = np.log(np.asarray(centres))
     middles = (logs[1:] + logs[:-1]) / 2
     return np.exp([2 * logs[0] - middles[0], *middles, 2 * logs[-1] - middles[-1]])
 

@@ -37,7 +37,7 @@ class Points(NamedTuple):
 def censored_points(
     x: Array, runs: Array, horizons: ArrayLike, name: str, colour: str
 ) -> list[Points]:
-    """Medians with quartiles, and a triangle at the horizon, as full as the share that reached it."""
+    """Medians with quartiles, and a triangle at the horizon, fuller the more runs reached it."""
     low, median, high = ranked(runs, [0.25, 0.5, 0.75])
     share = np.isinf(runs).mean(axis=0)
     stuck = np.where(share > 0, horizons, np.nan)
@@ -93,6 +93,9 @@ class SeriesPlot(Canvas):
         for axis, given in enumerate((x_span, y_span)):
             values = [np.ravel(item[axis]) for item in (*curves, *rows)] or [np.ones(1)]
             spans.append(given or (log_span(values) if self._logs[axis] else linear_span(values)))
+        across = np.concatenate([[], *(np.ravel(item[0]) for item in (*curves, *rows))])
+        if self._logs[0] and not x_span and np.isfinite(across).any():
+            spans[0] = np.nanmin(across) / 1.2, np.nanmax(across) * 1.2
         self.frame(*spans)
 
     def _drawable(self, values: ArrayLike, axis: int) -> Array:

@@ -69,7 +69,8 @@ class _Compiler:
         self._text = text
 
     def emit(self, op: Op, *inputs: int, number: float = 0.0) -> int:
-        instruction = Instruction(op, *(inputs * 2)[:2], number=number)
+        left, right = (inputs[0], inputs[-1]) if inputs else (0, 0)
+        instruction = Instruction(op, left, right, number)
         known = [self._constant(n) for n in operands(instruction)]
         if known and None not in known:
             with np.errstate(all="ignore"):

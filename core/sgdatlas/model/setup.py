@@ -119,7 +119,7 @@ class Setup:
                 raise refuse("the diagonal of start.Q", norms.tolist(), "1 for spherical SGD")
 
 
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Setup)}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Setup)}
 
 
 def unused_fields(values: Mapping[str, Any]) -> dict[str, str]:

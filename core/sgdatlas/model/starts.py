@@ -36,7 +36,7 @@ def draw_start(setup: Setup, number: int = 0) -> Start:
 
 
 def draw_units(setup: Setup) -> Start:
-    """Draw each unit's overlaps and its length outside the teacher's span, but not its direction."""
+    """Draw each unit's overlaps, and only its length outside the teacher's span."""
     if isinstance(setup.start, Overlaps):
         return draw_start(setup)
     inside = stream(setup.seed, Purpose.START_DIRECTIONS).standard_normal((setup.p, setup.r))

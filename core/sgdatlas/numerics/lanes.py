@@ -98,7 +98,7 @@ def _define(function: Any, arity: int, emit: Any, results: dict[_Vector, _Vector
         widened = [_widen(context, builder, value, source, vector) for value, source in operands]
         return (emit[vector] if isinstance(emit, dict) else emit)(builder, *widened)
 
-    mixes = [(_Vector,)] if arity == 1 else [(_Vector, _Vector)]
+    mixes: list[tuple[Any, ...]] = [(_Vector,)] if arity == 1 else [(_Vector, _Vector)]
     for scalar in (types.Number, types.Boolean) * (arity - 1):
         mixes += [(_Vector, scalar), (scalar, _Vector)]
     for mix in mixes:

@@ -29,6 +29,11 @@ class Progress(Generic[Result]):
 Job: TypeAlias = Iterator[Progress[Result]]
 
 
+def known(fraction: float, result: Result) -> Progress[Result]:
+    """Report a result that is built already."""
+    return Progress(fraction, lambda: result)
+
+
 def reporting(task: Task, result: Callable[[], Result]) -> Job[Result]:
     """Turn a task into a job of even slices. Only the last report has the fraction 1."""
     deadline = time.perf_counter() + SLICE_SECONDS

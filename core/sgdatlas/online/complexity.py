@@ -65,7 +65,7 @@ class Family(NamedTuple):
         return min(abs(best) / 2, rate_scale(setup) / 4)
 
     def predicted(self, d: Array) -> Array:
-        """Return how the samples grow with d, up to a constant: d, d log d or d^(k*−1) if matched."""
+        """Return the samples up to a constant: d, d log d or d^(k*−1) if γ is matched."""
         time = np.log(d) if self.exponent == 2 else d**self.matched_power
         return time * d ** (1 + self.power)
 
@@ -76,7 +76,7 @@ def diffusion_time(setup: Setup, points: int = _COARSE_POINTS) -> tuple[float, b
 
 
 def theory_against_d(family: Family, dimensions: Sequence[float]) -> Job[xr.Dataset]:
-    """Return the samples to escape by the `ode` and the `diffusion`, and whether that is `trusted`."""
+    """Return the samples to escape by the `ode` and the `diffusion`, and if that is `trusted`."""
     setups = [family.at(d) for d in dimensions]
     found = np.full((3, len(setups)), np.nan)
 
@@ -124,7 +124,7 @@ class Trial(NamedTuple):
 
 def affordable(family: Family, series: str, most_steps: float) -> list[Trial]:
     """Double d for as long as the mean escape is expected within `most_steps`."""
-    trials = []
+    trials: list[Trial] = []
     for doublings in np.arange(0, 14, 0.5 if family.exponent > 2 else 1):
         setup = family.at(SMALLEST_D * 2**doublings)
         expected = diffusion_time(setup)[0] * samples_per_time(setup)
@@ -260,6 +260,6 @@ def against_width(
         )
         done = shares.ravel()[: row * len(widths) + column].sum()
         found[row, :, column] = (
-            yield from as_part(job, done, shares[row, column], result)
+            yield from as_part(job, done, float(shares[row, column]), result)
         ).samples / d
     yield Progress(1.0, result)

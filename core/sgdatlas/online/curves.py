@@ -26,7 +26,7 @@ FRESH_STARTS = Switch("fresh_starts", "Fresh starts", "Give each run its own ran
 
 _GRID_POINTS = 200
 _GRID_DECADES = 4
-# Past this many numbers in all, with buffers, runs go one after another so that few are in memory at once.
+# Past this many numbers in all, groups of runs go one after another, to bound the memory.
 _WEIGHTS_IN_STEP = 3e7
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from sgdatlas.model.setup import Setup, samples_per_time, student_of
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Job, Progress, as_part
+from sgdatlas.numerics.slices import Job, as_part, known
 from sgdatlas.online.curves import simulation_job, theory_job
 from sgdatlas.online.mean_field import mean_field_job
 from sgdatlas.online.stability import rate_scale
@@ -52,11 +52,11 @@ def approach(problem: Setup, limit: str) -> Job[Approach]:
     found = Approach((yield from as_part(far, 0, 0.1, lambda: Approach(None, [], []))), [], [])
     for n, setup in enumerate(ladder):
         ode, sgd = theory_job(setup, times, with_error=False), simulation_job(setup, times, _RUNS)
-        theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, lambda done=found: done)  # type: ignore[misc]
-        runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, lambda done=found: done)  # type: ignore[misc]
+        theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, known(0, found).result)
+        runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, known(0, found).result)
         gap = float(np.sqrt(np.mean((runs.M.values - theory.M.values) ** 2)))
         found = Approach(found.limit, [*found.runs, runs], [*found.measures, gap])
-    yield Progress(1.0, lambda: found)
+    yield known(1.0, found)
 
 
 def region(delta: float, kappa: float) -> str:
@@ -131,11 +131,11 @@ def scaling(
     for n, setup in enumerate(ladder):
         job = simulation_job(setup, clock * _unit(setup, name), _RUNS)
         share = 0.9 / len(ladder)
-        runs = yield from as_part(job, 0.1 + share * n, share, lambda done=found: done)  # type: ignore[misc]
+        runs = yield from as_part(job, 0.1 + share * n, share, known(0, found).result)
         floor = float(runs.excess_risk.values[:, clock >= clock[-1] / 2].mean())
         found = Approach(
             found.limit,
             [*found.runs, runs.assign_coords(clock=("t", clock))],
             [*found.measures, floor],
         )
-    yield Progress(1.0, lambda: found)
+    yield known(1.0, found)

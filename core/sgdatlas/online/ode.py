@@ -36,6 +36,7 @@ DEFAULT_RTOL = 1e-4
 # The error of one step, as a share of the error allowed in the whole curve.
 _STEP_SHARE = 3e-2
 _ROUGH_POINTS = 0.2  # what the error estimate sees of one sample point's weight
+_NEGLIGIBLE_GAMMA = 1e-29  # the lowest allowed γ means gradient flow, which is far cheaper
 _BISECTIONS = 45
 _NANOSECONDS_PER_SLICE = 5e6
 
@@ -61,6 +62,8 @@ def solve(
     rule = equations.rule
     if gradient_flow:
         rule = rule._replace(gamma=0.0, schedule=Schedule())
+    elif setup.gamma < _NEGLIGIBLE_GAMMA:
+        rule = rule._replace(gamma=0.0)
     clock, rows = np.zeros(1, CLOCK), padded_zeros(3 + rk.STAGES, first.size)
     clock["event_time"], rows[0, : first.size] = math.inf, first
     scales = _STEP_SHARE * rtol, student_of(setup).slope_power

@@ -52,7 +52,7 @@ def escape_scan_job(
 
 
 def best_cosines(curves: xr.Dataset) -> Array:
-    """Return, over (..., teacher), the largest |cosine| of a student unit with each unit teacher."""
+    """Return the largest |cosine| of a student unit with each teacher of unit norm."""
     norms = np.sqrt(np.abs(np.diagonal(curves.Q.values, axis1=-2, axis2=-1)))
     with np.errstate(invalid="ignore", divide="ignore"):
         return (np.abs(curves.M.values) / norms[..., None, :]).max(axis=-1)

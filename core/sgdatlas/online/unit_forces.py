@@ -67,12 +67,12 @@ class Forces:
             among = _series_sums(
                 units, self._series, *students, self._cosines, self._masses, True, self._spectra
             )
-        risk = max(0.0, self._null_risk + c @ (taught[:, 0] + among[:, 0] / 2))
+        risk = max(0.0, self._null_risk + float(c @ (taught[:, 0] + among[:, 0] / 2)))
         sums = taught if self._correlation_loss else taught + among
         return risk, a[:, None] * (sums[:, 2:] + sums[:, 1:2] * units), sums[:, 0]
 
     def _polynomial_sums(self, student: Hermite, units: Array, c: Array) -> Array:
-        """Powers of an overlap split into products of one-unit features, so the cost is p, not p²."""
+        """Powers of an overlap split into one-unit features, so the cost is p, not p²."""
         powers, norms = self._powers, (units**2).sum(axis=1)
         means = np.zeros((student.degree + 3, len(units)))
         for power, coefficient in enumerate(student.monomials):

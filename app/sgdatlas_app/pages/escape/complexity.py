@@ -1,5 +1,7 @@
 """Samples against d: three answers for one activation, exponents for several, and a (γ, d) map."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -135,13 +137,17 @@ class ComplexityView(Page):
                 (
                     "dot",
                     colour,
-                    f"{name}: {fit.exponent:.2f} ± {fit.error:.2f}, predicted {_law(family)}",
+                    f"{name}: {fit.exponent:.2f} ± {max(fit.error, 0.01):.2f}, "
+                    f"predicted {_law(family)}",
                 )
             )
         if found is not None:
             self._exponents.show(("dimension d", "samples at escape"), curves, points)
             self._exponents_card.legend = [*legend, ("triangle", REFERENCE, "censored runs")]
-        note = "Medians and quartiles. Lines have the predicted shape; ± is a 95% interval from the five largest d."
+        note = (
+            "Medians and quartiles. Lines have the predicted shape; "
+            "± is a 95% interval from the five largest d."
+        )
         report(self._exponents_card, self._ladders, note=note)
 
     def _draw_map(self) -> None:
@@ -174,8 +180,10 @@ def _means(sgd: xr.Dataset) -> list[Points]:
 def _law(family: Family) -> str:
     if family.power < family.matched_power:
         return "no power law"
-    power = 1 + family.power + family.matched_power
-    return ("d" if power == 1 else f"d^{power:g}") + (" log d" if family.exponent == 2 else "")
+    power: Any = 1 + family.power + family.matched_power
+    return {1: "d", 2: "d²", 3: "d³"}.get(power, f"d^{power:g}") + (
+        " log d" if family.exponent == 2 else ""
+    )
 
 
 def _trust_note(theory: xr.Dataset) -> str:

@@ -79,7 +79,7 @@ class PathsView(Page):
                     max(top, heights.max()),
                 )
                 note = (
-                    f"{np.isinf(times).sum()} of {times.size} runs had not escaped by the right edge; "
+                    f"{np.isinf(times).sum()} of {times.size} runs had not escaped by the end; "
                     f"the diffusion expects {times.size * float(found.survival[-1]):.0f}."
                 ) + (
                     "" if found.trusted else " Single large steps matter here, so do not trust it."

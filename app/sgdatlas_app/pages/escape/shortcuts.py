@@ -43,7 +43,7 @@ class ShortcutsView(Page):
         ]
         self._width_card = self.card("Width, in phase retrieval", self._width, legend=legend)
         self._trials, self._widths = self.feed(self._draw_methods), self.feed(self._draw_width)
-        self.view = rows([self._methods_card, self._width_card], heights="minmax(500px, 1fr)")
+        self.view = rows([self._methods_card, self._width_card], heights="minmax(420px, 620px)")
 
     def refresh(self) -> None:
         state, family = self.state, family_of(self.state)
@@ -69,8 +69,9 @@ class ShortcutsView(Page):
                 curves.append(Curve(d, points[-2].y, label, colour, "dotted", 1))
             self._methods.show(("dimension d", "n/d at escape"), curves, points)
         note = (
-            "Medians and quartiles. The oracle reads the true m and maximises the drift alone, so a "
-            "larger fixed γ, whose noise helps, can beat it. Smoothing averages the correlation loss over a radius d^¼."
+            "Medians and quartiles. The oracle reads the true m and maximises the drift alone, "
+            "so a larger fixed γ, whose noise helps, can beat it. Smoothing averages the "
+            "correlation loss over a radius d^¼."
         )
         report(self._methods_card, self._trials, note=note)
 
@@ -91,7 +92,7 @@ class ShortcutsView(Page):
             self._width.show(("width p", "n/d at escape"), curves, [sgd], (0.8, 40), (0, top))
             if np.isfinite(means.quenched).all():
                 gain = float(means.quenched[0] / means.quenched[-1])
-                note += f" {p[-1]} units save a factor of {gain:.2g}, and more would save no more."
+                note += f" {p[-1]} units save a factor of {gain:.2g}, not of {p[-1]}."
             elif np.isinf(values).any():
                 note += " Where a point is missing, some runs did not escape."
         report(self._width_card, self._widths, note=note)

@@ -26,18 +26,14 @@ class LimitsPage(TabbedPage):
         return column(
             only_in(
                 "limits",
-                remark(
-                    "SGD is within about √(γ/(pd)) of the ODEs, so three different limits lead there."
-                ),
+                remark("SGD is within about √(γ/(pd)) of the ODEs, so three limits lead there."),
                 controls.select(
                     "limit", "Classical: γ → 0", "High-dimensional: d → ∞", "Mean field: p → ∞"
                 ),
             ),
             only_in(
                 "scaling",
-                remark(
-                    "erf units learn one teacher while the width grows as d^κ and γ shrinks as d^−δ."
-                ),
+                remark("erf units learn one teacher while p grows as d^κ and γ shrinks as d^−δ."),
                 controls.dials(
                     delta=Track(-1.25, 0.75, step=0.125), kappa=Track(0, 0.75, step=0.125)
                 ),

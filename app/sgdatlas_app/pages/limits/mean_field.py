@@ -46,7 +46,7 @@ class MeanFieldView(Page):
         self.view = rows(
             [controls.field(self._player, "moment")],
             [self._density_card, self._risk_card],
-            heights="auto minmax(460px, 1fr)",
+            heights="max-content minmax(420px, 580px)",
         )
 
     def refresh(self) -> None:

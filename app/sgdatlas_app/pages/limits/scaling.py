@@ -8,7 +8,7 @@ from sgdatlas_app.controls import Controls
 from sgdatlas_app.jobs import SOON
 from sgdatlas_app.pages.base import Page, report, rows
 from sgdatlas_app.pages.limits.common import LADDER, risk_series
-from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION
+from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION, log_span
 from sgdatlas_app.plots.maps import Region, RegionMap
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
 from sgdatlas_app.visit import BrowserVisit
@@ -43,7 +43,8 @@ _STORIES = {
     "bad learning": (
         "tγ/p, or steps/d^(1+2(κ+δ))",
         "noise term alone",
-        "the noise outruns the signal, so as d grows the risk follows the noise term alone, and nothing is learned.",
+        "the noise outruns the signal, so as d grows the risk follows the noise term alone, "
+        "and nothing is learned.",
     ),
     "no ODE": (
         "steps",
@@ -105,7 +106,8 @@ class ScalingView(Page):
             clock, limit, _ = _STORIES[limits.region(self.state.delta, self.state.kappa)]
             names = [f"d = {runs.d}, p = {runs.p}" for runs in found.runs]
             curves, points, self._risk_card.legend = risk_series(found, "clock", names, limit)
-            self._risk.show((clock, "excess risk"), curves, points)
+            low, high = log_span([series.y for series in points] or [c.y for c in curves])
+            self._risk.show((clock, "excess risk"), curves, points, y_span=(low / 3, high))
             d, floors = np.array([runs.d for runs in found.runs]), np.array(found.measures)
             has_floor = excess >= 0 and self.state.limits_noise > 0 and d.size > 1
             guide = (

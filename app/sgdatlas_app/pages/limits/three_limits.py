@@ -111,6 +111,7 @@ class ThreeLimitsView(Page):
             if np.isnan(gaps).any():
                 note = "Where a point is missing, an SGD run diverged."
             elif gaps.size > 1:
-                note = f"The measured slope is {np.polyfit(np.log(sizes), np.log(gaps), 1)[0]:.2f}; the theory's is 1."
+                slope = np.polyfit(np.log(sizes), np.log(gaps), 1)[0]
+                note = f"The measured slope is {slope:.2f}; the theory's is 1."
         report(self._risk_card, self._found)
         report(self._distance_card, self._found, note=note)

@@ -1,0 +1,43 @@
+"""Start-up and memory, each measured in a fresh process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+from benchmarks.timing import Line, duration
+
+_FIRST_SCREEN = "from sgdatlas_app.warmup import warm_up; [s.result() for s in warm_up().values()]"
+_MEMORY = """
+import resource, sgdatlas as sa
+sa.simulate(sa.Setup(p=8, r=4, d={d}, gamma=8), {steps} / {d}, runs=16)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def _run(code: str, **environment: str) -> tuple[float, str]:
+    began = time.perf_counter()
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | environment, text=True
+    )
+    return time.perf_counter() - began, output
+
+
+def startup() -> Iterator[Line]:
+    yield Line(
+        "import sgdatlas, wall time", duration(min(_run("import sgdatlas")[0] for _ in range(3)))
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        for name in ("compiling", "from the cache"):
+            seconds, _ = _run(_FIRST_SCREEN, SGDATLAS_CACHE_DIR=cache)
+            yield Line(f"the first screen's kernels, {name}, wall time", duration(seconds))
+
+
+def memory() -> Iterator[Line]:
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    _run(_MEMORY.format(d=1000, steps=10))  # compiling takes memory of its own
+    for d, steps in ((1000, 500_000), (10_000, 500_000), (10**9, 500_000), (1000, 5_000_000)):
+        peak = int(_run(_MEMORY.format(d=d, steps=steps))[1]) / unit
+        yield Line(f"peak memory, 16 runs of {steps:g} steps at d={d:g}", f"{peak:.0f} MB")

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import sgdatlas as sa
+
+
+def curve(tab, plot, name):
+    source = f"{plot}_curves"
+    index = tab.column(source, "name").index(name)
+    return tab.column(source, "x")[index], tab.column(source, "y")[index]
+
+
+def open_view(tab, name, card):
+    tab.press(name)
+    expect(tab.page.get_by_role("region", name=card)).to_be_visible()
+    tab.settle()
+
+
+def test_the_escape_page(visit):
+    tab = visit("page=escape&patience=1e5&noise=0")
+    d, samples = curve(tab, "answers", "diffusion")
+    start = sa.Overlaps(M=[[1e9**-0.5]])
+    expected = sa.escape_time(
+        sa.Setup("he2", d=1e9, gamma=0.08, spherical=True, start=start), "diffusion"
+    )
+    assert (d[-1], samples[-1]) == (1e9, pytest.approx(float(expected.samples) / 1e9, rel=1e-3))
+    assert len(tab.column("answers_points", "y")) > 5
+    expect(tab.page.get_by_text("predicted d log d")).to_be_visible()
+    tab.page.mouse.click(*tab.pixel("map", 0.6, 1000))
+    expect(tab.page.get_by_text("do not trust the diffusion there")).to_be_visible()
+    assert float(tab.box("Learning rate γ").input_value()) == pytest.approx(0.6, rel=0.1)
+
+    open_view(tab, "Paths and drift", "Drift")
+    expect(tab.page.get_by_text("This γ is above: m = 1 repels")).to_be_visible()
+    tab.type("Dimension d", "30")
+    tab.choose("Activation", "k* = 3: He₃")
+    expect(tab.page.get_by_text("The critical γ is 0.0444. This γ is below")).to_be_visible()
+    expect(tab.page.get_by_text("of 800 runs had not escaped")).to_be_visible()
+    assert tab.column("fan_curves", "name").count("SGD") == 24
+
+    open_view(tab, "Speed-ups", "The oracle and smoothing")
+    assert (
+        curve(tab, "methods", "smoothed loss, best γ")[1][0]
+        < curve(tab, "methods", "plain SGD, best γ")[1][0]
+    )
+    expect(tab.page.get_by_text("32 units save a factor of")).to_be_visible()
+
+
+def test_the_limits_page(visit):
+    tab = visit("page=limits")
+    tab.page.mouse.click(*tab.pixel("limits", 0.5, -0.5))
+    expect(tab.sentence).to_contain_text("Mean-field")
+    expect(tab.page.get_by_text("p = 32", exact=True)).to_be_visible()
+    assert np.all(np.diff(tab.column("distance_points", "y")) < 0)
+
+    open_view(tab, "Scaling with d", "The floor")
+    for delta, name in [(-0.25, "Plateau"), (-0.5, "Bad learning"), (-1, "No ODE")]:
+        tab.page.mouse.click(*tab.pixel("scaling", delta, 0.25))
+        expect(tab.sentence).to_contain_text(name)
+        tab.settle()
+        assert len(tab.column("scaled_curves", "name")) == (name != "No ODE")
+        assert len(tab.column("scaled_points", "y")) > 20
+    assert tab.address["delta"] == "-1"
+
+    open_view(tab, "Mean field", "Density of units")
+    assert len(tab.column("density_maps", "frame")) == 101
+    assert tab.column("field_risk_curves", "name") == ["mean field", "d = ∞"]
+    tab.slider("Moment").press("End")
+    assert tab.page.evaluate("Bokeh.documents[0].get_model_by_name('field_frame').group") == 100
