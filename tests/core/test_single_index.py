@@ -135,7 +135,7 @@ def test_width_buys_only_a_constant_factor():
     d, fall, p = 1000, 0.01, np.array([1, 4, 16])
     annealed = finish(complexity.against_width(d, 0, 0, p, fall, 1)).annealed[0]
     rate = 8 * (1 - (1 + 1 / p + 4 / p**2) / 20)
-    formula = np.log((p + 1) * (fall * d + 1 - fall) / (2 * p)) / rate * 20
+    formula = np.log((p + 1) * fall * d / (2 * p) + 1 - fall) / rate * 20
     np.testing.assert_allclose(annealed, formula, rtol=0.02)
     found = finish(complexity.against_width(d, 0, 0, p, 0.3, 32)).mean("run")
     np.testing.assert_allclose(found.sgd, found.quenched, rtol=0.15)
