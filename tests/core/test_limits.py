@@ -49,12 +49,15 @@ def test_the_finite_d_risk_is_the_mean_over_random_directions(student, outside):
 
 
 @pytest.mark.parametrize(
-    ("fast", "by_series"), [("erf", "erf(x/sqrt(2))"), (sa.formula("x + x^3/3"), "x + x^3/3 + 0tanh(x)")]
+    ("fast", "by_series"),
+    [("erf", "erf(x/sqrt(2))"), (sa.formula("x + x^3/3"), "x + x^3/3 + 0tanh(x)")],
 )
 def test_the_fast_sums_equal_the_pair_by_pair_series_at_finite_d(fast, by_series):
     rng = np.random.default_rng(2)
     units, a = np.abs(rng.normal(0, 0.6, (11, 3))), rng.normal(1, 0.5, 11)
-    found, wanted = (Forces(sa.Setup(s, p=11, r=2), 4)(units, a) for s in (fast, sa.formula(by_series)))
+    found, wanted = (
+        Forces(sa.Setup(s, p=11, r=2), 4)(units, a) for s in (fast, sa.formula(by_series))
+    )
     for ours, theirs in zip(found, wanted, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5 * np.abs(theirs).max())
 

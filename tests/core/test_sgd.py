@@ -40,6 +40,8 @@ def assert_same_law(result, expected):
         ("erf", CUBIC, 20, "overlaps", {"gamma": 3, "spherical": True}),
         (CUBIC, "erf", 20, "overlaps", {"gamma": 0.2, "train_second_layer": True}),
         ("erf", "erf", 24, "overlaps", {"gamma": 12, "batch": 11, "weight_decay": 0.05}),
+        ("erf", "erf", 9, "overlaps", {"gamma": 9, "batch": 2}),
+        ("erf", "erf", 9, "weights", {"gamma": 9, "batch": 9}),
         ("erf", "erf", 24, "overlaps", {"gamma": 12, "batch": 3, "spherical": True}),
         (CUBIC, CUBIC, 20, "overlaps", {"gamma": 0.3, "loss": "correlation", "spherical": True}),
     ],

@@ -46,15 +46,16 @@ def _scaled_erfc(t: float) -> float:
 _LN2_HIGH = float(np.float32(math.log(2)))  # few digits, so that its multiples are exact
 _LN2_LOW = -1.9046542999577680e-09
 _ERF_KNEE, _ERF_END = 4.0, 9.0
+_SMALL_SINE = 0.28
 _TAN_EIGHTH = math.tan(math.pi / 8)
 # Each is what remains after the leading terms, so that small arguments keep their digits.
 _exp_fit = _fit(_series(lambda n: 1 / math.factorial(n + 2)), -0.35, 0.35, 10)
 _log_fit = _fit(_series(lambda n: 2 / (2 * n + 3)), 0, 0.03, 6)
 _sine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 3)), 0, 0.62, 5)
 _cosine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 2)), 0, 0.62, 6)
-_arcsine_fit = _fit(
-    _series(lambda n: math.comb(2 * n + 2, n + 1) / 4 ** (n + 1) / (2 * n + 3)), 0, 0.25, 11
-)
+_arcsine_rest = _series(lambda n: math.comb(2 * n + 2, n + 1) / 4 ** (n + 1) / (2 * n + 3))
+_arcsine_fit = _fit(_arcsine_rest, 0, 0.25, 11)
+_small_arcsine_fit = _fit(_arcsine_rest, 0, _SMALL_SINE**2, 7)
 _arctangent_fit = _fit(_series(lambda n: -((-1) ** n) / (2 * n + 3)), 0, 0.172, 10)
 _erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _ERF_END), 1, 17)
 
@@ -126,6 +127,8 @@ def sine_cosine_of_turns(turns: Lanes) -> tuple[Lanes, Lanes]:
 def arcsine(x: Lanes) -> Lanes:
     size = abs(x)
     folded = size > 0.5  # asin(x) = π/2 − 2 asin(√((1 − x)/2))
+    if not any_lane(size > _SMALL_SINE):
+        return multiply_add(x * (x * x), _small_arcsine_fit(x * x), x)
     if not any_lane(folded):
         return multiply_add(x * (x * x), _arcsine_fit(x * x), x)
     z = where(folded, multiply_add(size, -0.5, 0.5), size * size)

@@ -39,7 +39,9 @@ class Group(NamedTuple):
     streams: Array
     rate: Array  # [1]: γ/(pd)
     ends: Array  # [2]: the steps of escape and of divergence, or inf
-    weights: Array  # over √d: teachers, students and, for a batch, the summed gradients
+    weights: Array  # over √d: teachers, then students
+    gradient: Array  # summed over a batch; empty without one
+    kicks: Array  # [student, sample of the batch], packed by rotations
     a: Array
     a_gradient: Array
     norms: Array
@@ -93,7 +95,9 @@ def _take_steps(
     escaped_at, diverged_at = ends[0], ends[1]
     thin, batched = weights.shape[1] < rule.d, rule.batch > 1
     noise_size, age_per_step = math.sqrt(rule.noise), rule.batch / rule.d
-    extra_normals = int(thin) + int(rule.noise > 0)
+    gradient, kicks = as_lanes(group.gradient), as_lanes(group.kicks)
+    one_by_one, new_columns = thin and not batched, min(rule.batch, p)
+    extra_normals = int(one_by_one) + int(rule.noise > 0)
 
     while True:
         running = diverged_at == math.inf
@@ -106,15 +110,16 @@ def _take_steps(
         age = steps * age_per_step
         rate = as_lanes(group.rate)[0] * multiple_at(rule.schedule, age, age >= rule.schedule.onset)
 
+        if thin and columns + new_columns > weights.shape[1]:
+            rotate_to_triangle(group.weights, r, columns)
+            columns = len(weights)
+        held = 0
         for _ in range(rule.batch):
-            if thin and columns == weights.shape[1]:
-                rotate_to_triangle(group.weights, r, columns)
-                columns = len(weights)
             for pair in range((columns + extra_normals + 1) // 2):
                 data, sample[2 * pair], sample[2 * pair + 1] = streams.normal_pair(data)
-            residual = noise_size * sample[columns + int(thin)]
+            residual = noise_size * sample[columns + int(one_by_one)]
             filled = columns  # the weights are zero from here on
-            if thin:
+            if one_by_one:
                 data, rest = streams.chi_squared(data, repeat(rule.d - columns), sample[columns])
                 sample[columns] = sqrt(rest)
                 columns += 1
@@ -136,16 +141,25 @@ def _take_steps(
                 a_gradient[i] += push * activated[0, i]
                 activated[1, i] *= push * a[i]
                 if batched:
-                    gradient, kick = weights[r + p + i], activated[1, i]
+                    kick = kicks[i, held] = activated[1, i]
                     for n in range(columns):
-                        gradient[n] += kick * sample[n]
+                        gradient[i, n] += kick * sample[n]
+            held += int(thin)
+            if batched and held == kicks.shape[1]:
+                rotate_to_triangle(group.kicks, 0, held)
+                held = p
+        if thin and batched:
+            if held > new_columns:
+                rotate_to_triangle(group.kicks, 0, held)
+            data = _add_outside_gradient(group, data, columns, new_columns, rule.d)
+            columns += new_columns
 
         stable, sample_norm = running, _dot(sample, sample, columns)
         for i in range(p):
             row, kick, direction = weights[r + i], activated[1, i], sample
             along, length = fields[i], sample_norm
             if batched:
-                kick, direction = repeat(1.0), weights[r + p + i]
+                kick, direction = repeat(1.0), gradient[i]
                 along, length = _dot(row, direction, columns), _dot(direction, direction, columns)
             if rule.spherical:
                 # Measured afresh, or rounding errors in the norm would grow.
@@ -168,6 +182,28 @@ def _take_steps(
 
     streams.store(data, group.streams)
     clock["steps"], clock["columns"], ends[0], ends[1] = steps, columns, escaped_at, diverged_at
+
+
+@inline
+def _add_outside_gradient(
+    group: Group, data: streams.Stream, columns: int, count: int, d: int
+) -> streams.Stream:
+    """Outside the filled columns, a batch's gradient is its kicks times a Gaussian matrix.
+
+    Only inner products of rows matter, so the kicks may be packed into `count` columns, and the
+    matrix replaced by its triangular Bartlett factor.
+    """
+    gradient, kicks, row = as_lanes(group.gradient), as_lanes(group.kicks), as_lanes(group.sample)
+    for j in range(count):
+        for pair in range(j // 2 + 1):
+            data, row[2 * pair], row[2 * pair + 1] = streams.normal_pair(data)
+        data, rest = streams.chi_squared(data, repeat(d - columns - j), row[j])
+        row[j] = sqrt(rest)
+        for i in range(len(kicks)):
+            outside = gradient[i, columns:]
+            for n in range(j + 1):
+                outside[n] += kicks[i, j] * row[n]
+    return data
 
 
 @inline

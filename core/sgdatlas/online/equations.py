@@ -125,7 +125,7 @@ def risk_of(
     return 0.5 * _mean_square(fields)
 
 
-@helper
+@inline
 def _mean_square(fields: Fields) -> float:
     mean_square = 0.0
     for u in range(len(fields.covariance)):
@@ -185,7 +185,7 @@ def fill_rates(
     return risk
 
 
-@helper
+@inline
 def _fill_drift(network: Network, rule: Rule, work: Workspace, state: Array) -> None:
     """Write a_i E[ℰ σ'(λ_i) λ_u] − ωΣ_iu, by Stein's lemma."""
     p, r, teachers, width = network.p, network.r, len(network.ridges), network.r + network.p + 1

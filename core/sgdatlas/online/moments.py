@@ -52,7 +52,7 @@ def new_fields(network: Network, order: int = 2) -> Fields:
     return fields
 
 
-@helper
+@inline
 def load_state(network: Network, state: Array, fields: Fields) -> None:
     p, r, ridges, covariance = network.p, network.r, network.ridges, fields.covariance
     teachers = len(ridges)
@@ -89,7 +89,7 @@ def fill_erf_means(variance: Lanes, out: Array) -> None:
             mean *= -n * shrink
 
 
-@helper
+@inline
 def fill_exact_pairs(network: Network, fields: Fields, order: int) -> None:
     """Fill the table for s + t ≤ `order`, at least 2, for the pairs of erfs and polynomials."""
     teacher, student, teachers = network.teacher, network.student, len(network.ridges)

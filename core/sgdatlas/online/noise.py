@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdatlas.numerics import lanes
-from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, sqrt
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.moments import Fields, fill_erf_means, polynomial_mean
@@ -57,7 +57,7 @@ def table_order(network: Network) -> int:
     return 2 * network.student.degree if network.student.kind == POLYNOMIAL else 2
 
 
-@helper
+@inline
 def fill_noise(network: Network, fields: Fields, scratch: NoiseScratch, out: Array) -> None:
     """Write out[i, j] for j ≤ i."""
     pairs, teachers = scratch.pairs, len(network.ridges)
@@ -77,7 +77,7 @@ def fill_noise(network: Network, fields: Fields, scratch: NoiseScratch, out: Arr
             out[i, j] = scratch.gathered[0, 0, lane]
 
 
-@helper
+@inline
 def _for_erf(network: Network, fields: Fields, pairs: Array, scratch: NoiseScratch) -> Lanes:
     """σ'(λ_i)σ'(λ_j) is a Gaussian factor: it takes a rank-two term off the covariance."""
     covariance, weights, units = fields.covariance, fields.weights, len(fields.covariance)
@@ -96,14 +96,19 @@ def _for_erf(network: Network, fields: Fields, pairs: Array, scratch: NoiseScrat
 
     polynomials = 0 if network.teacher.kind == ERF else len(network.ridges)
     mean_square = repeat(0.0)
-    for k in range(polynomials, units):
-        variance = covariance[k, k] - first[k] * first[k] - second[k] * second[k]
+    along, across, erf_weights = first[polynomials:], second[polynomials:], weights[polynomials:]
+    # A pass of its own, so that the slow roots overlap one another.
+    for k in range(along.size):
+        variance = fields.variances[polynomials + k] - along[k] * along[k] - across[k] * across[k]
         scale[k] = 1.0 / sqrt(1.0 + variance)
-        row = 0.5 * weights[k] * arcsine(variance * scale[k] * scale[k])
-        for m in range(polynomials, k):
-            overlap = covariance[k, m] - first[k] * first[m] - second[k] * second[m]
-            row += weights[m] * arcsine(overlap * scale[k] * scale[m])
-        mean_square += 4.0 / math.pi * weights[k] * row
+    for k in range(along.size):
+        overlaps = covariance[polynomials + k, polynomials:]
+        u, v, own_scale = along[k], across[k], scale[k]
+        row = 0.5 * erf_weights[k] * arcsine(1.0 - own_scale * own_scale)
+        for m in range(k):
+            overlap = overlaps[m] - u * along[m] - v * across[m]
+            row += erf_weights[m] * arcsine(overlap * own_scale * scale[m])
+        mean_square += 4.0 / math.pi * erf_weights[k] * row
     if polynomials:
         mean_square += _tilted_polynomial_terms(network, fields, scratch)
     return 2.0 / math.pi * norm_i * norm_j * mean_square

@@ -59,8 +59,8 @@ def column_count(setup: Setup, method: str) -> int:
     """Return how many columns a run keeps, or raise ValueError if it cannot be simulated."""
     if setup.p > MAX_WIDTH:
         raise refuse("p", setup.p, f"at most {MAX_WIDTH} for a simulation")
-    rows = _row_count(setup)
-    thin = rows + max(3, (rows - setup.r) * 3 // 4)
+    rows = setup.r + setup.p
+    thin = rows + max(3, setup.p * 3 // 4, min(setup.batch, setup.p))
     # The χ² draw needs two spare dimensions. Past `thin`, rotations cost a few columns more.
     fewest = {"overlaps": thin + 1, "auto": thin + 6, "weights": math.inf}[method]
     if setup.d > fewest:
@@ -69,10 +69,6 @@ def column_count(setup: Setup, method: str) -> int:
         allowed = f"at most {MAX_WEIGHTS / rows:.0f} in weight space ('overlaps' has no limit)"
         raise refuse("d", setup.d, allowed)
     return setup.d
-
-
-def _row_count(setup: Setup) -> int:
-    return setup.r + setup.p * (1 if setup.batch == 1 else 2)
 
 
 def steps_at(setup: Setup, times: Array, name: str = "t") -> Array:
@@ -142,7 +138,9 @@ def _new_group(
         streams=data,
         rate=lanes.zeros(1),
         ends=lanes.zeros(2),
-        weights=lanes.zeros(_row_count(setup), columns),
+        weights=lanes.zeros(r + p, columns),
+        gradient=lanes.zeros(p * (setup.batch > 1), columns),
+        kicks=lanes.zeros(p * (setup.batch > 1), 3 * p + 1),
         a=lanes.zeros(p),
         a_gradient=lanes.zeros(p),
         norms=lanes.zeros(p),
