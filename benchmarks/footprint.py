@@ -29,6 +29,10 @@ def startup() -> Iterator[Line]:
     yield Line(
         "import sgdatlas, wall time", duration(min(_run("import sgdatlas")[0] for _ in range(3)))
     )
+    script = "import sgdatlas as sa; sa.theory(sa.Setup(), 1)"
+    yield Line(
+        "a script's first curve, wall time", duration(min(_run(script)[0] for _ in range(3)))
+    )
     with tempfile.TemporaryDirectory() as cache:
         for name in ("compiling", "from the cache"):
             seconds, _ = _run(_FIRST_SCREEN, SGDATLAS_CACHE_DIR=cache)

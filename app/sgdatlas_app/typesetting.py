@@ -2,7 +2,6 @@
 
 import numpy as np
 import panel as pn
-from scipy.linalg import qr
 
 from sgdatlas import Setup
 from sgdatlas.model.activations import information_exponent
@@ -113,6 +112,8 @@ def describe_target(setup: Setup) -> str:
 
 def _span(directions: Array) -> str:
     """Name a subspace by its basis in reduced echelon form, which is z₁, z₂, ... if it can be."""
+    from scipy.linalg import qr  # slow to import, and the first screen has no link
+
     pivots = np.sort(qr(directions.round(9), pivoting=True)[2][: len(directions)])
     names = []
     for row in np.linalg.solve(directions[:, pivots], directions).round(2):

@@ -1,5 +1,7 @@
-"""Compile the kernels of the first screen, or load them from the cache, once per process."""
+"""Compile the kernels, or load them from the cache, once per process: the first screen's first."""
 
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -7,31 +9,46 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 
 import sgdatlas as sa
+from sgdatlas.numerics.jit import cache_folder
 
-_STEPS: dict[str, Callable[[], object]] = {
-    "the equations": lambda: sa.critical_gamma(sa.Setup()),
-    "the ODE solver": lambda: sa.phase_diagram(sa.Setup(), [1], [1]),
-    "the SGD simulator": lambda: sa.simulate(sa.Setup(), [0.01], runs=1),
-}
-# These follow in the background, so that they are ready by the time that someone wants them.
+EXPLANATION = "The first start compiles for about half a minute. Later starts use the cache."
+
+_SECONDS_FOR_THE_FIRST_SCREEN = 8
 _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
     lambda: sa.critical_gamma(sa.Setup("tanh")),
     lambda: sa.phase_diagram(sa.Setup("tanh"), [1], [1]),
     lambda: sa.mean_field(sa.Setup(), [0]),
 ]
-_SECONDS_FOR_THE_FIRST_SCREEN = 8
-EXPLANATION = "The first start compiles for about half a minute. Later starts use the cache."
+
+
+def _simulator() -> None:
+    sa.simulate(sa.Setup(), [0.01], runs=1)
 
 
 @cache
 def warm_up() -> dict[str, Future[object]]:
-    """Start the steps in the background, and return each by what it prepares."""
+    """Start the first screen's steps in the background, and return each by what it prepares."""
+    folder, other_core = cache_folder(), None
+    if folder and not any(folder.rglob("chain.*")):
+        # A process compiles one kernel at a time, so another fills the cache with this one.
+        other_core = subprocess.Popen([sys.executable, "-m", __name__], stderr=subprocess.DEVNULL)
+
+    def simulator() -> None:
+        if other_core:
+            other_core.wait()  # if it failed, the next line compiles, and shows why
+        _simulator()
+
+    steps: dict[str, Callable[[], object]] = {
+        "the ODE solver": lambda: sa.theory(sa.Setup(), [1]),
+        "the critical rates": lambda: sa.critical_gamma(sa.Setup()),
+        "the SGD simulator": simulator,
+    }
     pool = ThreadPoolExecutor(1, thread_name_prefix="sgdatlas-warmup")
-    steps = {name: pool.submit(step) for name, step in _STEPS.items()}
+    futures = {name: pool.submit(step) for name, step in steps.items()}
     pool.shutdown(wait=False)
-    threading.Thread(target=_prepare_the_rest, args=[steps.values()], daemon=True).start()
-    return steps
+    threading.Thread(target=_prepare_the_rest, args=[futures.values()], daemon=True).start()
+    return futures
 
 
 def _prepare_the_rest(first: Iterable[Future[object]]) -> None:
@@ -39,3 +56,7 @@ def _prepare_the_rest(first: Iterable[Future[object]]) -> None:
     time.sleep(_SECONDS_FOR_THE_FIRST_SCREEN)
     for step in _LATER:
         step()
+
+
+if __name__ == "__main__":
+    _simulator()

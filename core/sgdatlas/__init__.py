@@ -1,21 +1,23 @@
 """How SGD learns in high dimensions: theory and exact simulation.
 
 The names in `__all__` are the public API. Everything else may change between releases.
+Each is imported on first use, so a script waits only for the parts that it calls.
 """
 
-from sgdatlas.model.activations import hermite
-from sgdatlas.model.formula import formula
-from sgdatlas.model.link import link
-from sgdatlas.model.overlaps import Overlaps
-from sgdatlas.model.setup import Setup
-from sgdatlas.online.curves import simulate, theory
-from sgdatlas.online.escape import escape_time
-from sgdatlas.online.mean_field import mean_field
-from sgdatlas.online.phases import phase_diagram
-from sgdatlas.online.results import package_version as _package_version
-from sgdatlas.online.stability import critical_gamma
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__version__ = _package_version()
+if TYPE_CHECKING:
+    from sgdatlas.model.activations import hermite
+    from sgdatlas.model.formula import formula
+    from sgdatlas.model.link import link
+    from sgdatlas.model.overlaps import Overlaps
+    from sgdatlas.model.setup import Setup
+    from sgdatlas.online.curves import simulate, theory
+    from sgdatlas.online.escape import escape_time
+    from sgdatlas.online.mean_field import mean_field
+    from sgdatlas.online.phases import phase_diagram
+    from sgdatlas.online.stability import critical_gamma
 
 __all__ = [
     "Overlaps",
@@ -30,3 +32,30 @@ __all__ = [
     "simulate",
     "theory",
 ]
+
+_HOMES = {
+    "Overlaps": "model.overlaps",
+    "Setup": "model.setup",
+    "critical_gamma": "online.stability",
+    "escape_time": "online.escape",
+    "formula": "model.formula",
+    "hermite": "model.activations",
+    "link": "model.link",
+    "mean_field": "online.mean_field",
+    "phase_diagram": "online.phases",
+    "simulate": "online.curves",
+    "theory": "online.curves",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("sgdatlas.online.results").package_version()
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sgdatlas' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"sgdatlas.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

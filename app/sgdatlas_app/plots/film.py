@@ -14,7 +14,6 @@ from bokeh.models import (
     Span,
 )
 from bokeh.palettes import RdBu11, interp_palette
-from scipy.ndimage import gaussian_filter
 
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import best_cosines, in_teacher_plane
@@ -33,6 +32,7 @@ from sgdatlas_app.plots.risk import CLOCK_LABELS
 _FRAMES_BETWEEN_POINTS = 3
 _GAP = 0.08
 _DENSITY_BINS = 64
+_BLUR = np.exp(-(np.subtract.outer(range(_DENSITY_BINS), range(_DENSITY_BINS)) ** 2) / 2)
 
 
 class Film:
@@ -219,7 +219,7 @@ class Density(Canvas):
         images = []
         for units in np.nan_to_num(field.m.values, nan=2 * high):
             counts = np.histogram2d(units[:, 1], units[:, 0], _DENSITY_BINS, [(low, high)] * 2)[0]
-            blurred = gaussian_filter(counts, 1)
+            blurred = _BLUR @ counts @ _BLUR
             images.append((255 * np.sqrt(blurred / max(blurred.max(), 1e-9))).astype(np.uint8))
         placed = {"corner": [low] * len(images), "side": [high - low] * len(images)}
         self._maps.data = {"frame": list(range(len(images))), "image": images, **placed}

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import approx_fprime, minimize
 from scipy.special import log_ndtr
 
 from sgdatlas.numerics.jit import Array
@@ -24,6 +23,8 @@ def fit_power_law(x: Array, values: Array, horizons: Array) -> PowerLaw | None:
     The interval is the sandwich estimate, which holds even if the scatter is not log-normal or
     changes with x. Returns None unless runs escaped at two values of x or more.
     """
+    from scipy.optimize import approx_fprime, minimize  # slow to import, and rarely needed
+
     x, values, horizons = (np.ravel(array) for array in np.broadcast_arrays(x, values, horizons))
     known = values > 0
     x, censored = np.log(x[known]), np.isinf(values[known])

@@ -65,7 +65,7 @@ def fill_noise(network: Network, fields: Fields, scratch: NoiseScratch, out: Arr
         for side in range(2):
             for lane in range(WIDTH):
                 row = fields.covariance[pairs[group, side, lane]]
-                for k in range(teachers + network.p):
+                for k in range(len(fields.covariance)):
                     scratch.with_pair[side, k, lane] = row[k]
         if network.student.kind == ERF:
             result = _for_erf(network, fields, pairs[group], scratch)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import root
 
 from sgdatlas.model.setup import Setup, student_of
 from sgdatlas.numerics.jit import Array
@@ -18,6 +17,8 @@ def phase_portrait(setup: Setup, a: float, top: float) -> xr.Dataset:
 
     On the sphere both lie on the line q = 1.
     """
+    from scipy.optimize import root  # slow to import, and rarely needed
+
     equations, free = Equations(setup), 1 if setup.spherical else 2
 
     def flow(point: Array) -> Array:
