@@ -11,9 +11,12 @@ from benchmarks.timing import Line, duration
 
 _FIRST_SCREEN = "from sgdatlas_app.warmup import warm_up; [s.result() for s in warm_up().values()]"
 _MEMORY = """
-import resource, sgdatlas as sa
-sa.simulate(sa.Setup(p=8, r=4, d={d}, gamma=8), {steps} / {d}, runs=16)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+import psutil, tracemalloc, sgdatlas as sa
+setup = sa.Setup(p=8, r=4, d={d}, gamma=8)
+sa.simulate(setup, [0], runs=1)
+tracemalloc.start()
+sa.simulate(setup, {steps} / {d}, runs=16)
+print(tracemalloc.get_traced_memory()[1], psutil.Process().memory_info().rss)
 """
 
 
@@ -40,8 +43,7 @@ def startup() -> Iterator[Line]:
 
 
 def memory() -> Iterator[Line]:
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    _run(_MEMORY.format(d=1000, steps=10))  # compiling takes memory of its own
     for d, steps in ((1000, 500_000), (10_000, 500_000), (10**9, 500_000), (1000, 5_000_000)):
-        peak = int(_run(_MEMORY.format(d=d, steps=steps))[1]) / unit
-        yield Line(f"peak memory, 16 runs of {steps:g} steps at d={d:g}", f"{peak:.0f} MB")
+        peak, whole = (int(n) / 1e6 for n in _run(_MEMORY.format(d=d, steps=steps))[1].split())
+        sizes = f"{peak:.1f} MB; {whole:.0f} MB"
+        yield Line(f"16 runs of {steps:g} steps, d={d:g}: peak allocated; process", sizes)

@@ -16,7 +16,7 @@ def render() -> str:
         for s in SETTINGS
     ]
     link = [
-        f"| `{name}` | {s.help} | {s.allowed} | `{s.text(DEFAULTS[name])}` |"
+        f"| `{name}` | {s.help} | {s.allowed} | `{s.text(DEFAULTS[name]) or None}` |"
         for name, s in FIELDS.items()
     ]
     return "\n".join(
@@ -24,7 +24,7 @@ def render() -> str:
             "# Settings\n",
             "`make docs` writes this page from the declarations in the source.\n",
             "## Fields of `Setup`\n",
-            "`start` and `teacher_weights` are described with [the API](api.md#setup).\n",
+            "`start` may also be `None` or an `Overlaps`: see [the API](api.md#setup).\n",
             header,
             *library,
             "\n## Fields of a link\n",

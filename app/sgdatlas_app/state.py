@@ -1,6 +1,7 @@
 """Everything that one visitor has chosen. Widgets, links and plots all go through this."""
 
 import dataclasses
+from functools import lru_cache
 from typing import Any
 
 import param
@@ -150,7 +151,7 @@ class State(param.Parameterized):
 
     def setup(self, **changes: Any) -> Setup:
         values = {**self.problem(), **changes}
-        return Setup(**{name: values[name] for name in _SETUP_FIELDS})
+        return _setup_of(*(values[name] for name in _SETUP_FIELDS))
 
     def problem(self) -> dict[str, Any]:
         """Return the fields that decide a risk curve."""
@@ -213,6 +214,12 @@ FIELDS: dict[str, Setting] = {
 DEFAULTS = {name: _PARAMETERS[name].default for name in FIELDS}
 _SETUP_FIELDS = [field.name for field in dataclasses.fields(Setup) if field.name in FIELDS]
 PROBLEM_FIELDS = (*_SETUP_FIELDS, "samples_per_dim")
+
+
+@lru_cache(maxsize=256)
+def _setup_of(*values: Any) -> Setup:
+    """Dozens of widgets ask after each change, and checking a Setup is not free."""
+    return Setup(**dict(zip(_SETUP_FIELDS, values, strict=True)))
 
 
 def options_of(name: str) -> tuple[str, ...]:

@@ -60,6 +60,12 @@ def test_partial_diagrams_are_coarse_first_and_never_revised(monkeypatch):
     assert np.ptp(np.flatnonzero(early)) >= 24
 
 
+@pytest.mark.parametrize("student", [sa.hermite(1000, 1e-6), sa.hermite(*[1000] * 9)])
+def test_default_rates_are_allowed_for_the_most_extreme_activations(student):
+    rates = default_rates(sa.Setup(student, r=2))
+    assert 1e-30 < rates[0] < rates[-1] <= 1e6
+
+
 @pytest.mark.parametrize("student", ["erf", "square", "he3", "he8"])
 def test_default_rates_surround_the_critical_ones(student):
     rates = default_rates(sa.Setup(student))

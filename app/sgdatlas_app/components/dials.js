@@ -31,7 +31,7 @@ function createDial(model, root, errorLine, index) {
     slider.remove()
     row.classList.add("wide")
   }
-  let touched = -Infinity, timer = null, settle = null, editing = false
+  let touched = -Infinity, sent = 0, timer = null, settle = null, editing = false
 
   const show = () => {
     const {scale, low, high, step, zero, name} = dial()
@@ -50,6 +50,7 @@ function createDial(model, root, errorLine, index) {
     if (!editing) box.value = text
   }
   const send = () => {
+    sent = performance.now()
     errorLine.textContent = ""
     box.ariaInvalid = "false"
     model.send_msg({name: dial().name, text: box.value})
@@ -59,10 +60,13 @@ function createDial(model, root, errorLine, index) {
     touched = performance.now()
     editing = false
     box.value = slider.ariaValueText = String(valueAt(dial(), slider.value))
-    timer ??= setTimeout(() => {
-      timer = null
-      send()
-    }, SEND_EVERY_MS)
+    timer ??= setTimeout(
+      () => {
+        timer = null
+        send()
+      },
+      sent + SEND_EVERY_MS - touched,
+    )
     show()
   })
   box.addEventListener("input", () => (editing = true))

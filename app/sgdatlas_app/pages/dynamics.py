@@ -56,7 +56,6 @@ class DynamicsPage(Page):
         }
         self._equations = typesetting.maths_pane()
         self._scene = self.feed(self._draw)
-        self._drawn: tuple[object, str] | None = None
         cards = self._cards
         self.view = rows(
             [controls.field(self._player, "moment")],
@@ -80,10 +79,7 @@ class DynamicsPage(Page):
 
     def _draw(self) -> None:
         state, scene, clock = self.state, self._scene.result, self.state.clock
-        if scene is not None and not (
-            self._drawn and self._drawn[0] is scene and self._drawn[1] == clock
-        ):
-            self._drawn = scene, clock
+        if scene is not None and self._heat.is_new(scene, clock):
             theory, run, portrait = scene
             self._film.set_times(theory[clock].values)
             moments = zip(theory.samples.values, theory.t.values, strict=True)

@@ -50,7 +50,10 @@ class RiskCard:
         state, theory, runs = self._state, self.theory.result, self.runs.result
         labels = [_differences(pin, state.problem()) for pin in state.pins]
         pins = list(zip(labels, self._pinned.result or [], strict=False))
-        self.plot.show(theory, runs, pins, state.clock, DEFAULT_TARGET * null_risk(state.setup()))
+        # Until the new curve comes, the old picture fades. Repainting it would delay the new one.
+        if theory is not None and self.plot.is_new(theory, runs, self._pinned.result, state.clock):
+            target = DEFAULT_TARGET * null_risk(state.setup())
+            self.plot.show(theory, runs, pins, state.clock, target)
         self.card.legend = risk.LEGEND + [("line", REFERENCE, "pinned")] * bool(pins)
         report(
             self.card,

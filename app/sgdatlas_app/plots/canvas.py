@@ -83,7 +83,17 @@ class Canvas:
             if scale == "log":
                 self.figure.axis[dimension].update(**log_ticks())
         self.figure.toolbar.update(logo=None, autohide=True)
+        self._inputs: tuple[object, ...] = ()
         self.pane = pn.pane.Bokeh(self.figure, sizing_mode="stretch_both", margin=0)
+
+    def is_new(self, *inputs: object) -> bool:
+        """Whether these differ from the last call's. Drawing the same again costs a repaint."""
+        same = len(inputs) == len(self._inputs) and all(
+            a is b or (isinstance(a, str | float | int) and a == b)
+            for a, b in zip(inputs, self._inputs, strict=True)
+        )
+        self._inputs = inputs
+        return not same
 
     def source(self, name: str, *columns: str) -> ColumnDataSource:
         return ColumnDataSource({column: [] for column in columns}, name=name)

@@ -47,7 +47,7 @@ class DiagramPlot(Canvas):
         self._critical = self.source("diagram_critical", "gamma", "p")
         plot = self.figure
         self.label("learning rate γ", "width p")
-        plot.grid.visible = False
+        plot.grid.visible, plot.yaxis.ticker = False, FixedTicker(ticks=[])
         cells = plot.quad(
             **{edge: edge for edge in edges}, color="colour", line_width=0.6, source=self._cells
         )
@@ -85,15 +85,18 @@ class DiagramPlot(Canvas):
         self.on_tap(self._tapped)
 
     def point_at(self, gamma: float, p: int) -> None:
-        self._cursor.data = {"x": [gamma], "y": [p]}
+        if [hair.location for hair in self._hairs] != [gamma, p]:
+            self._cursor.data = {"x": [gamma], "y": [p]}
         self._hairs[0].location, self._hairs[1].location = gamma, p
 
     def show(self, diagram: xr.Dataset, colour_by: str, clock: str) -> None:
+        if not self.is_new(diagram, colour_by, clock):
+            return
         self._diagram = diagram
         rates, widths = diagram.gamma.values, diagram.p.values
         across, up = log_edges(rates), log_edges(widths)
         self.frame((across[0], across[-1]), (up[0], up[-1]))
-        self.figure.yaxis.ticker = FixedTicker(ticks=widths.tolist())
+        self.figure.yaxis.ticker.ticks = widths.tolist()
 
         phases, risks, escapes = (
             diagram[n].values for n in ("phase", "excess_risk", "escape_time")

@@ -64,6 +64,8 @@ class EscapePlot(Canvas):
     def show(
         self, ode: xr.Dataset, sgd: xr.Dataset | None, axis: str, clock: str, budget: float
     ) -> None:
+        if not self.is_new(ode, sgd, clock):
+            return
         variable, unit = ("samples_per_dim", "n/d") if clock == "samples" else ("time", "t")
         self.label(_AXIS_LABELS[axis], f"{unit} at escape")
 

@@ -206,16 +206,15 @@ class Density(Canvas):
         plot.segment([0, 0], [0, 0], [1, 0], [0, 1], color=REFERENCE, line_width=2)
         plot.scatter([1, 0], [0, 1], marker="star", size=16, color=REFERENCE)
         plot.scatter("x", "y", color=SIMULATION, size=5, source=self._units, view=film.view())
-        self._shown: xr.Dataset | None = None
 
     def show(self, field: xr.Dataset, run: xr.Dataset | None) -> None:
         if run is None:
             clear(self._units)
         else:
             self._units.data = frames(x=run.M.values[:, 0], y=run.M.values[:, 1])
-        if field is self._shown:
+        if not self.is_new(field):
             return
-        self._shown, (low, high) = field, linear_span([field.m.values, [-0.3, 1.2]])
+        low, high = linear_span([field.m.values, [-0.3, 1.2]])
         images = []
         for units in np.nan_to_num(field.m.values, nan=2 * high):
             counts = np.histogram2d(units[:, 1], units[:, 0], _DENSITY_BINS, [(low, high)] * 2)[0]

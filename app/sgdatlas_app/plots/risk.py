@@ -68,7 +68,7 @@ class RiskPlot(Canvas):
 
     def show(
         self,
-        theory: xr.Dataset | None,
+        theory: xr.Dataset,
         runs: xr.Dataset | None,
         pins: Sequence[tuple[str, xr.Dataset]],
         clock: str,
@@ -90,13 +90,13 @@ class RiskPlot(Canvas):
                 "what": np.full(len(risk), what),
             }
 
-        clear(self._blow_up)
-        if theory is not None:
-            curve = columns(theory, theory.excess_risk.values, "ODE")
-            self._ode.data = {name: column[curve["x"] > 0] for name, column in curve.items()}
-            if theory.diverged:
-                last = np.isfinite(curve["risk"]).sum() - 1
-                self._blow_up.data = {name: curve[name][[last]] for name in ("x", "risk")}
+        curve = columns(theory, theory.excess_risk.values, "ODE")
+        self._ode.data = {name: column[curve["x"] > 0] for name, column in curve.items()}
+        if theory.diverged:
+            last = np.isfinite(curve["risk"]).sum() - 1
+            self._blow_up.data = {name: curve[name][[last]] for name in ("x", "risk")}
+        else:
+            clear(self._blow_up)
         if runs is None:
             clear(self._sgd)
         else:

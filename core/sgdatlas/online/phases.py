@@ -62,7 +62,7 @@ def phase_diagram(
 
 def default_rates(setup: Setup) -> Array:
     """Return three decades of γ around the edge of stability, whatever γ and p `setup` has."""
-    edge = rate_scale(setup) * 4 / setup.p
+    edge = min(rate_scale(setup) * 4 / setup.p, GAMMA.high / 10)
     top = math.ceil(4 * math.log10(10 * edge)) / 4  # snapped, so that small edits keep the axis
     return np.array([float(f"{g:.3g}") for g in np.logspace(top - 3, top, _DEFAULT_RATES)])
 

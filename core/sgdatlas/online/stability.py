@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from sgdatlas.model.activations import Activation, Hermite
+from sgdatlas.model.activations import Activation, Hermite, hermite
 from sgdatlas.model.formula import Formula
+from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, check_setup, student_of, teacher_of, teacher_weights_of
 from sgdatlas.model.starts import Start, draw_start, teacher_gram
 from sgdatlas.numerics.jit import Array
@@ -55,12 +56,14 @@ def rate_scale(setup: Setup) -> float:
 
 def stable_gamma(setup: Setup) -> float:
     """Return the γ of `setup` if it is well inside the stable range, or else one that is."""
-    edge = rate_scale(setup)
+    edge = min(rate_scale(setup), GAMMA.high)
     return setup.gamma if edge / 30 <= setup.gamma <= edge / 2 else float(f"{edge / 4:.2g}")
 
 
 @lru_cache(maxsize=256)
 def _matched_limit(activation: Activation, r: int) -> float:
+    if isinstance(activation, Hermite):  # a constant cancels, and a large one only costs digits
+        activation = hermite(0, *activation.coefficients[1:])
     matched = Setup(activation, p=r, r=r)
     return _stability_limit(matched, _optimum(matched), USUAL)
 
