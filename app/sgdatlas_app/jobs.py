@@ -1,7 +1,10 @@
 """Background work for one plot, where the latest request always wins."""
 
 import asyncio
+import contextlib
 import logging
+import os
+import sys
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +17,17 @@ from sgdatlas.numerics.slices import Job
 
 _log = logging.getLogger(__name__)
 
+
+def _give_way() -> None:
+    """Let the page and the quick jobs go first. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(_HEAVY_NICENESS)
+
+
+_HEAVY_NICENESS = 10
 # A heavy job already uses every core, so they take turns on one thread, whoever asked.
-_HEAVY = ThreadPoolExecutor(1, thread_name_prefix="sgdatlas-heavy")
+_HEAVY = ThreadPoolExecutor(1, thread_name_prefix="sgdatlas-heavy", initializer=_give_way)
 _QUICK = ThreadPoolExecutor(2, thread_name_prefix="sgdatlas-quick")
 # Counted in a job's own work, not on the wall clock, so that a busy server draws no more often.
 _SECONDS_BETWEEN_DRAWS = 0.2

@@ -1,12 +1,12 @@
 """Long work cut into short slices: one mechanism for progress, cancelling and Ctrl-C."""
 
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
@@ -73,14 +73,15 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-@cache
+_own = threading.local()
+
+
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="sgdatlas-core")
-
-
-if hasattr(os, "register_at_fork"):
-    # A forked child inherits the pool but none of its threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    """Each calling thread has its own helpers, which share its priority and serve no one else."""
+    key = threads, os.getpid()  # a forked child inherits a pool but none of its threads
+    if getattr(_own, "key", None) != key:
+        _own.key, _own.pool = key, ThreadPoolExecutor(threads, thread_name_prefix="sgdatlas-core")
+    return _own.pool
 
 
 def side_by_side(
@@ -118,7 +119,5 @@ def side_by_side(
         futures = [_pool(threads).submit(work, deadline) for _ in range(helpers)]
         work(deadline)
         for future in futures:
-            # A helper still queued behind another job's is not worth waiting for.
-            if not future.cancel():
-                future.result()
+            future.result()
         yield sum(done) / total
