@@ -43,6 +43,7 @@ class Dashboard:
 
     def settle(self):
         expect(self.page.locator("[aria-busy=true], .stale")).to_have_count(0)
+        self.page.wait_for_timeout(500)  # a plot's data follows just behind its progress bar
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE

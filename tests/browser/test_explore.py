@@ -84,7 +84,9 @@ def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(visit):
     assert tab.column("diagram_cursor", "x") == [float(gamma)]
     assert not tab.page.evaluate("window.recomputed")
     for colouring in ("Risk", "Escape"):
-        tab.press(colouring)
+        tab.page.get_by_role("region", name="Phase diagram").get_by_role(
+            "button", name=colouring
+        ).click()
         tab.until(lambda cells=cells: tab.column("diagram_cells", "colour") != cells)
         cells = tab.column("diagram_cells", "colour")
 

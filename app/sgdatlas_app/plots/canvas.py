@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import panel as pn
-from bokeh.events import Tap
+from bokeh.events import DoubleTap, Tap
 from bokeh.models import (
     BoxZoomTool,
     ColumnDataSource,
@@ -115,7 +115,8 @@ class Canvas:
             ):
                 pick(x, y)
 
-        self.figure.on_event(Tap, tapped)
+        for kind in (Tap, DoubleTap):  # a quick second click counts as double, wherever it lands
+            self.figure.on_event(kind, tapped)
 
     def label(self, x: str, y: str) -> None:
         """Name the axes. A zoom means nothing in other units, so a new name drops it."""

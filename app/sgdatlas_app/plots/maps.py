@@ -61,7 +61,7 @@ class RegionMap(Canvas):
 class EscapeMap(Canvas):
     LEGEND = (
         ("box", PHASE_COLOURS["out of reach"], "over 10¹²"),
-        ("band", "#31688e", "pale: not trusted"),
+        ("band", "#31688e", "faint: not trusted"),
     )
 
     def __init__(self, on_pick: Callable[[float, float], None]) -> None:
