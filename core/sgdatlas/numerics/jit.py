@@ -15,8 +15,9 @@ from platformdirs import user_cache_path
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough to vectorise sums. "nnan" and "ninf" are left out: they would hide divergence.
-_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+# Fused multiply-adds only. Regrouping sums would make the rounding depend on how a helper happened
+# to be linked, and assuming finite values would hide divergence.
+_FAST_MATH = {"contract"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
 

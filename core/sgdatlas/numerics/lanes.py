@@ -179,7 +179,7 @@ nearest_whole = _primitive(_LANES, _LANES, emit=_llvm("rint"))
 copysign = _primitive(_LANES, _LANES, _LANES, emit=_llvm("copysign"))
 bits_of = _primitive(_BITS, _LANES, emit=lambda builder, x: builder.bitcast(x, _BITS.ir))
 from_bits = _primitive(_LANES, _BITS, emit=lambda builder, bits: builder.bitcast(bits, _LANES.ir))
-# Fast-math would regroup a*b + c; this stays as written.
+# Says which product to fuse, where a*b + c*d would leave it to the compiler.
 multiply_add = _primitive(_LANES, _LANES, _LANES, _LANES, emit=_llvm("fmuladd"))
 
 
