@@ -25,7 +25,7 @@ docs: $(INSTALLED)  ## Rewrite the settings reference and the screenshots.
 	PYTHONPATH=tests $(BIN)/python -m tools.screenshots
 
 pins:  ## Choose new versions for requirements.txt. Needs uv.
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 $(INSTALLED): requirements.txt pyproject.toml

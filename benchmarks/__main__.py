@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import engines, footprint, slider
+from benchmarks import assembly, engines, footprint, slider
 from benchmarks.timing import Line
 
 GROUPS = {
@@ -21,6 +21,7 @@ GROUPS = {
         engines.diagram,
         engines.threads,
         engines.width,
+        assembly.assembly,
         footprint.startup,
         footprint.memory,
         slider.slider,

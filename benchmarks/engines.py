@@ -69,9 +69,21 @@ def lsoda_time(setup: sa.Setup, horizon: float, repeats: int = 3) -> float:
     raise AssertionError("the baseline and the library disagree")
 
 
+def matched_time(setup: sa.Setup, horizon: float, repeats: int = 10) -> float:
+    """Time the library as the baseline is timed, without its default's margin of safety."""
+    exact = sa.theory(setup, horizon, rtol=1e-7).excess_risk
+    for rtol in 10.0 ** -np.arange(2, 5, 0.5):
+        solve = partial(sa.theory, setup, horizon, rtol=rtol)
+        if abs(solve().excess_risk / exact - 1).max() <= 1e-4:
+            return best_time(solve, repeats)
+    raise AssertionError("the library misses its tolerance")
+
+
 def ode() -> Iterator[Line]:
     ours = best_time(partial(sa.theory, COMMITTEE, 1000), repeats=10)
-    yield faster("risk curve to t=1000", ours, lsoda_time(COMMITTEE, 1000), 15)
+    baseline = lsoda_time(COMMITTEE, 1000, repeats=10)
+    yield faster("risk curve to t=1000", ours, baseline, 15)
+    yield faster("the same at the baseline's accuracy", matched_time(COMMITTEE, 1000), baseline, 15)
 
     def curve_time(student: object) -> float:
         setup = sa.Setup(student, p=4, r=2, noise=1e-3)

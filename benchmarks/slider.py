@@ -17,23 +17,20 @@ from browser.server import running
 _MOVES = 21
 # The baseline is this same page with every computation replaced by one that is already done.
 _CONSTANT = """
-import functools, sgdatlas as sa
-from sgdatlas.numerics.slices import Progress
+import sgdatlas as sa
+from sgdatlas_app import feeds
 from sgdatlas_app.cli import cli
-from sgdatlas_app.pages import base, risk_card
 
 curves = [sa.theory(sa.Setup(p=4, r=2, gamma=6, noise=noise), 750) for noise in (1e-3, 2e-3)]
-def constant(*_):
-    curves.reverse()
-    yield Progress(1.0, lambda: curves[0])
-
-real_want, real_curve = base.Feed.want, risk_card.curve_job
-def want(feed, pace, job, *arguments):
-    if job is real_curve:
-        real_want(feed, pace, constant, *arguments)
-    elif feed.fraction == 0:
-        real_want(feed, pace, job, *arguments)
-base.Feed.want = want
+real_want = feeds.Feed.want
+def want(feed, pace, call, then=None):
+    if call and call.computation.name == "theory" and feed.call:
+        curves.reverse()
+        feed.result = curves[0]
+        feed._visit.call_soon(feed._on_change)
+    elif feed.call is None:
+        real_want(feed, pace, call, then)
+feeds.Feed.want = want
 cli()
 """
 _MOVE = """(slider, step) => new Promise((resolve) => {

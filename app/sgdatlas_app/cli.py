@@ -1,5 +1,8 @@
 """The `sgdatlas` command."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,6 +28,66 @@ def main(
     ] = False,
 ) -> None:
     """How SGD learns in high dimensions: theory and exact simulation, live."""
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        typer.echo(message.replace("or overwrite to", "or add --overwrite to"), err=True)
+        raise typer.Exit(1) from None
+
+
+@cli.command()
+def run(
+    study: Annotated[Path, typer.Argument(help="A study file, in TOML.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The result. By default, the study's name with .nc."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the size and the cost, and stop.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask scheduler.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace whatever the output holds.")
+    ] = False,
+) -> None:
+    """Run a study. If it is interrupted, the same command resumes it."""
+    from sgdatlas_app import commands
+
+    with _one_line_errors():
+        if dry_run:
+            return commands.describe_study(study)
+        status = commands.run_study(study, output or study.with_suffix(".nc"), overwrite, scheduler)
+    raise typer.Exit(status)
+
+
+@cli.command()
+def plot(
+    result: Annotated[Path, typer.Argument(help="A result, in NetCDF.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .pdf, .svg or .png. By default, a PDF beside it."),
+    ] = None,
+    y: Annotated[str | None, typer.Option("--y", help="The variable to draw.")] = None,
+    x: Annotated[str | None, typer.Option("--x", help="Draw curves along this dimension.")] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Fix a dimension at its nearest value."),
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="By default, the study's title.")] = None,
+) -> None:
+    """Draw a result as a figure for a paper."""
+    from sgdatlas_app import commands
+
+    with _one_line_errors():
+        commands.plot_result(result, output or result.with_suffix(".pdf"), y, x, at or [], title)
 
 
 @cli.command()

@@ -13,8 +13,7 @@ from sgdatlas.model.catalogue import STUDENT, TEACHER
 from sgdatlas.model.link import Link
 from sgdatlas.model.settings import Choice, Number, Setting
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
-from sgdatlas.online import phases
-from sgdatlas.online.limits import LIMITS
+from sgdatlas.online import computations, phases
 from sgdatlas.online.stability import stable_gamma
 
 MAX_PINS = 6
@@ -67,7 +66,7 @@ class State(param.Parameterized):
     runs: Any = Field(settings.RUNS, 15, label="SGD runs", high=64)
 
     page: Any = _view(
-        "page", "Page", "The page on show.", "explore", "dynamics", "escape", "limits"
+        "page", "Page", "The page on show.", "explore", "dynamics", "escape", "limits", "results"
     )
     source: Any = Field(phases.METHOD, "ode", name="source")
     colour: Any = _view("colour", "Colour by", "What the cells show.", "phase", "risk", "escape")
@@ -102,25 +101,14 @@ class State(param.Parameterized):
     rate_scaling: Any = _view(
         "rate_scaling", "γ against d", "How γ scales with d.", "matched", "fixed", "power"
     )
-    rate_power: Any = Field(
-        Number("rate_power", "γ falls as d^", "The chosen power of d.", 0, 2), 0.5
-    )
-    patience: Any = Field(
-        Number(
-            "patience",
-            "Steps per run",
-            "How long an SGD escape may be expected to take.",
-            1e4,
-            1e10,
-        ),
-        2e6,
-    )
+    rate_power: Any = Field(computations.RATE_POWER, 0.5)
+    patience: Any = Field(computations.MOST_STEPS, 2e6, name="patience")
     exponents: Any = _view("exponents", "Exponents", "Which activations to fit.", "all", "current")
 
     limits_view: Any = _view(
         "limits_view", "View", "The Limits page's view.", "limits", "scaling", "mean-field"
     )
-    limit: Any = _view("limit", "Limit", "The limit that SGD approaches.", *LIMITS)
+    limit: Any = Field(computations.LIMIT, "classical")
     limits_activation: Any = _view(
         "limits_activation",
         "Activation",
@@ -133,12 +121,8 @@ class State(param.Parameterized):
     limits_noise: Any = Field(
         settings.NOISE, 0.1, name="limits_noise", help="Δ on the Limits page.", high=10
     )
-    delta: Any = Field(
-        Number("delta", "Rate power δ", "γ shrinks as d to this power.", -1.25, 0.75), 0.25
-    )
-    kappa: Any = Field(
-        Number("kappa", "Width power κ", "p grows as d to this power.", 0, 0.75), 0.25
-    )
+    delta: Any = Field(computations.DELTA, 0.25)
+    kappa: Any = Field(computations.KAPPA, 0.25)
     units: Any = Field(
         settings.P, 400, name="units", label="Units p", help="Units in the mean field.", low=2
     )

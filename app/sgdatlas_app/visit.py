@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from bokeh.document import Document
 from tornado.websocket import WebSocketClosedError
@@ -22,6 +23,7 @@ class BrowserVisit:
         request = getattr(context, "request", None)
         arguments = request.arguments if request else {}
         self.query = {name: texts[-1].decode(errors="replace") for name, texts in arguments.items()}
+        self.export: Future[str] | None = None  # one at a time, so that others get a turn
         self.on_phone = bool(request and "Mobi" in request.headers.get("User-Agent", ""))
 
     def is_connected(self) -> bool:

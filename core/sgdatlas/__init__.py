@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from sgdatlas.online.mean_field import mean_field
     from sgdatlas.online.phases import phase_diagram
     from sgdatlas.online.stability import critical_gamma
+    from sgdatlas.studies.result_files import load, save
+    from sgdatlas.studies.sweeps import sweep
 
 __all__ = [
     "Overlaps",
@@ -27,9 +29,12 @@ __all__ = [
     "formula",
     "hermite",
     "link",
+    "load",
     "mean_field",
     "phase_diagram",
+    "save",
     "simulate",
+    "sweep",
     "theory",
 ]
 
@@ -41,16 +46,19 @@ _HOMES = {
     "formula": "model.formula",
     "hermite": "model.activations",
     "link": "model.link",
+    "load": "studies.result_files",
     "mean_field": "online.mean_field",
     "phase_diagram": "online.phases",
+    "save": "studies.result_files",
     "simulate": "online.curves",
+    "sweep": "studies.sweeps",
     "theory": "online.curves",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("sgdatlas.online.results").package_version()
+        return import_module("sgdatlas.model.results").package_version()
     if name not in _HOMES:
         raise AttributeError(f"module 'sgdatlas' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"sgdatlas.{_HOMES[name]}"), name)

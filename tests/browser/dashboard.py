@@ -68,6 +68,25 @@ class Dashboard:
         self.page.get_by_role("combobox", name=label).click()
         self.page.get_by_role("listbox").get_by_text(option, exact=True).click()
 
+    def open_export(self, card):
+        region = self.page.get_by_role("region", name=card, exact=True)
+        region.get_by_role("button", name="Export").click()
+        expect(region.get_by_role("dialog")).to_be_visible()
+        return region.get_by_role("dialog")
+
+    def download(self, line, kind, folder):
+        with self.page.expect_download() as made:
+            self.page.get_by_role("group", name=line).get_by_role("button", name=kind).click()
+        made.value.save_as(path := folder / made.value.suggested_filename)
+        return path
+
+    def export_every_figure(self, folder):
+        for card in self.page.locator(".frame:visible:has(.bk-Canvas)").all():
+            dialog = self.open_export(title := card.get_attribute("aria-label"))
+            assert "sa." in dialog.get_by_label("Python script").input_value()
+            assert title in self.download("Figure", "SVG", folder).read_text(encoding="utf-8")
+            self.page.keyboard.press("Escape")
+
     def column(self, source, column):
         """Return what the browser holds for one column of a plot, with None for NaN."""
         script = f"""([name, column]) => JSON.parse(JSON.stringify(

@@ -11,13 +11,15 @@ def curve(tab, plot, name):
     return tab.column(source, "x")[index], tab.column(source, "y")[index]
 
 
-def open_view(tab, name, card):
+def open_view(tab, name, card, folder):
+    tab.settle()
+    tab.export_every_figure(folder)
     tab.press(name)
     expect(tab.page.get_by_role("region", name=card)).to_be_visible()
     tab.settle()
 
 
-def test_the_escape_page(visit):
+def test_the_escape_page(visit, tmp_path):
     tab = visit("page=escape&patience=1e5&noise=0")
     d, samples = curve(tab, "answers", "diffusion")
     start = sa.Overlaps(M=[[1e9**-0.5]])
@@ -31,7 +33,7 @@ def test_the_escape_page(visit):
     expect(tab.page.get_by_text("do not trust the diffusion there")).to_be_visible()
     assert float(tab.box("Learning rate γ").input_value()) == pytest.approx(0.6, rel=0.1)
 
-    open_view(tab, "Paths and drift", "Drift")
+    open_view(tab, "Paths and drift", "Drift", tmp_path)
     expect(tab.page.get_by_text("This γ is above: m = 1 repels")).to_be_visible()
     tab.type("Dimension d", "30")
     tab.choose("Activation", "k* = 3: He₃")
@@ -39,22 +41,23 @@ def test_the_escape_page(visit):
     expect(tab.page.get_by_text("of 800 runs had not escaped")).to_be_visible()
     assert tab.column("fan_curves", "name").count("SGD") == 24
 
-    open_view(tab, "Speed-ups", "The oracle and smoothing")
+    open_view(tab, "Speed-ups", "The oracle and smoothing", tmp_path)
     assert (
         curve(tab, "methods", "smoothed loss, best γ")[1][0]
         < curve(tab, "methods", "plain SGD, best γ")[1][0]
     )
     expect(tab.page.get_by_text("32 units save a factor of")).to_be_visible()
+    tab.export_every_figure(tmp_path)
 
 
-def test_the_limits_page(visit):
+def test_the_limits_page(visit, tmp_path):
     tab = visit("page=limits")
     tab.page.mouse.click(*tab.pixel("limits", 0.5, -0.5))
     expect(tab.sentence).to_contain_text("Mean-field")
     expect(tab.page.get_by_text("p = 32", exact=True)).to_be_visible()
     assert np.all(np.diff(tab.column("distance_points", "y")) < 0)
 
-    open_view(tab, "Scaling with d", "The floor")
+    open_view(tab, "Scaling with d", "The floor", tmp_path)
     for delta, name in [(-0.25, "Plateau"), (-0.5, "Bad learning"), (-1, "No ODE")]:
         tab.page.mouse.click(*tab.pixel("scaling", delta, 0.25))
         expect(tab.sentence).to_contain_text(name)
@@ -63,8 +66,9 @@ def test_the_limits_page(visit):
         assert len(tab.column("scaled_points", "y")) > 20
     assert tab.address["delta"] == "-1"
 
-    open_view(tab, "Mean field", "Density of units")
+    open_view(tab, "Mean field", "Density of units", tmp_path)
     assert len(tab.column("density_maps", "frame")) == 101
     assert tab.column("field_risk_curves", "name") == ["mean field", "d = ∞"]
     tab.slider("Moment").press("End")
     assert tab.page.evaluate("Bokeh.documents[0].get_model_by_name('field_frame').group") == 100
+    tab.export_every_figure(tmp_path)

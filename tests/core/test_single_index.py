@@ -7,9 +7,10 @@ from scipy import integrate, stats
 import sgdatlas as sa
 from sgdatlas.numerics.slices import finish
 from sgdatlas.online import complexity, diffusion, single_index
-from sgdatlas.online.complexity import Family
 from sgdatlas.online.exponents import fit_power_law
+from sgdatlas.online.family import Family
 from sgdatlas.online.scalar_chain import smoothed_slope
+from sgdatlas.online.trials import affordable, run_trials, tuned
 
 M = np.linspace(-0.9, 0.9, 7)
 
@@ -87,7 +88,7 @@ def test_the_fit_is_unbiased_under_censoring_and_its_interval_covers():
 def test_fitted_exponents_agree_with_the_theory(name):
     family = Family(name, 1, 100)
     family = family._replace(gamma=family.suitable_gamma(), power=family.matched_power)
-    found = finish(complexity.run_trials(complexity.affordable(family, name, 3e6)[-5:], 96))
+    found = finish(run_trials(affordable(family, 3e6)[-5:], 96))
     d = found.d.values
     fit = fit_power_law(d, found.samples.values, found.horizon.values)
     predicted = np.polyfit(np.log(d), np.log(family.predicted(d)), 1)[0]
@@ -118,8 +119,8 @@ def test_smoothing_check_value():
 
 def test_smoothing_beats_plain_sgd_each_at_its_best_rate():
     family, d = Family("he3", 1, 100), 512
-    trials = [complexity.tuned(family, d, 1e7, smoothed) for smoothed in (False, True)]
-    plain, smoothed = finish(complexity.run_trials(trials, 32)).samples.values.T
+    trials = [tuned(family, d, 1e7, smoothed) for smoothed in (False, True)]
+    plain, smoothed = finish(run_trials(trials, 32)).samples.values.T
     assert np.sort(smoothed)[-4] < np.sort(plain)[3] / 10
 
 

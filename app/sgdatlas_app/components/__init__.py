@@ -53,8 +53,9 @@ class Card(_Element):
     flowing = param.Boolean(False, doc="The body is text that sets its own height.")
     progress = param.Number(1.0)
     stale = param.Boolean(False)
+    exports = param.Boolean(False, doc="Offer the export dialog, which asks by messages.")
 
-    _esm = _HERE / "card.js"
+    _esm = "\n".join((_HERE / name).read_text("utf-8") for name in ("export.js", "card.js"))
 
 
 class Sentence(_Element):
@@ -78,6 +79,25 @@ class Player(_Element):
     filter_name = param.String()
 
     _esm = _HERE / "player.js"
+
+
+class Upload(_Element):
+    """A file chooser that refuses a large file before sending it. `on_file(name, base64)`."""
+
+    label = param.String()
+    largest = param.Number(doc="In bytes.")
+
+    _esm = _HERE / "upload.js"
+
+    def __init__(self, on_file: Callable[[str, str], None], **params: Any) -> None:
+        super().__init__(**params)
+        self._on_file = on_file
+
+    def complain(self, error: str) -> None:
+        self._send_msg({"error": error})
+
+    def _handle_msg(self, data: Any) -> None:
+        self._on_file(str(data["name"]), str(data["base64"]))
 
 
 class Window(_Element):

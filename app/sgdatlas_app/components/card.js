@@ -9,6 +9,7 @@ export function render({model}) {
     <p class="note"></p>`
   const part = (selector) => card.querySelector(selector)
   part(".controls").append(...model.get_child("controls"))
+  if (model.exports) part(".controls").append(exportButton(model, card))
   if (model.body) part(".body").append(model.get_child("body"))
 
   const legendEntry = ([shape, colour, label]) => {

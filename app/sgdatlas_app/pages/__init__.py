@@ -5,10 +5,12 @@ from sgdatlas_app.pages.dynamics import DynamicsPage
 from sgdatlas_app.pages.escape import EscapePage
 from sgdatlas_app.pages.explore import ExplorePage
 from sgdatlas_app.pages.limits import LimitsPage
+from sgdatlas_app.pages.results import ResultsPage
 
 PAGES: dict[str, type[Page]] = {
     "explore": ExplorePage,
     "dynamics": DynamicsPage,
     "escape": EscapePage,
     "limits": LimitsPage,
+    "results": ResultsPage,
 }

@@ -1,15 +1,14 @@
-"""What a page is, and how its cards follow their computations."""
+"""What a page is, and how its cards are laid out."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import panel as pn
 from panel.viewable import Viewable
 
-from sgdatlas.numerics.slices import Job
-from sgdatlas_app.components import Card
+from sgdatlas_app.cards import PlotCard
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import Latest, Pace
+from sgdatlas_app.feeds import Feed
 from sgdatlas_app.plots.canvas import Canvas
 from sgdatlas_app.sidebar import sidebar
 from sgdatlas_app.state import options_of
@@ -23,36 +22,14 @@ _STACKED = """
 """
 
 
-class Feed:
-    """The newest result of one computation, or None while there is none for the current input."""
-
-    def __init__(self, visit: BrowserVisit, on_change: Callable[[], None]) -> None:
-        self.result: Any = None
-        self.fraction = 0.0
-        self.error = ""
-        self._on_change = on_change
-        self._latest = Latest(visit, lambda error: self._receive(None, 1.0, error))
-
-    def want(self, pace: Pace, job: Callable[..., Job[Any]], *arguments: Hashable) -> None:
-        """Compute `job(*arguments)`, unless that is what this feed has or is getting."""
-        if self._latest.submit((job, arguments), lambda: job(*arguments), self._receive, pace):
-            self.result, self.fraction, self.error = None, 0.0, ""
-
-    def stop(self) -> None:
-        self._latest.stop()
-
-    def _receive(self, result: Any, fraction: float, error: str = "") -> None:
-        self.result, self.fraction, self.error = result, fraction, error
-        self._on_change()
-
-
 class Page:
     title: ClassVar[str]
     view: Viewable
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         self.controls, self.state, self._visit = controls, controls.state, visit
-        self._feeds: list[Feed] = []
+        self.feeds: list[Feed] = []
+        self.cards: dict[str, PlotCard] = {}
 
     def refresh(self) -> None:
         """Ask for whatever the state now needs, and draw what is already known."""
@@ -62,17 +39,18 @@ class Page:
         return sidebar(self.controls)
 
     def stop(self) -> None:
-        for feed in self._feeds:
+        for feed in self.feeds:
             feed.stop()
 
-    def feed(self, on_change: Callable[[], None]) -> Feed:
-        self._feeds.append(Feed(self._visit, on_change))
-        return self._feeds[-1]
+    def feed(self, label: str, on_change: Callable[[], None]) -> Feed:
+        """`label` names the result in exports."""
+        self.feeds.append(Feed(label, self._visit, on_change))
+        return self.feeds[-1]
 
-    def card(self, title: str, plot: Canvas, *controls: Viewable, **params: Any) -> Card:
-        if self._visit.on_phone:
-            plot.figure.toolbar.active_drag = None  # a swipe has to scroll the page
-        return Card(title=title, body=plot.pane, controls=list(controls), progress=0, **params)
+    def card(self, title: str, plot: Canvas, *controls: Viewable, **params: Any) -> PlotCard:
+        card = PlotCard(title, plot, controls, self.state, self._visit, **params)
+        self.cards[plot.figure.name] = card
+        return card
 
 
 class Stage:
@@ -121,15 +99,6 @@ class TabbedPage(Page):
 
     def stop(self) -> None:
         self._stage.stop()
-
-
-def report(card: Card, *feeds: Feed, note: str = "") -> None:
-    """Show how far the feeds are. The plot is out of date until the first has a result."""
-    card.param.update(
-        progress=min(feed.fraction for feed in feeds),
-        stale=feeds[0].result is None,
-        note=next((feed.error for feed in feeds if feed.error), note),
-    )
 
 
 def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:

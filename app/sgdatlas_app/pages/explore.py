@@ -3,24 +3,21 @@
 from functools import partial
 from typing import Any
 
+from sgdatlas.online.computations import ESCAPE_SCAN, PHASE_DIAGRAM
 from sgdatlas.online.events import default_overlap_threshold
-from sgdatlas.online.phases import default_rates, default_widths, diagram_job
-from sgdatlas.online.summaries import escape_scan_job
+from sgdatlas.online.phases import default_rates, default_widths
 from sgdatlas_app.components import Sentence
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import AT_ONCE, IN_BACKGROUND, SOON
-from sgdatlas_app.pages.base import Page, grid, report
+from sgdatlas_app.pages.base import Page, grid
 from sgdatlas_app.pages.risk_card import RiskCard
 from sgdatlas_app.plots import diagram, escape
 from sgdatlas_app.plots.canvas import PHASE_COLOURS, number
+from sgdatlas_app.scheduler import AT_ONCE, IN_BACKGROUND, SOON
 from sgdatlas_app.verdict import explain
 from sgdatlas_app.visit import BrowserVisit
 
-_ESCAPE_STARTS = 15
 _ODE_DIMENSIONS = tuple(round(10 ** (half / 2)) for half in range(3, 13))
 _SGD_DIMENSIONS = _ODE_DIMENSIONS[:5]
-# Stating each cell's error would double the wait. The risk curve states the current one's.
-_diagram_job = partial(diagram_job, with_error=False)
 
 
 class ExplorePage(Page):
@@ -45,10 +42,10 @@ class ExplorePage(Page):
         )
         self._risk = RiskCard(self, "risk")
         self._sentence = Sentence(stale=True)
-        self._diagram = self.feed(self._draw_diagram)
-        self._cell = self.feed(self._draw_sentence)
-        self._escape_by_ode = self.feed(self._draw_escape)
-        self._escape_by_sgd = self.feed(self._draw_escape)
+        self._diagram = self.feed("Diagram", self._draw_diagram)
+        self._cell = self.feed("Cell", self._draw_sentence)
+        self._escape_by_ode = self.feed("ODE", self._draw_escape)
+        self._escape_by_sgd = self.feed("SGD", self._draw_escape)
         self.view = grid(
             "minmax(0, 1fr) minmax(0, 1fr)",
             "minmax(0, 1fr) minmax(0, 1fr) auto",
@@ -62,19 +59,15 @@ class ExplorePage(Page):
         state, setup, budget = self.state, self.state.setup(), self.state.samples_per_dim
         self._risk.refresh()
         by_ode = state.source == "ode"
-        self._cell.want(
-            AT_ONCE if by_ode else SOON,
-            _diagram_job,
-            setup,
-            (setup.gamma,),
-            (setup.p,),
-            budget,
-            state.source,
-        )
-        # γ and p are the diagram's axes. With them fixed here, moving them recomputes nothing.
-        rates, widths = tuple(default_rates(setup)), tuple(default_widths(setup, int(state.widest)))
+        # Stating each cell's error would double the wait. The risk curve states the current one's.
         whole = setup.replace(gamma=1.0, p=1)
-        self._diagram.want(SOON, _diagram_job, whole, rates, widths, budget, state.source)
+        cells = partial(
+            PHASE_DIAGRAM, whole, samples_per_dim=budget, method=state.source, with_error=False
+        )
+        self._cell.want(AT_ONCE if by_ode else SOON, cells(gamma=[setup.gamma], p=[setup.p]))
+        # γ and p are the diagram's axes, so moving them recomputes nothing.
+        rates, widths = tuple(default_rates(setup)), tuple(default_widths(setup, int(state.widest)))
+        self._diagram.want(SOON, cells(gamma=rates, p=widths))
 
         axis = state.escape_axis
         scans: dict[str, tuple[tuple[Any, ...], tuple[Any, ...]]] = {
@@ -85,12 +78,11 @@ class ExplorePage(Page):
         feeds = {"ode": self._escape_by_ode, "sgd": self._escape_by_sgd}
         for (method, feed), values in zip(feeds.items(), scans[axis], strict=True):
             varied = setup.replace(**{axis: values[0]})
-            feed.want(
-                IN_BACKGROUND, escape_scan_job, varied, axis, values, budget, method, _ESCAPE_STARTS
-            )
+            scan = {"axis": axis, "values": values, "samples_per_dim": budget, "method": method}
+            feed.want(IN_BACKGROUND, ESCAPE_SCAN(varied, **scan))
 
         self._diagram_plot.point_at(setup.gamma, setup.p)
-        self._escape_plot.point_at(getattr(state, axis))
+        self._escape_plot.mark(getattr(state, axis))
         self._draw_diagram()
         self._draw_escape()
         self._draw_sentence()
@@ -107,7 +99,7 @@ class ExplorePage(Page):
             ):
                 note = "The current γ and p are outside the diagram. Click a cell to return."
         self._diagram_card.legend = diagram.LEGENDS[state.colour]
-        report(self._diagram_card, self._diagram, note=note)
+        self._diagram_card.report(self._diagram, note=note)
 
     def _draw_escape(self) -> None:
         state, ode, sgd = self.state, self._escape_by_ode, self._escape_by_sgd
@@ -117,7 +109,7 @@ class ExplorePage(Page):
             )
         cosine = default_overlap_threshold(state.r)
         note = f"Escaped: every teacher has a student unit at |cosine| ≥ {cosine:g}."
-        report(self._escape_card, ode, sgd, note=note)
+        self._escape_card.report(ode, sgd, note=note)
 
     def _draw_sentence(self) -> None:
         cell = self._cell.result

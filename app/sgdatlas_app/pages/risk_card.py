@@ -1,28 +1,35 @@
 """The risk curve of the current problem, with its SGD runs and the pinned curves."""
 
+from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from sgdatlas import Setup
+from sgdatlas.model.computation import Call
 from sgdatlas.model.setup import time_of_budget
-from sgdatlas.numerics.slices import Job, Progress, as_part, known
-from sgdatlas.online.curves import simulation_job, theory_job, time_grid
+from sgdatlas.online.computations import SIMULATE, THEORY
+from sgdatlas.online.curves import time_grid, times_to_blow_up
 from sgdatlas.online.phases import DEFAULT_TARGET
 from sgdatlas.online.scales import null_risk
-from sgdatlas_app.jobs import AT_ONCE, IN_BACKGROUND
-from sgdatlas_app.pages.base import Page, report
+from sgdatlas_app.feeds import Feed
+from sgdatlas_app.pages.base import Page
 from sgdatlas_app.plots import risk
 from sgdatlas_app.plots.canvas import REFERENCE
-from sgdatlas_app.state import FIELDS
+from sgdatlas_app.scheduler import AT_ONCE, IN_BACKGROUND
+from sgdatlas_app.state import FIELDS, MAX_PINS
 
 _POINTS_BETWEEN_SGD_MARKS = 5
 _SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "student": "σ", "teacher": "σ*"}
 
 
 class RiskCard:
-    def __init__(self, page: Page, name: str) -> None:
+    def __init__(self, page: Page, name: str, on_change: Callable[[], None] = lambda: None) -> None:
+        def changed() -> None:
+            self._draw()
+            on_change()
+
         self._state, controls = page.state, page.controls
         self.plot = risk.RiskPlot(name)
         self._clear = controls.button("Unpin all", lambda: self._state.param.update(pins=()))
@@ -33,54 +40,49 @@ class RiskCard:
             controls.button("Pin", self._state.pin),
             controls.toggle("clock", {"Samples": "samples", "Time t": "t"}),
         )
-        self.theory, self.runs, self._pinned = (page.feed(self._draw) for _ in range(3))
+        self.theory, self.runs = page.feed("ODE", changed), page.feed("SGD", changed)
+        self._pinned = [page.feed(f"Pin {n + 1}", self._draw) for n in range(MAX_PINS)]
 
     def refresh(self) -> None:
         state, setup = self._state, self._state.setup()
         horizon = time_of_budget(setup, state.samples_per_dim)
-        marks = tuple(time_grid(horizon)[::_POINTS_BETWEEN_SGD_MARKS])
-        self.theory.want(AT_ONCE, curve_job, setup, horizon)
-        self.runs.want(IN_BACKGROUND, simulation_job, setup, marks, state.runs)
-        pins = tuple((state.setup(**pin), pin["samples_per_dim"]) for pin in state.pins)
-        self._pinned.want(AT_ONCE, _pins_job, pins)
-        self._clear.visible = bool(pins)
+        marks = time_grid(horizon)[::_POINTS_BETWEEN_SGD_MARKS]
+        _want_curve(self.theory, setup, horizon, with_error=True)
+        self.runs.want(IN_BACKGROUND, SIMULATE(setup, t=marks, runs=state.runs))
+        for feed, pin in zip_longest(self._pinned, state.pins):
+            if pin is None:
+                feed.want(AT_ONCE, None)
+            else:
+                pinned = state.setup(**pin)
+                _want_curve(feed, pinned, time_of_budget(pinned, pin["samples_per_dim"]), False)
+        self._clear.visible = bool(state.pins)
         self._draw()
 
     def _draw(self) -> None:
         state, theory, runs = self._state, self.theory.result, self.runs.result
-        labels = [_differences(pin, state.problem()) for pin in state.pins]
-        pins = list(zip(labels, self._pinned.result or [], strict=False))
+        curves = [feed.finished for feed in self._pinned]
+        pins = [
+            (_differences(pin, state.problem()), curve)
+            for pin, curve in zip(state.pins, curves, strict=False)
+            if curve is not None
+        ]
         # Until the new curve comes, the old picture fades. Repainting it would delay the new one.
-        if theory is not None and self.plot.is_new(theory, runs, self._pinned.result, state.clock):
+        if theory is not None and self.plot.is_new(theory, runs, *curves, state.clock):
             target = DEFAULT_TARGET * null_risk(state.setup())
             self.plot.show(theory, runs, pins, state.clock, target)
         self.card.legend = risk.LEGEND + [("line", REFERENCE, "pinned")] * bool(pins)
-        report(
-            self.card,
-            self.theory,
-            self.runs,
-            self._pinned,
-            note=_divergence_note(theory, runs) or _error_note(theory),
-        )
+        note = _divergence_note(theory, runs) or _error_note(theory)
+        self.card.report(self.theory, self.runs, *self._pinned, note=note)
 
 
-def curve_job(setup: Setup, horizon: float, with_error: bool = True) -> Job[xr.Dataset]:
-    """The ODE's curve. One that diverges is solved again up to there, so that it fills the plot."""
-    whole = yield from as_part(theory_job(setup, horizon, with_error=with_error), 0, 1)
-    if whole.diverged and whole.end_time > 0:
-        last_moments = 1 - np.geomspace(0.04, 1e-3, 20)
-        times = float(whole.end_time) * np.append(time_grid(0.95), [*last_moments, 1.001])
-        yield from theory_job(setup, times, with_error=False)
-    else:
-        yield known(1.0, whole)
+def _want_curve(feed: Feed, setup: Setup, horizon: float, with_error: bool) -> None:
+    """A curve that diverges is solved again up to there, so that it fills the plot."""
 
+    def closer(curve: xr.Dataset) -> Call | None:
+        times = times_to_blow_up(curve)
+        return None if times is None else THEORY(setup, t=times, with_error=False)
 
-def _pins_job(pins: tuple[tuple[Setup, float], ...]) -> Job[list[xr.Dataset]]:
-    curves: list[xr.Dataset] = []
-    for setup, budget in pins:
-        job, done = curve_job(setup, time_of_budget(setup, budget), False), len(curves) / len(pins)
-        curves.append((yield from as_part(job, done, 1 / len(pins), curves.copy)))
-    yield Progress(1.0, curves.copy)
+    feed.want(AT_ONCE, THEORY(setup, t=horizon, with_error=with_error), closer)
 
 
 def _differences(pin: dict[str, Any], current: dict[str, Any]) -> str:

@@ -1,7 +1,8 @@
 """What all plots share: colours, a figure, and ranges that respect the reader's zoom."""
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bokeh.models import (
     ColumnDataSource,
     CustomJSTicker,
     CustomJSTickFormatter,
+    FixedTicker,
     PanTool,
     Range1d,
     ResetTool,
@@ -33,6 +35,7 @@ PHASE_COLOURS = {
     "out of reach": "#a9a9b4",
     "diverged": "#a83c14",
 }
+ON_SCREEN_ONLY = "on screen only"  # tags a cursor, which an exported figure leaves out
 
 # Bokeh's own log ticks crowd, and label 500 as 10³, when an axis spans about one decade.
 _LOG_TICKS = """
@@ -98,13 +101,16 @@ class Canvas:
     def source(self, name: str, *columns: str) -> ColumnDataSource:
         return ColumnDataSource({column: [] for column in columns}, name=name)
 
-    def add_cursor(self) -> ColumnDataSource:
-        """Return the source of a ring that shows on any colour."""
-        cursor = self.source(f"{self.figure.name}_cursor", "x", "y")
+    def add_cursor(self) -> None:
+        """Add a ring that shows on any colour, for `point_at`."""
+        self._cursor = self.source(f"{self.figure.name}_cursor", "x", "y")
         for width, colour in ((6, INK), (3, "white")):
             ring = {"size": 17, "fill_color": None, "line_color": colour, "line_width": width}
-            self.figure.scatter("x", "y", source=cursor, **ring)
-        return cursor
+            self.figure.scatter("x", "y", source=self._cursor, tags=[ON_SCREEN_ONLY], **ring)
+
+    def point_at(self, x: float, y: float) -> None:
+        if self._cursor.data != (place := {"x": [x], "y": [y]}):
+            self._cursor.data = place
 
     def on_tap(self, pick: Callable[[float, float], None]) -> None:
         def tapped(event: Any) -> None:
@@ -125,8 +131,8 @@ class Canvas:
             (plot.xaxis[0], plot.x_range, x),
             (plot.yaxis[0], plot.y_range, y),
         ):
-            if axis.axis_label != text:
-                axis.axis_label = text
+            if axis.axis_label != literal(text):
+                axis.axis_label = literal(text)
                 span.update(start=span.reset_start, end=span.reset_end)
 
     def frame(self, x: tuple[float, float], y: tuple[float, float]) -> None:
@@ -165,13 +171,18 @@ def linear_span(arrays: Iterable[ArrayLike], margin: float = 0.1) -> tuple[float
     return float(values.min() - room), float(values.max() + room)
 
 
-def log_edges(centres: ArrayLike) -> Any:
-    logs = np.log(np.asarray(centres))
-    middles = (logs[1:] + logs[:-1]) / 2
-    return np.exp([2 * logs[0] - middles[0], *middles, 2 * logs[-1] - middles[-1]])
+def literal(text: str) -> str:
+    """Break up the marks between which Bokeh would typeset a label as TeX."""
+    return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\N{ZERO WIDTH SPACE}", text)
+
+
+def name_ticks(axis: Any, names: Mapping[Any, str]) -> None:
+    labels = {place: literal(name) for place, name in names.items()}
+    if getattr(axis.ticker, "ticks", None) != list(names) or axis.major_label_overrides != labels:
+        axis.update(ticker=FixedTicker(ticks=list(names)), major_label_overrides=labels)
 
 
 def number(value: float, infinite: str = "never") -> str:
     if math.isinf(value):
         return infinite
-    return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.3g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.3g}"

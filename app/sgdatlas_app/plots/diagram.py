@@ -12,15 +12,15 @@ from bokeh.palettes import Viridis256
 from sgdatlas.numerics.jit import Array
 from sgdatlas_app.plots.canvas import (
     INK,
+    ON_SCREEN_ONLY,
     PHASE_COLOURS,
     Canvas,
-    log_edges,
     log_span,
     log_ticks,
     number,
 )
+from sgdatlas_app.plots.grid import EDGES, UNKNOWN, cells_between, edges_of
 
-_UNKNOWN = "#8882"
 _NOT_ESCAPED = PHASE_COLOURS["out of reach"]
 _CRITICAL = ("diamond", "#ffffff", "critical γ")
 _DIVERGED = ("box", PHASE_COLOURS["diverged"], "diverged")
@@ -39,9 +39,8 @@ class DiagramPlot(Canvas):
         super().__init__("diagram")
         self._on_pick = on_pick
         self._diagram: xr.Dataset | None = None
-        edges = ("left", "right", "bottom", "top")
         self._cells = self.source(
-            "diagram_cells", *edges, "colour", "gamma", "p", "phase", "risk", "escape"
+            "diagram_cells", *EDGES, "colour", "gamma", "p", "phase", "risk", "escape"
         )
         self._names = self.source("diagram_names", "gamma", "p", "name", "colour")
         self._critical = self.source("diagram_critical", "gamma", "p")
@@ -49,7 +48,7 @@ class DiagramPlot(Canvas):
         self.label("learning rate γ", "width p")
         plot.grid.visible, plot.yaxis.ticker = False, FixedTicker(ticks=[])
         cells = plot.quad(
-            **{edge: edge for edge in edges}, color="colour", line_width=0.6, source=self._cells
+            **{edge: edge for edge in EDGES}, color="colour", line_width=0.6, source=self._cells
         )
         plot.line(
             "gamma", "p", source=self._critical, color=INK, line_dash="dotted", line_width=1.5
@@ -69,11 +68,12 @@ class DiagramPlot(Canvas):
         fit = "text.text_font_size = `${Math.min(18, cb_obj.inner_width / 30)}px`"
         plot.js_on_change("inner_width", CustomJS(args={"text": names.glyph}, code=fit))
         self._hairs = [
-            Span(dimension=way, line_color=INK, line_alpha=0.6) for way in ("height", "width")
+            Span(dimension=way, line_color=INK, line_alpha=0.6, tags=[ON_SCREEN_ONLY])
+            for way in ("height", "width")
         ]
         for hair in self._hairs:
             plot.add_layout(hair)
-        self._cursor = self.add_cursor()
+        self.add_cursor()
         self._scale = LogColorMapper(palette=list(_PALETTE), low=1, high=10)
         self._bar = ColorBar(
             color_mapper=self._scale, height=10, visible=False, padding=8, **log_ticks()
@@ -84,17 +84,16 @@ class DiagramPlot(Canvas):
         plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, limit=1, visible=False))
         self.on_tap(self._tapped)
 
-    def point_at(self, gamma: float, p: int) -> None:
-        if [hair.location for hair in self._hairs] != [gamma, p]:
-            self._cursor.data = {"x": [gamma], "y": [p]}
-        self._hairs[0].location, self._hairs[1].location = gamma, p
+    def point_at(self, x: float, y: float) -> None:
+        super().point_at(x, y)
+        self._hairs[0].location, self._hairs[1].location = x, y
 
     def show(self, diagram: xr.Dataset, colour_by: str, clock: str) -> None:
         if not self.is_new(diagram, colour_by, clock):
             return
         self._diagram = diagram
         rates, widths = diagram.gamma.values, diagram.p.values
-        across, up = log_edges(rates), log_edges(widths)
+        across, up = edges_of(rates), edges_of(widths)
         self.frame((across[0], across[-1]), (up[0], up[-1]))
         self.figure.yaxis.ticker.ticks = widths.tolist()
 
@@ -104,7 +103,7 @@ class DiagramPlot(Canvas):
         if clock == "samples":
             escapes = escapes / diagram.horizon.values * diagram.samples_per_dim
         unit = "n/d" if clock == "samples" else "t"
-        colours = np.vectorize(lambda phase: PHASE_COLOURS.get(phase, _UNKNOWN))(phases)
+        colours = np.vectorize(lambda phase: PHASE_COLOURS.get(phase, UNKNOWN))(phases)
         self._bar.visible = colour_by != "phase"
         if colour_by == "risk":
             floored = np.maximum(risks, _LOWEST_RISK * diagram.target_risk)
@@ -112,14 +111,8 @@ class DiagramPlot(Canvas):
         elif colour_by == "escape":
             colours = self._shade(escapes, phases, f"escape time, in {unit}")
 
-        column, row = (
-            index.ravel() for index in np.meshgrid(range(rates.size), range(widths.size))
-        )
-        self._cells.data = {
-            "left": across[column],
-            "right": across[column + 1],
-            "bottom": up[row],
-            "top": up[row + 1],
+        row, column = np.indices(phases.shape).reshape(2, -1)
+        self._cells.data = cells_between(across, up) | {
             "colour": _from_nearest_known(colours, phases != "").ravel().tolist(),
             "gamma": [number(rate) for rate in rates[column]],
             "p": widths[row],
@@ -139,15 +132,15 @@ class DiagramPlot(Canvas):
         share = np.log(np.nan_to_num(values, nan=low).clip(low, high) / low) / np.log(high / low)
         return np.select(
             [phases == "", phases == "diverged", np.isinf(values)],
-            [_UNKNOWN, PHASE_COLOURS["diverged"], _NOT_ESCAPED],
+            [UNKNOWN, PHASE_COLOURS["diverged"], _NOT_ESCAPED],
             _PALETTE[np.rint(share * (_PALETTE.size - 1)).astype(int)],
         )
 
     def _tapped(self, x: float, y: float) -> None:
         if self._diagram is not None:
             rates, widths = self._diagram.gamma.values, self._diagram.p.values
-            gamma = rates[np.searchsorted(log_edges(rates)[1:-1], x)]
-            self._on_pick(float(gamma), int(widths[np.searchsorted(log_edges(widths)[1:-1], y)]))
+            gamma = rates[np.searchsorted(edges_of(rates)[1:-1], x)]
+            self._on_pick(float(gamma), int(widths[np.searchsorted(edges_of(widths)[1:-1], y)]))
 
 
 def _escape_text(time: float, unit: str) -> str:

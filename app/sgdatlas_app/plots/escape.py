@@ -5,7 +5,16 @@ import xarray as xr
 from bokeh.models import HoverTool, Span
 
 from sgdatlas.online.summaries import ranked
-from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION, THEORY, Canvas, clear, log_span, number
+from sgdatlas_app.plots.canvas import (
+    ON_SCREEN_ONLY,
+    REFERENCE,
+    SIMULATION,
+    THEORY,
+    Canvas,
+    clear,
+    log_span,
+    number,
+)
 
 LEGEND = [
     ("line", THEORY, "ODE, by start"),
@@ -23,7 +32,7 @@ class EscapePlot(Canvas):
         super().__init__("escape")
         self._starts = self.source("escape_starts", "x", "y")
         self._budget = self.source("escape_budget", "x", "y")
-        self._here = Span(dimension="height", line_color=REFERENCE)
+        self._here = Span(dimension="height", line_color=REFERENCE, tags=[ON_SCREEN_ONLY])
         self._medians, self._censored = {}, {}
         plot = self.figure
         plot.add_layout(self._here)
@@ -58,7 +67,7 @@ class EscapePlot(Canvas):
             ]
         plot.add_tools(HoverTool(renderers=marks, tooltips="@text", visible=False))
 
-    def point_at(self, value: float) -> None:
+    def mark(self, value: float) -> None:
         self._here.location = value
 
     def show(

@@ -119,6 +119,19 @@ class _Compiler:
         return self.emit(Op.DIVIDE, one, result) if power < 0 else result
 
 
+def evaluate(program: Program, variables: Sequence[float]) -> float:
+    """Return the value of a formula in several variables."""
+    steps: list[Dual] = []
+    with np.errstate(all="ignore"):
+        for step in program:
+            if step.op > Op.CONSTANT:
+                steps.append(_apply(step, steps[step.left], steps[step.right]))
+            else:
+                value = variables[int(step.number)] if step.op == Op.VARIABLE else step.number
+                steps.append((np.array(float(value)), np.array(0.0)))
+    return float(steps[-1][0])
+
+
 def trace(program: Program, x: Array) -> list[Dual]:
     """Return every intermediate value of a formula in one variable, with its derivative."""
     x = np.asarray(x, float)

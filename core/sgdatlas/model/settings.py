@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,10 @@ class Setting:
     def parse(self, text: str) -> Any:
         """Return the value that a person typed, or raise ValueError."""
         return self.check(text)
+
+    def read(self, value: object) -> Any:
+        """Return a value from a file, where it may stand in quotes."""
+        return self.parse(value) if isinstance(value, str) else self.check(value)
 
     def text(self, value: Any) -> str:
         """Return text that `parse` reads back as exactly this value."""
@@ -77,6 +81,31 @@ class Number(Setting):
 
 
 @dataclass(frozen=True)
+class Numbers(Setting):
+    """A list of what `entry` allows. With `or_single`, one number stays one number."""
+
+    entry: Number
+    or_single: bool = False
+    longest: int = 10**6
+
+    @classmethod
+    def of(cls, entry: Number, name: str = "", **options: Any) -> "Numbers":
+        name = name or entry.name
+        return cls(name, entry.label, entry.help, replace(entry, name=name), **options)
+
+    @property
+    def allowed(self) -> str:
+        return f"{self.entry.allowed}, or a list of up to {_plain(self.longest)} of them"
+
+    def check(self, value: object) -> Any:
+        if not isinstance(value, list | tuple | range) and not getattr(value, "ndim", 0):
+            return self.entry.read(value) if self.or_single else (self.entry.read(value),)
+        if not 0 < len(value) <= self.longest:  # type: ignore[arg-type]
+            raise refuse(self.name, value, self.allowed)
+        return tuple(map(self.entry.read, value))  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
 class Switch(Setting):
     @property
     def allowed(self) -> str:
@@ -90,6 +119,9 @@ class Switch(Setting):
     def parse(self, text: str) -> bool:
         words = {"1": True, "true": True, "0": False, "false": False}
         return self.check(words.get(text.strip().lower(), text))
+
+    def read(self, value: object) -> bool:
+        return super().read(str(value) if type(value) is int else value)
 
     def text(self, value: Any) -> str:
         return str(int(value))
@@ -124,10 +156,18 @@ class Weights(Setting):
         return tuple(weights.tolist())
 
     def parse(self, text: str) -> Any:
-        entry = Number(self.name, self.label, self.help, -1e3, 1e3)
         return self.check(
-            [entry.parse(word) for word in re.findall(r"[^\s,;\[\]()]+", text)] or None
+            [self._entry.parse(word) for word in re.findall(r"[^\s,;\[\]()]+", text)] or None
         )
+
+    def read(self, value: object) -> Any:
+        if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+            return self.check([self._entry.parse(entry) for entry in value])
+        return super().read(value)
+
+    @property
+    def _entry(self) -> Number:
+        return Number(self.name, self.label, self.help, -1e3, 1e3)
 
     def text(self, value: Any) -> str:
         return ", ".join(map(_plain, value or ()))

@@ -20,12 +20,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"contract"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+_PACKAGE = Path(__file__).parents[1]
+_FOUNDATIONS = ("numerics", "formulas", "model")
 
 
-def source_digest(package: Path) -> str:
+def source_digest(*folders: Path) -> str:
     """Fingerprint every file that imports this module, and so may hold kernels or constants."""
     digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
+    for path in sorted({path for folder in folders for path in folder.rglob("*.py")}):
         source = path.read_bytes()
         if b"sgdatlas.numerics.jit" in source:
             digest.update(source)
@@ -33,14 +35,14 @@ def source_digest(package: Path) -> str:
 
 
 @cache
-def cache_folder() -> Path | None:
-    """Return a writable folder for this exact source, or None if there is none.
+def cache_folder(area: str = "online") -> Path | None:
+    """Return a writable folder for the exact source of one subpackage, or None if there is none.
 
     numba checks only the file of the function it loads, so a caller would keep the old
     code of a callee edited elsewhere. A folder per source digest rules that out.
     """
     root = Path(os.environ.get("SGDATLAS_CACHE_DIR") or user_cache_path("sgdatlas"))
-    folder = root / source_digest(Path(__file__).parents[1])
+    folder = root / source_digest(*(_PACKAGE / name for name in (*_FOUNDATIONS, area)))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -51,7 +53,8 @@ def cache_folder() -> Path | None:
 
 def kernel(function: Function) -> Function:
     """Compile to serial code that releases the GIL, so that plain threads use every core."""
-    folder = cache_folder()
+    package, _, rest = function.__module__.partition(".")
+    folder = cache_folder(rest.partition(".")[0]) if package == "sgdatlas" else None
     # numba reads this when decorating; restoring it leaves the user's own kernels alone.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
     try:

@@ -6,10 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
+
+_own = threading.local()
 
 SLICE_SECONDS = 0.05
 _TURNS_IN_A_ROW = 200  # after these, a slow task no longer holds up the rest
@@ -63,6 +66,8 @@ def finish(job: Job[Result]) -> Result:
 
 def core_count() -> int:
     """Return the number of threads to compute on: SGDATLAS_THREADS, or every usable core."""
+    if share := getattr(_own, "share", None):
+        return int(share)
     chosen = os.environ.get("SGDATLAS_THREADS")
     if chosen:
         if not chosen.isdecimal() or int(chosen) < 1:
@@ -73,7 +78,14 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-_own = threading.local()
+@contextmanager
+def sharing_cores(threads: int) -> Iterator[None]:
+    """Hold the calling thread's work to its share, when other threads use the rest."""
+    _own.share = threads
+    try:
+        yield
+    finally:
+        _own.share = None
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:

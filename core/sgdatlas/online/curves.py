@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import RUNS, Number, Switch, finite_array, refuse
 from sgdatlas.model.setup import Setup, check_setup, samples_per_time
 from sgdatlas.model.starts import draw_start
@@ -16,7 +17,7 @@ from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
 from sgdatlas.online import ode, sgd
 from sgdatlas.online.events import DIVERGED, Outcome
 from sgdatlas.online.network import is_exact, state_size, unpack
-from sgdatlas.online.results import attributes, check_size, overall_status
+from sgdatlas.online.results import attributes, overall_status
 from sgdatlas.online.single_index import obstacle
 from sgdatlas.online.uncertainty import REPLICAS, stated_error
 
@@ -116,6 +117,14 @@ def simulation_job(
 
     in_step = runs * (10**5 + (setup.p + setup.r) * columns) <= _WEIGHTS_IN_STEP
     return reporting(side_by_side(map(group, sgd.in_eights(range(runs))), in_step=in_step), result)
+
+
+def times_to_blow_up(curve: xr.Dataset) -> Array | None:
+    """Return times that spread a diverged curve over a whole plot, or None if it needs none."""
+    if not (curve.diverged and curve.end_time > 0):
+        return None
+    last_moments = 1 - np.geomspace(0.04, 1e-3, 20)
+    return float(curve.end_time) * np.append(time_grid(0.95), [*last_moments, 1.001])
 
 
 def check_fresh_starts(setup: Setup, fresh_starts: bool) -> bool:

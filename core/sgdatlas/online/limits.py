@@ -1,15 +1,13 @@
 """SGD closing in on its limits: as γ, d or p moves alone, and as all scale together with d."""
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from sgdatlas.model.setup import Setup, samples_per_time, student_of
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Job, as_part, known
+from sgdatlas.numerics.slices import Job, Progress, as_part
 from sgdatlas.online.curves import simulation_job, theory_job
 from sgdatlas.online.mean_field import mean_field_job
 from sgdatlas.online.stability import rate_scale
@@ -20,24 +18,34 @@ _RUNS = 8
 _GRADIENT_FLOW = 1e-30
 
 
-class Approach(NamedTuple):
-    """The limit's risk curve, and SGD ensembles on the way to it."""
+class _Ladder:
+    """The limit's risk curve, and SGD ensembles on the way to it, each with one `measure`."""
 
-    limit: xr.Dataset | None
-    runs: list[xr.Dataset]
-    measures: list[float]
+    def __init__(self, times: Array, measure: str) -> None:
+        self.limit = np.full(times.size, np.nan)
+        self.rungs: list[tuple[Setup, Array, float]] = []
+        self._times, self._measure = times, measure
+
+    def result(self) -> xr.Dataset:
+        setups, risks, measures = zip(*self.rungs, strict=True) if self.rungs else ((), (), ())
+        gamma, p, d = (np.array([getattr(s, name) for s in setups]) for name in ("gamma", "p", "d"))
+        return xr.Dataset(
+            {
+                "excess_risk": (("rung", "t"), np.reshape(risks, (-1, self._times.size))),
+                "limit_risk": ("t", self.limit),
+                self._measure: ("rung", np.array(measures)),
+            },
+            {"t": self._times, "gamma": ("rung", gamma), "p": ("rung", p), "d": ("rung", d)}
+            | {"small_parameter": ("rung", np.sqrt(gamma / (p * d)))},
+        )
 
 
-def small_parameter(result: xr.Dataset) -> float:
-    return math.sqrt(result.gamma / (result.p * result.d))
-
-
-def approach(problem: Setup, limit: str) -> Job[Approach]:
+def approach(setup: Setup, limit: str = "classical") -> Job[xr.Dataset]:
     """Move one of γ, d and p towards `limit`.
 
-    Each measure is the root mean square gap in M between SGD and the ODE from the same start.
+    Each `gap` is the root mean square distance in M between SGD and the ODE from the same start.
     """
-    base = problem.replace(p=4, d=32, start="overlap", start_overlap=0.3)
+    base = setup.replace(p=4, d=32, start="overlap", start_overlap=0.3)
     base = base.replace(gamma=float(f"{rate_scale(base) / 16:.1g}"))
     times = np.geomspace(0.1, 30, 25) / student_of(base).slope_power
     if limit == "classical":
@@ -49,14 +57,15 @@ def approach(problem: Setup, limit: str) -> Job[Approach]:
     else:
         ladder = [base.replace(p=p) for p in (4, 8, 16, 32)]
         far = mean_field_job(base.replace(p=128), times)
-    found = Approach((yield from as_part(far, 0, 0.1, lambda: Approach(None, [], []))), [], [])
-    for n, setup in enumerate(ladder):
-        ode, sgd = theory_job(setup, times, with_error=False), simulation_job(setup, times, _RUNS)
-        theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, known(0, found).result)
-        runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, known(0, found).result)
+    found = _Ladder(times, "gap")
+    found.limit = (yield from as_part(far, 0, 0.1, found.result)).excess_risk.values
+    for n, rung in enumerate(ladder):
+        ode, sgd = theory_job(rung, times, with_error=False), simulation_job(rung, times, _RUNS)
+        theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, found.result)
+        runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, found.result)
         gap = float(np.sqrt(np.mean((runs.M.values - theory.M.values) ** 2)))
-        found = Approach(found.limit, [*found.runs, runs], [*found.measures, gap])
-    yield known(1.0, found)
+        found.rungs.append((rung, runs.excess_risk.values.mean(axis=0), gap))
+    yield Progress(1.0, found.result)
 
 
 def region(delta: float, kappa: float) -> str:
@@ -104,18 +113,19 @@ def affordable_dimensions(delta: float, kappa: float, seconds: float = 1.0) -> l
 
 
 def scaling(
-    delta: float, kappa: float, noise: float, seed: int, dimensions: Sequence[int] = ()
-) -> Job[Approach]:
-    """Run SGD at several d, on the coordinate `clock` in the region's own unit of time.
+    delta: float, kappa: float, noise: float = 0.1, seed: int = 0, dimensions: Sequence[int] = ()
+) -> Job[xr.Dataset]:
+    """Run SGD at several d, with `t` in the region's own unit of time.
 
-    Each measure is the floor: the mean excess risk over the second half of the run.
+    Each `floor` is the mean excess risk over the second half of the run.
     """
     name = region(delta, kappa)
     ladder = [
         scaled_setup(delta, kappa, d, noise, seed)
         for d in dimensions or affordable_dimensions(delta, kappa)
     ]
-    clock, found = _clock(name), Approach(None, [], [])
+    clock = _clock(name)
+    found = _Ladder(clock, "floor")
     if name != "no ODE":
         # Gradient flow alone, both terms, or so large a rate that the noise term is alone.
         gamma = {
@@ -124,18 +134,12 @@ def scaling(
             "bad learning": 1e6,
         }
         far = ladder[-1].replace(gamma=gamma[name])
-        limit = yield from as_part(
-            theory_job(far, clock * _unit(far, name)), 0, 0.1, lambda: Approach(None, [], [])
-        )
-        found = Approach(limit.assign_coords(clock=("t", clock)), [], [])
+        theory = theory_job(far, clock * _unit(far, name))
+        found.limit = (yield from as_part(theory, 0, 0.1, found.result)).excess_risk.values
     for n, setup in enumerate(ladder):
         job = simulation_job(setup, clock * _unit(setup, name), _RUNS)
         share = 0.9 / len(ladder)
-        runs = yield from as_part(job, 0.1 + share * n, share, known(0, found).result)
-        floor = float(runs.excess_risk.values[:, clock >= clock[-1] / 2].mean())
-        found = Approach(
-            found.limit,
-            [*found.runs, runs.assign_coords(clock=("t", clock))],
-            [*found.measures, floor],
-        )
-    yield known(1.0, found)
+        runs = yield from as_part(job, 0.1 + share * n, share, found.result)
+        risk = runs.excess_risk.values.mean(axis=0)
+        found.rungs.append((setup, risk, float(risk[clock >= clock[-1] / 2].mean())))
+    yield Progress(1.0, found.result)

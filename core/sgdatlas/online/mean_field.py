@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from sgdatlas.model.activations import Hermite
 from sgdatlas.model.overlaps import DIVERGED_NORM
+from sgdatlas.model.results import check_size
 from sgdatlas.model.schedules import schedule_of
 from sgdatlas.model.settings import Switch, refuse
 from sgdatlas.model.setup import Setup, check_setup, samples_per_time, student_of
@@ -20,7 +21,7 @@ from sgdatlas.model.starts import draw_start, draw_units, teacher_gram
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, finish, reporting
 from sgdatlas.online.curves import time_grid
-from sgdatlas.online.results import attributes, check_size
+from sgdatlas.online.results import attributes
 from sgdatlas.online.sgd import MAX_WIDTH
 from sgdatlas.online.unit_forces import Forces
 

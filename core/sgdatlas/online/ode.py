@@ -27,7 +27,7 @@ from sgdatlas.online.events import (
     every_teacher_found,
     has_diverged,
 )
-from sgdatlas.online.network import POLYNOMIAL, Network, Rule, state_of
+from sgdatlas.online.network import POLYNOMIAL, Network, Rule, is_exact, layer_of, state_of
 from sgdatlas.online.stepping import CLOCK, ROUNDING, Solver, attempt, judge
 
 MAX_WIDTH = 256
@@ -69,7 +69,7 @@ def solve(
     scales = _STEP_SHARE * rtol, student_of(setup).slope_power
     onset = time_of_budget(setup, rule.schedule.onset)
     solver = Solver(clock, rows[0], rows[1], rows[2], rows[3:], *scales, onset)
-    budget = math.ceil(_NANOSECONDS_PER_SLICE / _nanoseconds(equations, rule))
+    budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds(setup, rule.gamma > 0))
     problem = equations.network, rule, equations.work, equations.estimator
     while True:
         _advance(*problem, solver, event, times, outcome.risks, outcome.states, budget)
@@ -83,14 +83,14 @@ def solve(
     outcome.evaluations, outcome.status = int(end["evaluations"]), int(end["status"])
 
 
-def _nanoseconds(equations: Equations, rule: Rule) -> float:
-    """Guess the cost of one right-hand side. It only sets the length of a slice."""
-    network, units = equations.network, len(equations.work.basis)
-    if equations.estimator is not None:
-        return 100 * units**2 + (2000 * units if rule.gamma else 0)
-    student = network.student
+def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
+    """Guess the cost of one right-hand side."""
+    p, student = setup.p, layer_of(student_of(setup))
+    units = p + setup.r
+    if not is_exact(setup):
+        return 100 * units**2 + (4000 * units if with_noise else 0)
     per_pair = max(1.0, student.degree**3 / 20) if student.kind == POLYNOMIAL else 1.0
-    return 200 + units**2 * (5 + (per_pair * network.p**2 / 8 if rule.gamma else network.p / 16))
+    return 600 + units**2 * (10 + (per_pair * p**2 / 6 if with_noise else p / 16))
 
 
 @kernel

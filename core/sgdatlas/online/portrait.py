@@ -12,7 +12,7 @@ _GUESSES = 6
 _NUDGE = 1e-4
 
 
-def phase_portrait(setup: Setup, a: float, top: float) -> xr.Dataset:
+def phase_portrait(setup: Setup, a: float = 1.0, top: float = 1.5) -> xr.Dataset:
     """Return the flow over m² ≤ q ≤ `top` and its fixed points, for p = r = 1 and output weight a.
 
     On the sphere both lie on the line q = 1.

@@ -2,19 +2,11 @@
 
 import dataclasses
 from collections.abc import Iterable
-from functools import cache
-from importlib.metadata import version
 
+from sgdatlas.model.results import package_version
 from sgdatlas.model.setup import Setup, unused_fields
 from sgdatlas.online.events import DIVERGED, RUNNING, Outcome
 from sgdatlas.online.network import is_exact
-
-MAX_RESULT_BYTES = 4e9
-
-
-@cache
-def package_version() -> str:
-    return version("sgdatlas")
 
 
 def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
@@ -40,11 +32,3 @@ def overall_status(outcomes: Iterable[Outcome]) -> str:
     if DIVERGED in statuses:
         return "diverged" if len(statuses) == 1 else "partly diverged"
     return "completed"
-
-
-def check_size(numbers: float, remedy: str) -> None:
-    if 8 * numbers > MAX_RESULT_BYTES:
-        raise ValueError(
-            f"the result would take {8 * numbers / 1e9:.3g} GB and the limit is "
-            f"{MAX_RESULT_BYTES / 1e9:g} GB: {remedy}"
-        )

@@ -71,6 +71,14 @@ def column_count(setup: Setup, method: str) -> int:
     return setup.d
 
 
+def nanoseconds(setup: Setup, method: str = "auto") -> float:
+    """Guess the cost of one step of a group of runs."""
+    if method != "weights" and not obstacle(setup):
+        return 75.0
+    columns = column_count(setup, method)
+    return setup.batch * (60 + (setup.r + setup.p) * columns * WIDTH / 3 + 10 * (setup.r + columns))
+
+
 def steps_at(setup: Setup, times: Array, name: str = "t") -> Array:
     """Return the nearest whole number of steps to each time."""
     steps_per_time = setup.p * setup.d / setup.gamma
@@ -171,13 +179,10 @@ class _Runs:
         if method != "weights" and not obstacle(setup):
             group = scalar_chain.new_walkers(setup, network, data, members[0].tricks)
             group.m[0] = [state_of(member.start)[0] for member in filled]
-            self._kernel, self._steps, nanoseconds = scalar_chain.advance, group.steps, 60.0
+            self._kernel, self._steps = scalar_chain.advance, group.steps
         else:
             group = _new_group(setup, network, data, columns, [member.start for member in filled])
             self._kernel, self._steps = chain.advance, group.clock["steps"]  # type: ignore[assignment]
-            nanoseconds = setup.batch * (
-                group.weights.size / 3 + 10 * (len(network.ridges) + columns)
-            )
         group.ends[:] = math.inf
         group.a.T[:] = [member.start.a for member in filled]
         group.rate[0] = [member.gamma * self._step_time for member in filled]
@@ -185,7 +190,7 @@ class _Runs:
         self.risks = RiskMeter(setup)
         self.room = min(256, math.ceil(_BUFFERED_NUMBERS / state_size(p, r)))
         self._states = lanes.zeros(self.room, state_size(p, r))
-        self._budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds)
+        self._budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds(setup, method))
         cosine = event.level if event.kind == OVERLAP else 0.0
         self._arguments = network, rule_of(setup), group, cosine, event.stops
 

@@ -21,7 +21,12 @@ def ranked(values: Array, shares: Sequence[float]) -> Array:
 
 
 def escape_scan_job(
-    setup: Setup, axis: str, values: Sequence[float], samples_per_dim: float, method: str, runs: int
+    setup: Setup,
+    axis: str,
+    values: Sequence[float],
+    samples_per_dim: float = 500,
+    method: str = "ode",
+    runs: int = 15,
 ) -> Job[xr.Dataset]:
     """Escape from `runs` random starts at each value of one setting, within a sample budget.
 

@@ -1,26 +1,36 @@
 """Samples against d: three answers for one activation, exponents for several, and a (γ, d) map."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from bokeh.palettes import Viridis256
 
-from sgdatlas.numerics.slices import Job
-from sgdatlas.online import complexity
-from sgdatlas.online.complexity import Family
+from sgdatlas.online.computations import AGAINST_D, ESCAPE_MAP, LADDER
 from sgdatlas.online.exponents import fit_power_law
+from sgdatlas.online.family import SMALLEST_D, Family
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import AT_ONCE, IN_BACKGROUND, SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.escape.family import PURE, family_of
-from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY, log_span, number
-from sgdatlas_app.plots.maps import EscapeMap
+from sgdatlas_app.plots.canvas import (
+    PHASE_COLOURS,
+    REFERENCE,
+    SERIES,
+    SIMULATION,
+    THEORY,
+    log_span,
+    number,
+)
+from sgdatlas_app.plots.grid import GridPlot
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points
+from sgdatlas_app.scheduler import AT_ONCE, IN_BACKGROUND, SOON
 from sgdatlas_app.visit import BrowserVisit
 
 _DIMENSIONS = tuple(np.geomspace(16, 1e9, 32).round())
 _MAP_DIMENSIONS = tuple(np.geomspace(20, 1e9, 16).round())
-_RUNS = 48
+_MOST_SAMPLES_PER_DIM = 1e12
+_TOO_MANY = PHASE_COLOURS["out of reach"]
 _FITTED_DIMENSIONS = 5  # the largest ones, where the start's corrections matter least
 _DIFFUSION = SERIES[2]
 
@@ -31,7 +41,9 @@ class ComplexityView(Page):
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
         self._answers, self._exponents = SeriesPlot("answers"), SeriesPlot("exponents")
-        self._map = EscapeMap(self._pick)
+        self._map = GridPlot("map", ("log",) * 3, Viridis256[::-1], over=_TOO_MANY)
+        self._map.label("learning rate γ", "dimension d")
+        self._map.on_tap(self._pick)
         legend = [
             ("line", THEORY, "ODE"),
             ("line", _DIFFUSION, "diffusion"),
@@ -43,10 +55,13 @@ class ComplexityView(Page):
         which = controls.toggle("exponents", {"k* = 1 to 4": "all", "This one": "current"})
         self._exponents_card = self.card("Fitted exponents", self._exponents, which)
         self._map_card = self.card(
-            "n/d at escape, by the diffusion", self._map, legend=list(EscapeMap.LEGEND)
+            "n/d at escape, by the diffusion",
+            self._map,
+            legend=[("box", _TOO_MANY, "over 10¹²"), ("band", "#31688e", "faint: not trusted")],
         )
-        self._theory, self._sgd = self.feed(self._draw_answers), self.feed(self._draw_answers)
-        self._ladders, self._cells = self.feed(self._draw_exponents), self.feed(self._draw_map)
+        self._theory, self._sgd = (self.feed(n, self._draw_answers) for n in ("Theory", "SGD"))
+        self._ladders = [self.feed("", self._draw_exponents) for _ in PURE]
+        self._cells = self.feed("Diffusion", self._draw_map)
         self.view = rows(
             [self._answers_card, self._map_card],
             [self._exponents_card],
@@ -71,14 +86,16 @@ class ComplexityView(Page):
 
     def refresh(self) -> None:
         family, patience = family_of(self.state), self.state.patience
-        self._theory.want(AT_ONCE, complexity.theory_against_d, family, _DIMENSIONS)
-        self._sgd.want(IN_BACKGROUND, _ladders, (("SGD", family),), patience)
-        self._ladders.want(IN_BACKGROUND, _ladders, tuple(self._families().items()), patience)
-        whole = family._replace(gamma=1.0, reference_d=complexity.SMALLEST_D, power=0.0, seed=0)
+        self._theory.want(AT_ONCE, AGAINST_D(family, dimensions=_DIMENSIONS))
+        self._sgd.want(IN_BACKGROUND, LADDER(family, most_steps=patience))
+        for feed, named in zip_longest(self._ladders, self._families().items()):
+            feed.label = named[0] if named else ""
+            feed.want(IN_BACKGROUND, named and LADDER(named[1], most_steps=patience))
+        whole = family._replace(gamma=1.0, reference_d=SMALLEST_D, power=0.0, seed=0)
         top = 100 * whole.suitable_gamma()
-        rates = tuple(np.geomspace(top * 10 ** -(5 + 6 * min(1, whole.matched_power)), top, 28))
-        self._cells.want(SOON, complexity.escape_map, whole, rates, _MAP_DIMENSIONS)
-        self._map.cursor.data = {"x": [family.gamma], "y": [family.reference_d]}
+        rates = np.geomspace(top * 10 ** -(5 + 6 * min(1, whole.matched_power)), top, 28)
+        self._cells.want(SOON, ESCAPE_MAP(whole, rates=rates, dimensions=_MAP_DIMENSIONS))
+        self._map.point_at(family.gamma, family.reference_d)
         self._draw_answers()
         self._draw_exponents()
         self._draw_map()
@@ -105,15 +122,13 @@ class ComplexityView(Page):
                 y_span=(low, min(high, low * 1e16)),
             )
             note = _trust_note(theory) if self._theory.fraction == 1 else ""
-        report(self._answers_card, self._theory, self._sgd, note=note)
+        self._answers_card.report(self._theory, self._sgd, note=note)
 
     def _draw_exponents(self) -> None:
-        found, curves, points, legend = self._ladders.result, [], [], []
-        for name, family in self._families().items() if found is not None else ():
-            colour, own = (
-                SERIES[(family.exponent - 1) % len(SERIES)],
-                found.isel(trial=found.series == name),
-            )
+        curves, points, legend = [], [], []
+        for feed in (feed for feed in self._ladders if feed.call and feed.result is not None):
+            name, family, own = feed.label, feed.call.subject, feed.result  # type: ignore[union-attr]
+            colour = SERIES[(family.exponent - 1) % len(SERIES)]
             own = own.isel(trial=own.samples.notnull().all("run"))
             d, samples, horizons = own.d.values, own.samples.values, own.horizon.values
             points += censored_points(d, samples, horizons, name, colour)
@@ -141,28 +156,28 @@ class ComplexityView(Page):
                     f"predicted {_law(family)}",
                 )
             )
-        if found is not None:
+        if legend:
             self._exponents.show(("dimension d", "samples at escape"), curves, points)
             self._exponents_card.legend = [*legend, ("triangle", REFERENCE, "censored runs")]
         note = (
             "Medians and quartiles. Lines have the predicted shape; "
             "± is a 95% interval from the five largest d."
         )
-        report(self._exponents_card, self._ladders, note=note)
+        self._exponents_card.report(*self._ladders, note=note)
 
     def _draw_map(self) -> None:
-        if self._cells.result is not None:
-            self._map.show(self._cells.result)
-        report(self._map_card, self._cells, note="Click to choose γ and d.")
+        found = self._cells.result
+        if found is not None and self._map.is_new(found):
+            rates, d, values = found.gamma.values, found.d.values, found.samples_per_dim.values
 
+            def describe(row: int, column: int) -> str:
+                cell = f"γ = {number(rates[column])}, d = {number(d[row])}"
+                return f"{cell}: n/d = {number(values[row, column])}"
 
-def _ladders(families: tuple[tuple[str, Family], ...], patience: float) -> Job[xr.Dataset]:
-    trials = [
-        trial
-        for name, family in families
-        for trial in complexity.affordable(family, name, patience)
-    ]
-    return complexity.run_trials(trials, _RUNS)
+            span = log_span([values[values < _MOST_SAMPLES_PER_DIM]])
+            shades = np.minimum(values, 10 * _MOST_SAMPLES_PER_DIM)
+            self._map.show(rates, d, shades, span, describe, np.where(found.trusted, 1, 0.4))
+        self._map_card.report(self._cells, note="Click to choose γ and d.")
 
 
 def _means(sgd: xr.Dataset) -> list[Points]:

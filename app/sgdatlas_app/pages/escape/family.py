@@ -1,6 +1,6 @@
 """The single-index problem that the Escape page's controls describe."""
 
-from sgdatlas.online.complexity import Family
+from sgdatlas.online.family import Family
 from sgdatlas_app.state import State
 
 PURE = {

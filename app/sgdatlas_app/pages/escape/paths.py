@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from sgdatlas.online import complexity, single_index
-from sgdatlas.online.stability import critical_gamma_or_nan
+from sgdatlas.online.computations import DRIFT, PATHS
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.escape.family import family_of
 from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY, number
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.scheduler import AT_ONCE, SOON
 from sgdatlas_app.visit import BrowserVisit
 
-_RUNS, _PATHS = 800, 24
 _STEPS_PER_BIN = 16
 _DIFFUSION = SERIES[2]
 
@@ -40,7 +38,8 @@ class PathsView(Page):
         self._drift_card = self.card(
             "Drift", self._drift, legend=[("line", THEORY, "b(m)"), *marks]
         )
-        self._paths = self.feed(self._draw_paths)
+        self._paths = self.feed("Paths", self._draw_paths)
+        self._flow = self.feed("Drift", self._draw_drift)
         self.view = rows(
             [self._fan_card],
             [self._spread_card, self._drift_card],
@@ -48,9 +47,9 @@ class PathsView(Page):
         )
 
     def refresh(self) -> None:
-        self._paths.want(
-            SOON, complexity.paths, family_of(self.state), self.state.patience, _RUNS, _PATHS
-        )
+        family = family_of(self.state)
+        self._paths.want(SOON, PATHS(family, most_steps=self.state.patience))
+        self._flow.want(AT_ONCE, DRIFT(family))
         self._draw_paths()
         self._draw_drift()
 
@@ -85,21 +84,21 @@ class PathsView(Page):
                     "" if found.trusted else " Single large steps matter here, so do not trust it."
                 )
             self._spread.show(("time t", "density"), curves, (), ends, (0, max(1.1 * top, 1e-12)))
-        report(self._fan_card, self._paths)
-        report(self._spread_card, self._paths, note=note)
+        self._fan_card.report(self._paths)
+        self._spread_card.report(self._paths, note=note)
 
     def _draw_drift(self) -> None:
-        setup, m = family_of(self.state).at(), np.linspace(-1, 1, 201)
-        moments, critical = single_index.coefficients(setup), critical_gamma_or_nan(setup)
-        zeros, stable = single_index.fixed_points(setup)
-        curves = [
-            Curve([-1, 1], [0, 0], "no drift", REFERENCE, width=1),
-            Curve(m, moments.drift(m, critical), "at the critical γ", REFERENCE, "dashed", 1.5),
-            Curve(m, moments.drift(m, setup.gamma), "drift"),
-        ]
-        points = Points(zeros.round(3), 0.0, "fixed point", THEORY, fill=stable * 1.0, size=11)
-        self._drift.show(("overlap m", "drift b(m)"), curves, [points], x_span=(-1.05, 1.05))
-        side = "below: m = 1 attracts" if setup.gamma < critical else "above: m = 1 repels"
-        self._drift_card.param.update(
-            progress=1, note=f"The critical γ is {number(critical)}. This γ is {side}, if Δ = 0."
-        )
+        found, note = self._flow.result, ""
+        if found is not None:
+            curves = [
+                Curve([-1, 1], [0, 0], "no drift", REFERENCE, width=1),
+                Curve(found.m, found.critical_drift, "at the critical γ", REFERENCE, "dashed", 1.5),
+                Curve(found.m, found.drift, "drift"),
+            ]
+            zeros, fill = found.fixed_point.values.round(3), found.stable.values * 1.0
+            points = Points(zeros, 0.0, "fixed point", THEORY, fill=fill, size=11)
+            self._drift.show(("overlap m", "drift b(m)"), curves, [points], x_span=(-1.05, 1.05))
+            critical = float(found.critical_gamma)
+            side = "below: m = 1 attracts" if found.gamma < critical else "above: m = 1 repels"
+            note = f"The critical γ is {number(critical)}. This γ is {side}, if Δ = 0."
+        self._drift_card.report(self._flow, note=note)

@@ -1,18 +1,14 @@
 """What might speed up the escape: a better schedule, a smoother loss, a wider student."""
 
 import numpy as np
-import xarray as xr
 
-from sgdatlas.model.activations import Hermite
-from sgdatlas.model.setup import student_of
-from sgdatlas.numerics.slices import Job
-from sgdatlas.online import complexity
+from sgdatlas.online.computations import AGAINST_WIDTH, SPEED_UPS
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.escape.family import family_of
 from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points
+from sgdatlas_app.scheduler import SOON
 from sgdatlas_app.visit import BrowserVisit
 
 _METHODS = {
@@ -20,9 +16,7 @@ _METHODS = {
     "oracle": (SERIES[5], "oracle schedule"),
     "smoothing": (SERIES[2], "smoothed loss, best γ"),
 }
-_WIDTHS = (1, 2, 4, 8, 16, 32)
 _RISK_FALL = 0.3
-_RUNS = 32
 _LARGEST_D = 10**5
 
 
@@ -42,18 +36,16 @@ class ShortcutsView(Page):
             ("dot", SIMULATION, "SGD mean"),
         ]
         self._width_card = self.card("Width, in phase retrieval", self._width, legend=legend)
-        self._trials, self._widths = self.feed(self._draw_methods), self.feed(self._draw_width)
+        self._trials = self.feed("SGD", self._draw_methods)
+        self._widths = self.feed("Widths", self._draw_width)
         self.view = rows([self._methods_card, self._width_card], heights="minmax(420px, 620px)")
 
     def refresh(self) -> None:
         state, family = self.state, family_of(self.state)
-        self._trials.want(
-            SOON, _speed_ups, family._replace(gamma=1.0, reference_d=100, power=0.0), state.patience
-        )
-        d = min(state.index_d, _LARGEST_D)
-        self._widths.want(
-            SOON, complexity.against_width, d, state.noise, state.seed, _WIDTHS, _RISK_FALL, _RUNS
-        )
+        tuned = family._replace(gamma=1.0, reference_d=100, power=0.0)
+        self._trials.want(SOON, SPEED_UPS(tuned, most_steps=state.patience))
+        problem = {"d": min(state.index_d, _LARGEST_D), "noise": state.noise, "seed": state.seed}
+        self._widths.want(SOON, AGAINST_WIDTH(fall=_RISK_FALL, **problem))
         self._draw_methods()
         self._draw_width()
 
@@ -73,7 +65,7 @@ class ShortcutsView(Page):
             "so a larger fixed γ, whose noise helps, can beat it. Smoothing averages the "
             "correlation loss over a radius d^¼."
         )
-        report(self._methods_card, self._trials, note=note)
+        self._methods_card.report(self._trials, note=note)
 
     def _draw_width(self) -> None:
         found = self._widths.result
@@ -95,10 +87,4 @@ class ShortcutsView(Page):
                 note += f" {p[-1]} units save a factor of {gain:.2g}, not of {p[-1]}."
             elif np.isinf(values).any():
                 note += " Where a point is missing, some runs did not escape."
-        report(self._width_card, self._widths, note=note)
-
-
-def _speed_ups(family: complexity.Family, patience: float) -> Job[xr.Dataset]:
-    if not isinstance(student_of(family.at()), Hermite):
-        raise ValueError("the oracle and smoothing need a polynomial activation")
-    return complexity.speed_ups(family, patience, _RUNS)
+        self._width_card.report(self._widths, note=note)

@@ -1,7 +1,8 @@
 """What the views of the Limits page share."""
 
+import xarray as xr
+
 from sgdatlas import Setup, hermite
-from sgdatlas.online.limits import Approach
 from sgdatlas_app.plots.canvas import THEORY
 from sgdatlas_app.plots.series import Curve, Points
 from sgdatlas_app.state import State
@@ -18,18 +19,13 @@ def problem_of(state: State) -> Setup:
 
 
 def risk_series(
-    found: Approach, clock: str, names: list[str], limit: str
+    found: xr.Dataset, names: list[str], limit: str
 ) -> tuple[list[Curve], list[Points], list]:
     """Return the limit's curve, each ensemble's mean risk, and their legend."""
-    curves = (
-        [] if found.limit is None else [Curve(found.limit[clock], found.limit.excess_risk, limit)]
-    )
+    curves = [Curve(found.t, found.limit_risk, limit)] * bool(found.limit_risk.notnull().any())
     points = [
-        Points(runs[clock].values, runs.excess_risk.values.mean(axis=0), name, colour, size=5.5)
-        for runs, name, colour in zip(found.runs, names, LADDER, strict=False)
+        Points(found.t.values, risk, name, colour, size=5.5)
+        for risk, name, colour in zip(found.excess_risk.values, names, LADDER, strict=False)
     ]
-    return (
-        curves,
-        points,
-        [("line", THEORY, limit)] * len(curves) + [("dot", p.colour, p.name) for p in points],
-    )
+    legend = [("line", THEORY, limit)] * len(curves) + [("dot", p.colour, p.name) for p in points]
+    return curves, points, legend

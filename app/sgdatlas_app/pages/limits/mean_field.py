@@ -1,22 +1,19 @@
 """The density of a wide student's units, flowing by the mean-field equations, beside wide SGD."""
 
 import numpy as np
-import xarray as xr
 
-from sgdatlas import Setup
 from sgdatlas.model.setup import student_of
-from sgdatlas.numerics.slices import Job
-from sgdatlas.online.curves import simulation_job
-from sgdatlas.online.mean_field import mean_field_job
+from sgdatlas.online.computations import MEAN_FIELD, SIMULATE
 from sgdatlas.online.stability import rate_scale
 from sgdatlas_app.components import Player
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import IN_BACKGROUND, SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.limits.common import problem_of
-from sgdatlas_app.plots import film
 from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION, THEORY, number
+from sgdatlas_app.plots.film import Film
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.plots.units import Density
+from sgdatlas_app.scheduler import IN_BACKGROUND, SOON
 from sgdatlas_app.state import LAST_MOMENT
 from sgdatlas_app.visit import BrowserVisit
 
@@ -29,9 +26,9 @@ class MeanFieldView(Page):
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
-        self._film = film.Film("field_frame")
+        self._film = Film("field_frame")
         self._player = Player(filter_name=self._film.filter.name, last=LAST_MOMENT)
-        self._density, self._risk = film.Density(self._film), SeriesPlot("field_risk")
+        self._density, self._risk = Density(self._film), SeriesPlot("field_risk")
         self._film.add_cursor(self._risk)
         legend = [
             ("box", THEORY, "mean field"),
@@ -39,10 +36,15 @@ class MeanFieldView(Page):
             ("line", REFERENCE, "teacher"),
         ]
         self._density_card = self.card(
-            "Density of units in the teacher's plane", self._density, legend=legend
+            "Density of units in the teacher's plane",
+            self._density,
+            variables=("m", "M"),
+            legend=legend,
         )
         self._risk_card = self.card("Excess risk", self._risk)
-        self._finite, self._infinite, self._sgd = (self.feed(self._draw) for _ in range(3))
+        self._finite, self._infinite, self._sgd = (
+            self.feed(label, self._draw) for label in ("Mean field", "Infinite d", "SGD")
+        )
         self.view = rows(
             [controls.field(self._player, "moment")],
             [self._density_card, self._risk_card],
@@ -57,9 +59,9 @@ class MeanFieldView(Page):
         times = (0.0, *np.geomspace(0.03, 100, LAST_MOMENT) / student_of(setup).slope_power)
         narrow = setup.replace(p=min(setup.p, _WIDEST_SGD))
         narrow = narrow.replace(gamma=float(f"{_SHARE_OF_CRITICAL * rate_scale(narrow):.2g}"))
-        self._finite.want(SOON, mean_field_job, setup, times)
-        self._infinite.want(IN_BACKGROUND, _at_infinite_d, setup, times)
-        self._sgd.want(IN_BACKGROUND, simulation_job, narrow, times, 1)
+        self._finite.want(SOON, MEAN_FIELD(setup, t=times))
+        self._infinite.want(IN_BACKGROUND, MEAN_FIELD(setup, t=times, infinite_d=True))
+        self._sgd.want(IN_BACKGROUND, SIMULATE(narrow, t=times, runs=1))
         self._film.set_times(np.array(times))
         self._player.labels = [f"t = {number(time)}" for time in times]
         self._risk_card.legend = [
@@ -88,9 +90,5 @@ class MeanFieldView(Page):
                 points,
                 x_span=(float(finite.t[1]), 1.2 * float(finite.t[-1])),
             )
-        report(self._density_card, self._finite, self._sgd)
-        report(self._risk_card, self._finite, self._infinite, self._sgd)
-
-
-def _at_infinite_d(setup: Setup, times: tuple[float, ...]) -> Job[xr.Dataset]:
-    return mean_field_job(setup, times, infinite_d=True)
+        self._density_card.report(self._finite, self._sgd)
+        self._risk_card.report(self._finite, self._infinite, self._sgd)

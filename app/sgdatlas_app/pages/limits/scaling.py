@@ -3,14 +3,15 @@
 import numpy as np
 
 from sgdatlas.online import limits
+from sgdatlas.online.computations import SCALING
 from sgdatlas_app.components import Sentence
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.limits.common import LADDER, risk_series
 from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION, log_span
 from sgdatlas_app.plots.maps import Region, RegionMap
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.scheduler import SOON
 from sgdatlas_app.visit import BrowserVisit
 
 _LOW, _HIGH, _HALF_LINE = -0.04, 0.79, 0.0625
@@ -74,9 +75,10 @@ class ScalingView(Page):
         map_card.progress = 1
         self._risk_card, self._floor_card = (
             self.card("SGD at several d", self._risk),
-            self.card("The floor", self._floor),
+            self.card("The floor", self._floor, variables=("floor",)),
         )
-        self._found = self.feed(self._draw)
+        self._found = self.feed("SGD and its limit", self._draw)
+        map_card.feeds = [self._found]
         self.view = rows(
             [map_card, self._floor_card],
             [self._risk_card],
@@ -90,9 +92,8 @@ class ScalingView(Page):
 
     def refresh(self) -> None:
         state, name = self.state, limits.region(self.state.delta, self.state.kappa)
-        self._found.want(
-            SOON, limits.scaling, state.delta, state.kappa, state.limits_noise, state.seed
-        )
+        scaling = {"delta": state.delta, "kappa": state.kappa, "noise": state.limits_noise}
+        self._found.want(SOON, SCALING(seed=state.seed, **scaling))
         self._map.point_at(state.delta, state.kappa)
         colour = _REGIONS[limits.REGIONS.index(name)].colour
         self._sentence.param.update(
@@ -104,11 +105,13 @@ class ScalingView(Page):
         found, excess, note = self._found.result, self.state.delta + self.state.kappa, ""
         if found is not None:
             clock, limit, _ = _STORIES[limits.region(self.state.delta, self.state.kappa)]
-            names = [f"d = {runs.d}, p = {runs.p}" for runs in found.runs]
-            curves, points, self._risk_card.legend = risk_series(found, "clock", names, limit)
+            names = [
+                f"d = {d}, p = {p}" for d, p in zip(found.d.values, found.p.values, strict=True)
+            ]
+            curves, points, self._risk_card.legend = risk_series(found, names, limit)
             low, high = log_span([series.y for series in points] or [c.y for c in curves])
             self._risk.show((clock, "excess risk"), curves, points, y_span=(low / 3, high))
-            d, floors = np.array([runs.d for runs in found.runs]), np.array(found.measures)
+            d, floors = found.d.values, found.floor.values
             has_floor = excess >= 0 and self.state.limits_noise > 0 and d.size > 1
             guide = (
                 [Curve(d, floors[-1] * (d / d[-1]) ** -excess, "predicted", REFERENCE, width=1.5)]
@@ -127,5 +130,5 @@ class ScalingView(Page):
                 note = f"The measured slope is {slope:.2f}; the theory's is {0 - excess:g}."
             elif excess < 0:
                 note = "There is no floor here: the risk does not settle."
-        report(self._risk_card, self._found)
-        report(self._floor_card, self._found, note=note)
+        self._risk_card.report(self._found)
+        self._floor_card.report(self._found, note=note)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from sgdatlas.online import limits
+from sgdatlas.online.computations import APPROACH
 from sgdatlas_app.components import Sentence
 from sgdatlas_app.controls import Controls
-from sgdatlas_app.jobs import SOON
-from sgdatlas_app.pages.base import Page, report, rows
+from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.limits.common import LADDER, problem_of, risk_series
 from sgdatlas_app.plots.canvas import REFERENCE, SIMULATION
 from sgdatlas_app.plots.maps import Region, RegionMap
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.scheduler import SOON
 from sgdatlas_app.visit import BrowserVisit
 
 # Three sectors around the point where no parameter is extreme.
@@ -56,9 +57,10 @@ class ThreeLimitsView(Page):
         self._risk_card = self.card("SGD closing in", self._risk)
         legend = [("dot", SIMULATION, "measured"), ("line", REFERENCE, "proportional")]
         self._distance_card = self.card(
-            "Distance from SGD to its ODE", self._distance, legend=legend
+            "Distance from SGD to its ODE", self._distance, variables=("gap",), legend=legend
         )
-        self._found = self.feed(self._draw)
+        self._found = self.feed("SGD and its limit", self._draw)
+        map_card.feeds = [self._found]
         self.view = rows(
             [map_card, self._distance_card],
             [self._risk_card],
@@ -73,12 +75,8 @@ class ThreeLimitsView(Page):
 
     def refresh(self) -> None:
         name = self.state.limit
-        self._found.want(
-            SOON,
-            limits.approach,
-            problem_of(self.state).replace(noise=self.state.limits_noise),
-            name,
-        )
+        problem = problem_of(self.state).replace(noise=self.state.limits_noise)
+        self._found.want(SOON, APPROACH(problem, limit=name))
         region = _REGIONS[name]
         self._map.point_at(region.x, region.y - 0.33)
         self._sentence.param.update(
@@ -91,16 +89,11 @@ class ThreeLimitsView(Page):
         if found is not None:
             field = limits.LIMITS[name]
             names = [
-                f"{field.replace('gamma', 'γ')} = {runs.attrs[field]:.4g}" for runs in found.runs
+                f"{field.replace('gamma', 'γ')} = {value:.4g}" for value in found[field].values
             ]
-            curves, points, self._risk_card.legend = risk_series(
-                found, "t", names, _STORIES[name][0]
-            )
+            curves, points, self._risk_card.legend = risk_series(found, names, _STORIES[name][0])
             self._risk.show(("time t", "excess risk"), curves, points)
-            sizes, gaps = (
-                np.array([limits.small_parameter(runs) for runs in found.runs]),
-                np.array(found.measures),
-            )
+            sizes, gaps = found.small_parameter.values, found.gap.values
             guide = (
                 [Curve(sizes, sizes * gaps[-1] / sizes[-1], "proportional", REFERENCE, width=1.5)]
                 if gaps.size
@@ -113,5 +106,5 @@ class ThreeLimitsView(Page):
             elif gaps.size > 1:
                 slope = np.polyfit(np.log(sizes), np.log(gaps), 1)[0]
                 note = f"The measured slope is {slope:.2f}; the theory's is 1."
-        report(self._risk_card, self._found)
-        report(self._distance_card, self._found, note=note)
+        self._risk_card.report(self._found)
+        self._distance_card.report(self._found, note=note)

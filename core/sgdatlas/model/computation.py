@@ -1,0 +1,146 @@
+"""A computation described as data, so that it can be costed, cached, swept and written down."""
+
+import difflib
+import inspect
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.results import check_size, package_version
+from sgdatlas.model.settings import Setting
+from sgdatlas.numerics.slices import Job, Progress, finish
+
+REQUIRED = inspect.Parameter.empty
+
+
+class Cost(NamedTuple):
+    """A guess from the settings alone, which assumes that no run ends early."""
+
+    seconds: float  # of one core
+    memory: float = 1e6  # bytes while it works, the result aside
+    sizes: Mapping[str, float] = {}  # how many numbers each large variable holds
+
+    @property
+    def peak(self) -> float:
+        return self.memory + 8 * sum(self.sizes.values())
+
+
+class Subject(NamedTuple):
+    """An object made of settings, such as `Setup`, that a job takes as its first argument."""
+
+    make: Callable[..., Any]
+    settings: tuple[Setting, ...]
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
+    known = list(known)
+    near = difflib.get_close_matches(str(name)[:80].lower(), known, 1)
+    hint = f"did you mean {near[0]}?" if near else f"use one of {', '.join(known)}"
+    return ValueError(f"{reprlib.repr(name)} is not {kind}: {hint}")
+
+
+@dataclass(frozen=True, eq=False)
+class Computation:
+    """`job` and `cost` take the `subject`, if there is one, and then `options` by name."""
+
+    name: str
+    about: str
+    job: Callable[..., Job[xr.Dataset]]
+    options: tuple[Setting, ...]
+    cost: Callable[..., Cost]
+    shown: tuple[str, ...]  # the variables that a table or a plot starts from
+    subject: Subject | None = field(default=None, kw_only=True)
+    is_function: bool = field(default=False, kw_only=True)  # `sa.<name>` takes the same arguments
+
+    @cached_property
+    def settings(self) -> dict[str, Setting]:
+        """An option hides the subject's setting of the same name."""
+        inherited = self.subject.settings if self.subject else ()
+        return {setting.name: setting for setting in (*inherited, *self.options)}
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        plain, parameters = self.subject and self.subject.make(), inspect.signature(self.job)
+        own = {option.name: parameters.parameters[option.name].default for option in self.options}
+        return {name: own[name] if name in own else getattr(plain, name) for name in self.settings}
+
+    def setting(self, name: str) -> Setting:
+        if name not in self.settings:
+            raise unknown(f"a setting of {self.name}", name, self.settings)
+        return self.settings[name]
+
+    def __call__(self, subject: Any = None, /, **options: Any) -> "Call":
+        """Describe one use, with values that are known to be good."""
+        values = ((s.name, options.pop(s.name, self.defaults[s.name])) for s in self.options)
+        call = Call(self, subject, tuple((name, _frozen(value)) for name, value in values))
+        assert not options, options
+        return call
+
+    def bind(self, values: Mapping[str, Any]) -> "Call":
+        """Describe one use from settings by name, or raise ValueError."""
+        options, rest = {}, dict(values)
+        for option in self.options:
+            default = self.defaults[option.name]
+            value = rest.pop(option.name, default)
+            if value is REQUIRED:
+                raise ValueError(f"{self.name} needs {option.name}: {option.allowed}")
+            options[option.name] = value if value is default else option.check(value)
+        inherited = {name: self.setting(name).check(value) for name, value in rest.items()}
+        return self(self.subject and self.subject.make(**inherited), **options)
+
+    def run(self, **values: Any) -> xr.Dataset:
+        return finish(self.bind(values).job())
+
+
+class Call(NamedTuple):
+    """Equal calls give equal results."""
+
+    computation: Computation
+    subject: Any
+    options: tuple[tuple[str, Any], ...]
+
+    def cost(self) -> Cost:
+        return self._apply(self.computation.cost)
+
+    def job(self) -> Job[xr.Dataset]:
+        check_size(self.cost().memory / 8, "choose a smaller size", "the work")
+        for step in self._apply(self.computation.job):
+            yield Progress(step.fraction, lambda step=step: self._described(step))  # type: ignore[misc]
+
+    def values(self) -> dict[str, Any]:
+        own = dict(self.options)
+        names = self.computation.settings
+        return {name: own[name] if name in own else getattr(self.subject, name) for name in names}
+
+    def changes(self) -> dict[str, Any]:
+        """Return the settings that are not at their defaults."""
+        defaults = self.computation.defaults
+        return {name: value for name, value in self.values().items() if value != defaults[name]}
+
+    def _apply(self, function: Callable[..., Any]) -> Any:
+        subject = (self.subject,) if self.computation.subject else ()
+        return function(*subject, **dict(self.options))
+
+    def _described(self, step: Progress[xr.Dataset]) -> xr.Dataset:
+        result = step.result()
+        if "sgdatlas_version" in result.attrs:
+            return result
+        settings = {
+            name: int(value) if isinstance(value, bool) else value
+            for name, value in self.values().items()
+            if isinstance(value, str | int | float) and name not in result.variables
+        }
+        status = "completed" if step.fraction == 1 else "running"
+        stamp = {"status": status, **result.attrs, "sgdatlas_version": package_version()}
+        return result.assign_attrs(settings | stamp)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(np.asarray(value).tolist())
+    return value.item() if isinstance(value, np.generic) else value

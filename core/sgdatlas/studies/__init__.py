@@ -1,0 +1,1 @@
+"""Sweeps, study files and result files."""

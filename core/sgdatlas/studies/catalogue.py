@@ -1,0 +1,28 @@
+"""Every computation that a study can name."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from sgdatlas.model.computation import Computation, unknown
+
+_AREAS = ("online",)
+
+
+@cache
+def computations() -> dict[str, Computation]:
+    modules = [import_module(f"sgdatlas.{area}.computations") for area in _AREAS]
+    declared = (found for module in modules for found in vars(module).values())
+    return {found.name: found for found in declared if isinstance(found, Computation)}
+
+
+def find(wanted: str | Callable[..., Any]) -> Computation:
+    """Return the computation with this name, or behind this public function."""
+    name = str(wanted).strip().lower().removeprefix("sa.")
+    if callable(wanted) and (home := getattr(wanted, "__module__", "")).startswith("sgdatlas."):
+        area = home.split(".")[1]
+        name = wanted.__name__ if area == "online" else f"{area}.{wanted.__name__}"
+    if name not in computations():
+        raise unknown("a computation", getattr(wanted, "__name__", wanted), computations())
+    return computations()[name]

@@ -1,0 +1,73 @@
+"""The cells of an unfinished sweep, kept safe from a kill or a full disk by SQLite."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cell(NamedTuple):
+    number: int
+    data: bytes = b""
+    failure: str = ""
+
+
+class Journal:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def finished(self) -> list[int]:
+        """Failed cells are left out, so that a resumed sweep tries them again."""
+        return [n for (n,) in self._database.execute("SELECT number FROM cells WHERE failure = ''")]
+
+    def add(self, cells: Sequence[Cell]) -> None:
+        with self._database:
+            self._database.executemany("REPLACE INTO cells VALUES (?, ?, ?)", cells)
+
+    def __iter__(self) -> Iterator[Cell]:
+        return map(Cell._make, self._database.execute("SELECT * FROM cells ORDER BY number"))
+
+
+def journal_path(result: Path) -> Path:
+    return result.with_name(result.name + ".partial")
+
+
+@contextmanager
+def open_journal(path: Path | None, study: str, overwrite: bool) -> Iterator[Journal]:
+    """Hold the journal of `study` for this process alone. Without a path it is temporary."""
+    database = None
+    try:
+        database = sqlite3.connect(path or "", timeout=0.5)
+        database.executescript(
+            "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
+            "CREATE TABLE IF NOT EXISTS study (text TEXT);"
+            "CREATE TABLE IF NOT EXISTS cells (number INTEGER PRIMARY KEY, data, failure);"
+        )
+        with database:
+            if database.execute("SELECT text FROM study").fetchone() != (study,):
+                if Journal(database).finished() and not overwrite:
+                    raise FileExistsError(
+                        f"{path} holds unfinished work of a different study: choose another "
+                        "output, or overwrite to discard it"
+                    )
+                database.execute("DELETE FROM cells")
+                database.execute("DELETE FROM study")
+                database.execute("INSERT INTO study VALUES (?)", (study,))
+        yield Journal(database)
+    except sqlite3.DatabaseError as error:
+        raise OSError(f"{path or 'the temporary folder'}: {_explain(error)}") from None
+    finally:
+        if database:
+            database.close()
+
+
+def _explain(error: sqlite3.DatabaseError) -> str:
+    code = error.sqlite_errorcode & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return "another run is writing to it: wait for that one, or choose another output"
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return "the stored cells are damaged: delete this file to start again"
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return f"cannot be written ({error}): free some space and run it again, to resume"
+    return f"cannot be written ({error}): check that the folder exists and is writable"

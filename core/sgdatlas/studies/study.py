@@ -1,0 +1,151 @@
+"""A computation over a grid of settings."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import tomli_w
+
+from sgdatlas.model.computation import REQUIRED, Call, Computation
+from sgdatlas.model.results import check_size
+from sgdatlas.model.settings import Number, refuse
+from sgdatlas.studies.ties import Tie, in_order
+from sgdatlas.studies.values import MAX_CELLS, plain, read_axis, read_value
+
+VERSION = 1
+MAX_AXES = 16
+_REPEATS = Number("repeats", "Repeats", "How many seeds.", 1, MAX_CELLS, whole=True)
+_CELLS_COSTED = 500
+_NUMBERS_IN_A_SMALL_CELL = 8
+
+
+class Estimate(NamedTuple):
+    seconds: float  # of one core
+    size: float  # of the result, in bytes
+
+
+class Study:
+    """Checks every value on its own. Values that do not go together only fail their cell."""
+
+    def __init__(
+        self,
+        computation: Computation,
+        settings: Mapping[str, Any],
+        sweep: Mapping[str, Any] = {},
+        tie: Mapping[str, Any] = {},
+        *,
+        repeats: object = 1,
+        keep: object = None,
+        title: object = "",
+    ) -> None:
+        self.computation, declared = computation, computation.setting
+        with _under("settings"):
+            given = {name: value for name, value in settings.items() if value is not None}
+            self.settings = {name: read_value(declared(name), given[name]) for name in given}
+        with _under("sweep"):
+            self.axes = {name: read_axis(declared(name), values) for name, values in sweep.items()}
+        with _under("tie"):
+            self.ties = in_order({name: Tie(computation, name, text) for name, text in tie.items()})
+        self.repeats, self.keep = _REPEATS.read(repeats), _names_to_keep(keep)
+        if not isinstance(title, str):
+            raise refuse("title", title, "text in quotes")
+        self.title = title
+        self.sizes = {name: len(values) for name, values in self.axes.items()}
+        if self.repeats > 1:
+            self.sizes["repeat"] = self.repeats
+        self.cells = math.prod(self.sizes.values())
+        self._check_whole()
+
+    @classmethod
+    def of(cls, call: Call, title: str = "") -> "Study":
+        return cls(call.computation, call.changes(), title=title)
+
+    def values_at(self, cell: int) -> dict[str, Any]:
+        """Return the settings of one cell. Repeat k adds k to the seed."""
+        values, defaults = dict(self.settings), self.computation.defaults
+        cell, repeat = divmod(cell, self.repeats)
+        for name, axis in reversed(self.axes.items()):
+            cell, position = divmod(cell, len(axis))
+            values[name] = axis[position]
+        for name, tie in self.ties.items():
+            values[name] = tie(defaults | values)
+        if repeat:
+            values["seed"] = values.get("seed", defaults["seed"]) + repeat
+        return values
+
+    def estimate(self) -> Estimate:
+        """Cost a sample of the cells. Raises ValueError if the result would be too large."""
+        spread = np.random.default_rng(0).permutation(self.cells)[:_CELLS_COSTED].tolist()
+        seconds, largest, complaint = 0.0, dict[str, float](), None
+        for cell in (sample := {*spread, 0, self.cells - 1}):
+            try:
+                cost = self.computation.bind(self.values_at(cell)).cost()
+            except ValueError as error:
+                complaint = complaint or error
+                continue
+            seconds += cost.seconds
+            for name, count in cost.sizes.items():
+                largest[name] = max(count, largest.get(name, 0))
+        if complaint and not seconds and len(sample) == self.cells:
+            raise complaint
+        kept = sum(count for name, count in largest.items() if name in (self.keep or largest))
+        numbers = self.cells * (kept + _NUMBERS_IN_A_SMALL_CELL)
+        bulk = f", or leave {max(largest, key=largest.__getitem__)} out of keep" if largest else ""
+        check_size(numbers, f"use fewer cells, times or runs{bulk}")
+        return Estimate(seconds * self.cells / len(sample), 8 * numbers)
+
+    def text(self, titled: bool = True) -> str:
+        """Return the study file. Without the title, equal texts mean equal numbers."""
+        document = {
+            "version": VERSION,
+            "title": self.title if titled else "",
+            "compute": self.computation.name,
+            "repeats": self.repeats if self.repeats > 1 else None,
+            "keep": list(self.keep),
+            "settings": {name: plain(self.settings[name]) for name in sorted(self.settings)},
+            "sweep": {name: plain(axis) for name, axis in self.axes.items()},
+            "tie": {name: tie.formula for name, tie in self.ties.items()},
+        }
+        return tomli_w.dumps({key: value for key, value in document.items() if value})
+
+    def _check_whole(self) -> None:
+        names, computation = [*self.settings, *self.axes, *self.ties], self.computation
+        for name, default in computation.defaults.items():
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is under two of settings, sweep and tie: keep one")
+            if default is REQUIRED and name not in names:
+                allowed = computation.settings[name].allowed
+                raise ValueError(f"{computation.name} needs {name}: add it, as {allowed}")
+        if any(None in axis for axis in self.axes.values()):
+            raise ValueError("an axis cannot hold None: write out the value that it stands for")
+        known = {name: [value] for name, value in (computation.defaults | self.settings).items()}
+        for name, tie in self.ties.items():
+            for used in set(tie.inputs) - set(self.ties):
+                if not all(isinstance(x, int | float) for x in self.axes.get(used, known[used])):
+                    raise ValueError(f"[tie] {name} uses {used}: give {used} as one number")
+        if self.repeats > 1 and "seed" not in computation.settings:
+            raise ValueError(f"{computation.name} draws nothing at random: remove repeats")
+        if self.repeats > 1 and "seed" in [*self.axes, *self.ties]:
+            raise ValueError("repeats vary the seed, and so does the sweep: keep one")
+        if self.cells > MAX_CELLS or len(self.axes) > MAX_AXES:
+            raise ValueError(
+                f"the sweep has {self.cells:,} cells on {len(self.axes)} axes, and the limit is "
+                f"{MAX_CELLS:,} on {MAX_AXES}: use fewer points, or split it"
+            )
+
+
+@contextmanager
+def _under(table: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"[{table}] {error}") from None
+
+
+def _names_to_keep(keep: object) -> tuple[str, ...]:
+    names = [keep] if isinstance(keep, str) else [] if keep is None else keep
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise refuse("keep", keep, 'a list of variables, such as ["excess_risk"]')
+    return tuple(sorted({name.strip() for name in names}))

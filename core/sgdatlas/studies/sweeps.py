@@ -1,0 +1,120 @@
+"""Run a study to its end, from wherever it last stopped."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from sgdatlas.model.settings import refuse
+from sgdatlas.model.setup import Setup
+from sgdatlas.studies.assembly import assemble
+from sgdatlas.studies.catalogue import find
+from sgdatlas.studies.cluster import cluster
+from sgdatlas.studies.journal import Journal, journal_path, open_journal
+from sgdatlas.studies.result_files import load, save, stored_study
+from sgdatlas.studies.study import Study
+from sgdatlas.studies.study_files import read_study
+from sgdatlas.studies.workers import compute, local_threads
+
+_SECONDS_OF_HISTORY = 600  # for the time left
+
+
+def sweep(
+    computation: str | os.PathLike[str] | Callable[..., Any],
+    setup: Setup | None = None,
+    /,
+    *,
+    over: Mapping[str, Any] | None = None,
+    tie: Mapping[str, str] | None = None,
+    repeats: int = 1,
+    keep: Sequence[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool = True,
+    **settings: Any,
+) -> xr.Dataset:
+    """Run a computation over a grid of settings, and return one dataset with an axis for each.
+
+    `computation` is a function of the library, its name, or a .toml study file. `over` gives each
+    axis a list, or a range such as {"from": 1, "to": 100, "points": 5, "scale": "log"}. `tie` sets
+    others by a formula, such as {"gamma": "8/sqrt(d)"}. Repeat k adds k to the seed. With `out`,
+    cells are stored as they finish and the same call resumes. `client` is a Dask client.
+    """
+    for name, table in (("over", over), ("tie", tie)):
+        if not isinstance(table, Mapping | None):
+            raise refuse(name, table, "a dictionary by the names of settings")
+    if isinstance(computation, os.PathLike) or str(computation).lower().endswith(".toml"):
+        if setup or over or tie or keep or settings or repeats != 1:
+            raise ValueError("a study file holds all of its settings: change them there")
+        study = read_study(Path(str(computation)))
+    else:
+        found, over, tie = find(computation), over or {}, tie or {}
+        if setup is not None:
+            if not (found.subject and found.subject.make is Setup and isinstance(setup, Setup)):
+                raise refuse("setup", setup, f"a Setup, or left out where {found.name} takes none")
+            own = {option.name for option in found.options} | {*over, *tie}
+            inherited = found(setup).changes().items()
+            settings = {name: value for name, value in inherited if name not in own} | settings
+        study = Study(found, settings, over, tie, repeats=repeats, keep=keep)
+        study.estimate()
+    return run(study, None if out is None else Path(out), overwrite, client, progress)
+
+
+def run(
+    study: Study, out: Path | None, overwrite: bool, client: Any = None, progress: bool = True
+) -> xr.Dataset:
+    text, partial = study.text(titled=False), out and journal_path(out)
+    if out and out.is_dir():
+        raise IsADirectoryError(f"{out} is a folder: name a file in it, such as result.nc")
+    if out and partial and out.exists() and not overwrite:
+        if stored_study(out) != text:
+            raise FileExistsError(
+                f"{out} exists, and is not the result of this study: choose another output, "
+                "or overwrite to replace it"
+            )
+        if not partial.exists():
+            return _retitled(load(out), study, out)
+    with open_journal(partial, text, overwrite) as journal:
+        _fill(journal, study, client, progress)
+        result = assemble(study, journal)
+        if out:
+            save(result, out, overwrite=True)
+    if partial:
+        partial.unlink(missing_ok=True)
+    return result
+
+
+def _retitled(result: xr.Dataset, study: Study, out: Path) -> xr.Dataset:
+    if study.title and study.title != result.attrs.get("title"):
+        save(result := result.assign_attrs(title=study.title), out)
+    return result
+
+
+def _fill(journal: Journal, study: Study, client: Any, progress: bool) -> None:
+    # In a shuffled order, the pace so far predicts the time left.
+    order = np.random.default_rng(0).permutation(study.cells)
+    missing = order[~np.isin(order, journal.finished())].tolist()
+    done, console = study.cells - len(missing), Console(stderr=True)
+    shown = progress and (console.is_terminal or console.is_jupyter)
+    if progress and done:
+        console.print(f"Resuming: {done:,} of {study.cells:,} cells are stored.", highlight=False)
+    columns = BarColumn(), MofNCompleteColumn(), "cells,", TimeRemainingColumn(), "left"
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not shown,
+        speed_estimate_period=_SECONDS_OF_HISTORY,
+    )
+    with local_threads(len(missing)) if client is None else cluster(client) as workers, bar:
+        task = bar.add_task("", total=study.cells, completed=done)
+        for cells in compute(study, missing, workers):
+            journal.add(cells)
+            done += len(cells)
+            bar.update(task, completed=done + workers.under_way())

@@ -1,0 +1,124 @@
+import csv
+import io
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from typer.testing import CliRunner
+
+import sgdatlas as sa
+from sgdatlas.studies.result_files import FORMAT
+from sgdatlas.studies.study_files import parse_study
+from sgdatlas.studies.tables import to_csv
+from sgdatlas_app.cli import cli
+from sgdatlas_app.uploads import read_upload
+
+SAMPLES = Path(__file__).parents[1] / "data"
+SETUP = sa.Setup(sa.formula("x + x^3/9"), p=2, d=20, gamma=0.1, seed=2**63 - 1)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    sa.save(sa.simulate(SETUP, 1, runs=2), tmp_path / "r.nc")
+    return tmp_path / "r.nc"
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda: sa.simulate(SETUP, 1, runs=2),
+        lambda: sa.escape_time(SETUP.replace(start=sa.Overlaps(M=[[0.1]]))),
+        lambda: sa.phase_diagram(SETUP, [0.1, 100], [1, 2]),
+    ],
+)
+def test_a_result_comes_back_whole_and_plain_xarray_opens_it(compute, tmp_path):
+    result = compute()
+    sa.save(result, tmp_path / "r.nc")
+    xr.testing.assert_identical(sa.load(tmp_path / "r.nc"), result)
+    plain = xr.load_dataset(tmp_path / "r.nc")
+    xr.testing.assert_equal(plain, result)
+    assert (plain.seed, plain.sgdatlas_format) == (SETUP.seed, FORMAT)
+    assert plain.sgdatlas_version == sa.__version__
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_the_sample_of_every_format_opens_and_its_study_still_runs(version):
+    stored = sa.load(SAMPLES / f"format-{version}.nc")
+    assert stored.status.values.tolist() == ["completed", "completed", "failed"]
+    again = sa.sweep(SAMPLES / f"format-{version}.toml")
+    assert parse_study(stored.study).text() == again.study
+    xr.testing.assert_allclose(again.drop_vars("failure"), stored.drop_vars("failure"), rtol=1e-4)
+
+
+def test_damage_gets_a_clear_message(saved):
+    whole, risks = saved.read_bytes(), sa.load(saved).excess_risk.values.tobytes()
+    flipped = bytearray(whole)
+    flipped[whole.index(risks[:64]) + 3] ^= 1
+    for damaged in (b"", b"p,gamma\n1,2\n", whole[: len(whole) // 2], flipped):
+        saved.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"r\.nc is damaged"):
+            sa.load(saved)
+    result = CliRunner().invoke(cli, ["plot", str(saved)])
+    assert (result.exit_code, result.output.count("\n")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda file: file.attrs.pop("sgdatlas_format"), "not a result of SGD Atlas"),
+        (lambda file: file.attrs.update(sgdatlas_format=FORMAT + 1), "upgrade"),
+        (lambda file: file.create_dataset("x", (10**6,) * 2, "f8", chunks=True), "unpacks to"),
+        (lambda file: file.update(x=h5py.ExternalLink("other.nc", "/")), "other files"),
+        (lambda file: file.create_dataset("x", (9,), "u1", external=[("other", 0, 9)]), "other f"),
+    ],
+)
+def test_a_file_that_is_not_ours_to_read_is_refused_before_loading(saved, change, message):
+    with h5py.File(saved, "a") as file:
+        change(file)
+    with pytest.raises(ValueError, match=message):
+        sa.load(saved)
+
+
+def test_an_upload_is_read_in_another_process_within_its_limit(saved):
+    xr.testing.assert_identical(read_upload(saved.read_bytes(), 1e6), sa.load(saved))
+    with pytest.raises(ValueError, match="the limit is 2 kB"):
+        read_upload(saved.read_bytes(), 1e3)
+
+
+def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
+    def no_space(_):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr("os.fsync", no_space)
+    with pytest.raises(OSError, match="No space"):
+        sa.save(sa.theory(SETUP, 1), saved)
+    assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
+
+
+def table(result, *names):
+    return list(csv.DictReader(io.StringIO(to_csv(result, names).decode())))
+
+
+def test_csv_keeps_every_digit_and_text_stays_text(saved):
+    result = sa.load(saved)
+    rows = table(result, "excess_risk")
+    assert list(rows[0]) == ["run", "t", "samples", "excess_risk"]
+    assert [float(row["excess_risk"]) for row in rows] == result.excess_risk.values.ravel().tolist()
+    overlaps = [float(row["value"]) for row in table(result, "M", "Q") if row["variable"] == "Q"]
+    assert overlaps == result.Q.values.ravel().tolist()
+    texts = xr.Dataset({"y": ("x", [-1.5, np.inf])}, {"x": ["=1+1", 'a,"b"']})
+    assert table(texts) == [{"x": "'=1+1", "y": "-1.5"}, {"x": 'a,"b"', "y": "inf"}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "sign"), [("pdf", b"%PDF"), ("png", b"\x89PNG"), ("svg", b"<?xml")]
+)
+def test_a_title_is_never_maths_or_markup(saved, kind, sign):
+    figure, title = saved.with_suffix(f".{kind}"), r"$\nosuch$ <b>&"
+    result = CliRunner().invoke(cli, ["plot", str(saved), "-o", str(figure), "--title", title])
+    assert result.exit_code == 0, result.output
+    assert figure.read_bytes().startswith(sign)
+    assert kind != "svg" or rb"$\nosuch$ &lt;b&gt;&amp;" in figure.read_bytes()
