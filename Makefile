@@ -18,7 +18,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-cache
 
 bench: $(INSTALLED)  ## Print speed ratios; ARGS picks groups by name.
-	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+	PYTHONPATH=tests:tests/retrieval:tests/planted $(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(INSTALLED)  ## Rewrite the settings reference and the screenshots.
 	$(BIN)/python -m tools.settings_page

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import assembly, engines, footprint, slider
+from benchmarks import assembly, engines, footprint, planted, retrieval, slider
 from benchmarks.timing import Line
 
 GROUPS = {
@@ -21,6 +21,8 @@ GROUPS = {
         engines.diagram,
         engines.threads,
         engines.width,
+        retrieval.retrieval,
+        planted.planted,
         assembly.assembly,
         footprint.startup,
         footprint.memory,

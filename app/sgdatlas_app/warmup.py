@@ -16,6 +16,15 @@ EXPLANATION = "The first start compiles for about half a minute. Later starts us
 _SECONDS_FOR_THE_FIRST_SCREEN = 8
 _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
+    lambda: sa.retrieval.descent(2, 8, t=0.01),
+    lambda: sa.retrieval.gamp(2, 8),
+    lambda: sa.retrieval.wide_student(2, 8, 2, steps=1),
+    lambda: sa.planted.block_race(2, 3, 0.1, 50, steps=1),
+    lambda: sa.planted.block_theory(2, 3, 0.1, 500, steps=1),
+    lambda: sa.retrieval.dmft(2, 0.5, 0.01, 0.01, paths=1000, solves=1),
+    lambda: sa.planted.sparse_race(0.5, 1, 10, steps=1),
+    lambda: sa.planted.tensor_race(1, 1, 10, steps=1),
+    lambda: sa.planted.langevin_theory(1, 1, 0.1, 0.01),
     lambda: sa.critical_gamma(sa.Setup("tanh")),
     lambda: sa.phase_diagram(sa.Setup("tanh"), [1], [1]),
     lambda: sa.mean_field(sa.Setup(), [0]),

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sgdatlas import planted, retrieval
     from sgdatlas.model.activations import hermite
     from sgdatlas.model.formula import formula
     from sgdatlas.model.link import link
@@ -32,12 +33,15 @@ __all__ = [
     "load",
     "mean_field",
     "phase_diagram",
+    "planted",
+    "retrieval",
     "save",
     "simulate",
     "sweep",
     "theory",
 ]
 
+_PACKAGES = ("planted", "retrieval")
 _HOMES = {
     "Overlaps": "model.overlaps",
     "Setup": "model.setup",
@@ -59,6 +63,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("sgdatlas.model.results").package_version()
+    if name in _PACKAGES:
+        return import_module(f"sgdatlas.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'sgdatlas' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"sgdatlas.{_HOMES[name]}"), name)

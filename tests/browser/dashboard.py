@@ -55,7 +55,7 @@ class Dashboard:
         return self.page.get_by_role("slider", name=label, exact=True)
 
     def box(self, label):
-        return self.page.get_by_label(f"{label}, typed", exact=True)
+        return self.page.get_by_role("textbox", name=f"{label}, typed", exact=True)
 
     def type(self, label, text):
         self.box(label).fill(text)
@@ -67,6 +67,11 @@ class Dashboard:
     def choose(self, label, option):
         self.page.get_by_role("combobox", name=label).click()
         self.page.get_by_role("listbox").get_by_text(option, exact=True).click()
+
+    def open_view(self, name, card):
+        self.press(name)
+        expect(self.page.get_by_role("region", name=card)).to_be_visible()
+        self.settle()
 
     def open_export(self, card):
         region = self.page.get_by_role("region", name=card, exact=True)
@@ -92,6 +97,13 @@ class Dashboard:
         script = f"""([name, column]) => JSON.parse(JSON.stringify(
             Array.from({_MODEL}.data[column], (v) => (v?.buffer ? Array.from(v) : v))))"""
         return self.page.evaluate(script, [source, column])
+
+    def has(self, model):
+        return self.page.evaluate(f"(name) => {_MODEL} !== null", model)
+
+    def curve(self, plot, name):
+        index = self.column(f"{plot}_curves", "name").index(name)
+        return [self.column(f"{plot}_curves", axis)[index] for axis in "xy"]
 
     def ranges(self, plot):
         script = f"(name) => [{_MODEL}.x_range, {_MODEL}.y_range].flatMap((r) => [r.start, r.end])"

@@ -5,23 +5,9 @@ from playwright.sync_api import expect
 import sgdatlas as sa
 
 
-def curve(tab, plot, name):
-    source = f"{plot}_curves"
-    index = tab.column(source, "name").index(name)
-    return tab.column(source, "x")[index], tab.column(source, "y")[index]
-
-
-def open_view(tab, name, card, folder):
-    tab.settle()
-    tab.export_every_figure(folder)
-    tab.press(name)
-    expect(tab.page.get_by_role("region", name=card)).to_be_visible()
-    tab.settle()
-
-
 def test_the_escape_page(visit, tmp_path):
     tab = visit("page=escape&patience=1e5&noise=0")
-    d, samples = curve(tab, "answers", "diffusion")
+    d, samples = tab.curve("answers", "diffusion")
     start = sa.Overlaps(M=[[1e9**-0.5]])
     expected = sa.escape_time(
         sa.Setup("he2", d=1e9, gamma=0.08, spherical=True, start=start), "diffusion"
@@ -33,7 +19,9 @@ def test_the_escape_page(visit, tmp_path):
     expect(tab.page.get_by_text("do not trust the diffusion there")).to_be_visible()
     assert float(tab.box("Learning rate γ").input_value()) == pytest.approx(0.6, rel=0.1)
 
-    open_view(tab, "Paths and drift", "Drift", tmp_path)
+    tab.settle()
+    tab.export_every_figure(tmp_path)
+    tab.open_view("Paths and drift", "Drift")
     expect(tab.page.get_by_text("This γ is above: m = 1 repels")).to_be_visible()
     tab.type("Dimension d", "30")
     tab.choose("Activation", "k* = 3: He₃")
@@ -41,10 +29,12 @@ def test_the_escape_page(visit, tmp_path):
     expect(tab.page.get_by_text("of 800 runs had not escaped")).to_be_visible()
     assert tab.column("fan_curves", "name").count("SGD") == 24
 
-    open_view(tab, "Speed-ups", "The oracle and smoothing", tmp_path)
+    tab.settle()
+    tab.export_every_figure(tmp_path)
+    tab.open_view("Speed-ups", "The oracle and smoothing")
     assert (
-        curve(tab, "methods", "smoothed loss, best γ")[1][0]
-        < curve(tab, "methods", "plain SGD, best γ")[1][0]
+        tab.curve("methods", "smoothed loss, best γ")[1][0]
+        < tab.curve("methods", "plain SGD, best γ")[1][0]
     )
     expect(tab.page.get_by_text("32 units save a factor of")).to_be_visible()
     tab.export_every_figure(tmp_path)
@@ -57,7 +47,9 @@ def test_the_limits_page(visit, tmp_path):
     expect(tab.page.get_by_text("p = 32", exact=True)).to_be_visible()
     assert np.all(np.diff(tab.column("distance_points", "y")) < 0)
 
-    open_view(tab, "Scaling with d", "The floor", tmp_path)
+    tab.settle()
+    tab.export_every_figure(tmp_path)
+    tab.open_view("Scaling with d", "The floor")
     for delta, name in [(-0.25, "Plateau"), (-0.5, "Bad learning"), (-1, "No ODE")]:
         tab.page.mouse.click(*tab.pixel("scaling", delta, 0.25))
         expect(tab.sentence).to_contain_text(name)
@@ -66,7 +58,9 @@ def test_the_limits_page(visit, tmp_path):
         assert len(tab.column("scaled_points", "y")) > 20
     assert tab.address["delta"] == "-1"
 
-    open_view(tab, "Mean field", "Density of units", tmp_path)
+    tab.settle()
+    tab.export_every_figure(tmp_path)
+    tab.open_view("Mean field", "Density of units")
     assert len(tab.column("density_maps", "frame")) == 101
     assert tab.column("field_risk_curves", "name") == ["mean field", "d = ∞"]
     tab.slider("Moment").press("End")

@@ -1,5 +1,7 @@
 """Every computation can be costed, scripted, written as a study, stored and drawn."""
 
+import math
+
 import pytest
 import xarray as xr
 
@@ -31,6 +33,29 @@ SMALL = {
     "single_index.against_width": {"widths": [1, 2], "runs": 2, "d": 20},
     "limits.approach": {"limit": "mean-field"},
     "limits.scaling": {"delta": -1, "kappa": 0},
+    "retrieval.thresholds": {"noise": 1e-3},
+    "retrieval.state_evolution": {"alpha": [0.8, 1.5]},
+    "retrieval.gamp": {"alpha": 2, "d": 30, "runs": 2},
+    "retrieval.descent": {"alpha": 3, "d": 10, "t": 1, "b": 0.5, "tau": 1, "runs": 2},
+    "retrieval.wide_student": {"alpha": 3, "d": 10, "width": 3, "steps": 50},
+    "retrieval.lattice": {"d": 5, "runs": 2},
+    "retrieval.success_rate": {"algorithm": "wide", "alpha": [2, 4], "width": [1, 2], "d": 8},
+    "retrieval.dmft": {"alpha": 3, "m0": 0.3, "eta": 0.01, "t": 0.1, "paths": 1000},
+    "planted.block_model": {"q": 3, "c": 2, "epsilon": math.inf, "n": 30},
+    "planted.belief_propagation": {"q": 2, "c": 3, "epsilon": 0.1, "n": 100},
+    "planted.block_race": {"q": 3, "c": 6, "epsilon": math.inf, "n": 90, "steps": 9},
+    "planted.block_theory": {"q": 2, "c": 3, "epsilon": 0.1, "population": 500},
+    "planted.block_thresholds": {"q": 4, "epsilon": [math.inf, 20], "population": 500},
+    "planted.kesten_stigum": {"q": 3, "epsilon": [0.1, 0.2]},
+    "planted.sparse_thresholds": {"rho": [0.05, 0.2]},
+    "planted.sparse_theory": {"rho": 0.05, "delta": 0.003},
+    "planted.sparse_complexity": {"rho": 0.08, "delta": 0.006, "s": [0.95, 1]},
+    "planted.sparse_glass": {"rho": [0.07, 0.08]},
+    "planted.sparse_race": {"rho": 0.2, "delta": 0.02, "n": 100, "steps": 9},
+    "planted.tensor_thresholds": {"delta3": [0.3, 0.5]},
+    "planted.tensor_theory": {"delta2": 0.5, "delta3": 1},
+    "planted.tensor_race": {"delta2": 0.5, "delta3": 1, "n": 20, "steps": 9},
+    "planted.langevin_theory": {"delta2": 0.5, "delta3": 1, "m0": 0.1, "t": 1},
 }
 
 

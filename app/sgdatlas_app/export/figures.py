@@ -26,7 +26,7 @@ _MOST_VECTOR_CELLS = 20_000
 _STYLE: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 9}
 _UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _MARKERS = {"circle": "o", "triangle": "^", "diamond": "D", "square": "s", "star": "*", "x": "x"}
-_DASHES = {"dashed": "--", "dotted": ":", (6,): "--", (2, 4): ":"}
+_DASHES = {"dashed": "--", "dotted": ":", (6,): "--", (8, 5): "--", (2, 4): ":", (2, 3): ":"}
 _LITERAL: Any = {"parse_math": False}
 
 
@@ -101,7 +101,7 @@ def _rows(mark: Mark, leading: str) -> Iterator[dict[str, Any]]:
         name: value
         for name, value in mark.values.items()
         if isinstance(value, list | np.ndarray) and len(value) == count
-        if name != "line_dash" or isinstance(value[0], str)
+        if name != "line_dash" or isinstance(value[0], list)
     }
     for row in range(count):
         yield mark.values | {name: column[row] for name, column in columns.items()}

@@ -5,12 +5,16 @@ from sgdatlas_app.pages.dynamics import DynamicsPage
 from sgdatlas_app.pages.escape import EscapePage
 from sgdatlas_app.pages.explore import ExplorePage
 from sgdatlas_app.pages.limits import LimitsPage
+from sgdatlas_app.pages.planted import PlantedPage
 from sgdatlas_app.pages.results import ResultsPage
+from sgdatlas_app.pages.retrieval import RetrievalPage
 
 PAGES: dict[str, type[Page]] = {
     "explore": ExplorePage,
     "dynamics": DynamicsPage,
     "escape": EscapePage,
     "limits": LimitsPage,
+    "retrieval": RetrievalPage,
+    "planted": PlantedPage,
     "results": ResultsPage,
 }

@@ -10,7 +10,7 @@ from sgdatlas_app.cards import PlotCard
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.feeds import Feed
 from sgdatlas_app.plots.canvas import Canvas
-from sgdatlas_app.sidebar import sidebar
+from sgdatlas_app.sidebar import column, sidebar
 from sgdatlas_app.state import options_of
 from sgdatlas_app.visit import BrowserVisit
 
@@ -83,8 +83,8 @@ class TabbedPage(Page):
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
         self._stage = Stage(controls, visit)
-        self._kinds = dict(zip(options_of(self.field), self.views, strict=True))
-        tabs = controls.toggle(self.field, {kind.title: name for name, kind in self._kinds.items()})
+        self.kinds = dict(zip(options_of(self.field), self.views, strict=True))
+        tabs = controls.toggle(self.field, {kind.title: name for name, kind in self.kinds.items()})
         tabs.margin = (10, 10, 0, 10)
         self.view = pn.Column(
             tabs, self._stage.view, sizing_mode="stretch_width", styles={"--above": "106px"}
@@ -92,7 +92,12 @@ class TabbedPage(Page):
         self._current()
 
     def _current(self) -> Page:
-        return self._stage.show(self._kinds[getattr(self.state, self.field)])
+        return self._stage.show(self.kinds[getattr(self.state, self.field)])
+
+    def only_in(self, views: str, *widgets: Viewable) -> Viewable:
+        """Return part of the sidebar that shows in the views named, between spaces."""
+        part = column(*widgets, margin=0)
+        return self.controls.when(lambda: getattr(self.state, self.field) in views.split(), part)
 
     def refresh(self) -> None:
         self._current().refresh()
@@ -109,7 +114,7 @@ def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:
     return _filling([item for item, _ in areas.values()], f"{rows} / {columns}", placed)
 
 
-def rows(*lines: list[Viewable], heights: str) -> Viewable:
+def rows(*lines: Sequence[Viewable], heights: str) -> Viewable:
     """Fill the window with rows of equally wide cards, or stack them on a narrow one."""
     in_a_row = ":host { grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }"
     across = f"{_STACKED} {_WIDE} {{ {in_a_row} }}"

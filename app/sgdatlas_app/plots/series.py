@@ -11,6 +11,8 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import ranked
 from sgdatlas_app.plots.canvas import SIMULATION, THEORY, Canvas, linear_span, log_span, number
 
+DASHES = {"solid": [], "dashed": [8, 5], "dotted": [2, 3]}
+
 
 class Curve(NamedTuple):
     x: ArrayLike
@@ -20,6 +22,7 @@ class Curve(NamedTuple):
     dash: str = "solid"
     width: float = 2.5
     alpha: float = 1.0
+    is_theory: bool = True
 
 
 class Points(NamedTuple):
@@ -31,7 +34,12 @@ class Points(NamedTuple):
     high: ArrayLike = np.nan
     marker: str = "circle"
     fill: ArrayLike = 1.0
-    size: float = 8
+    size: ArrayLike = 8
+
+
+def joined(points: Points) -> Curve:
+    """Return a thin line that leads the eye from one measured point to the next."""
+    return Curve(points.x, points.y, points.name, points.colour, "dotted", 1.2, is_theory=False)
 
 
 def censored_points(
@@ -73,7 +81,8 @@ class SeriesPlot(Canvas):
     ) -> None:
         self.label(*labels)
         curves = [c._replace(x=self._drawable(c.x, 0), y=self._drawable(c.y, 1)) for c in curves]
-        self._curves.data = {name: [getattr(c, name) for c in curves] for name in Curve._fields}
+        columns = {name: [getattr(c, name) for c in curves] for name in Curve._fields}
+        self._curves.data = columns | {"dash": [DASHES[c.dash] for c in curves]}
         rows = [
             Points(*row)
             for series in points

@@ -5,7 +5,7 @@ import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,8 +93,33 @@ class Computation:
         inherited = {name: self.setting(name).check(value) for name, value in rest.items()}
         return self(self.subject and self.subject.make(**inherited), **options)
 
-    def run(self, **values: Any) -> xr.Dataset:
-        return finish(self.bind(values).job())
+    def function(self) -> Callable[..., xr.Dataset]:
+        """Return the public function: the job's arguments, checked, and its whole result."""
+        signature = inspect.signature(self.job).replace(return_annotation=xr.Dataset)
+
+        @wraps(self.job)
+        def compute(*arguments: Any, **named: Any) -> xr.Dataset:
+            return finish(self.bind(signature.bind(*arguments, **named).arguments).job())
+
+        compute.__signature__ = signature  # type: ignore[attr-defined]
+        compute.__module__ = f"sgdatlas.{self.name.partition('.')[0]}"  # where pickle finds it
+        return compute
+
+
+def computation(
+    name: str,
+    *options: Setting,
+    cost: Callable[..., Cost],
+    shown: tuple[str, ...],
+    is_function: bool = True,
+) -> Callable[[Callable[..., Job[xr.Dataset]]], Computation]:
+    """Declare the decorated job. The first line of its docstring says what it is about."""
+
+    def declare(job: Callable[..., Job[xr.Dataset]]) -> Computation:
+        about = (job.__doc__ or "").partition("\n")[0]
+        return Computation(name, about, job, options, cost, shown, is_function=is_function)
+
+    return declare
 
 
 class Call(NamedTuple):

@@ -36,6 +36,8 @@ class Purpose(IntEnum):
     START_NORMS = 1
     DATA = 2
     SECOND_LAYER = 3
+    INSTANCE = 4
+    ALGORITHM = 5
 
 
 def stream(seed: int, purpose: Purpose, run: int = 0) -> np.random.Generator:

@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from sgdatlas.model.computation import Computation, unknown
 
-_AREAS = ("online",)
+_AREAS = ("online", "retrieval", "planted")
 
 
 @cache
 def computations() -> dict[str, Computation]:
-    modules = [import_module(f"sgdatlas.{area}.computations") for area in _AREAS]
+    modules = [
+        import_module(module.name)
+        for area in (import_module(f"sgdatlas.{name}") for name in _AREAS)
+        for module in iter_modules(area.__path__, f"{area.__name__}.")
+    ]
     declared = (found for module in modules for found in vars(module).values())
     return {found.name: found for found in declared if isinstance(found, Computation)}
 

@@ -1,6 +1,7 @@
 """Python that repeats some calls through the public API. Users' text only appears as literals."""
 
 import keyword
+import math
 import re
 import textwrap
 from collections.abc import Mapping
@@ -49,6 +50,10 @@ def _keywords(values: Mapping[str, Any]) -> list[str]:
 
 def _literal(value: Any) -> str:
     simple = plain(value)
+    if isinstance(simple, list):
+        return f"[{', '.join(map(_literal, simple))}]"
+    if simple == math.inf:
+        return 'float("inf")'
     return f"sa.Overlaps(**{simple!r})" if isinstance(simple, dict) else repr(simple)
 
 

@@ -58,7 +58,10 @@ class PathsView(Page):
         if found is not None:
             t = found.t.values
             ends = t[0], t[-1]
-            curves = [Curve(t, m, "SGD", SIMULATION, width=1, alpha=0.5) for m in found.sgd.values]
+            curves = [
+                Curve(t, m, "SGD", SIMULATION, width=1, alpha=0.5, is_theory=False)
+                for m in found.sgd.values
+            ]
             curves += [Curve(ends, [m, m], "escape", REFERENCE, "dashed", 1.5) for m in (-0.5, 0.5)]
             self._fan.show(
                 ("time t", "overlap m"),
@@ -74,7 +77,7 @@ class PathsView(Page):
                 heights = np.histogram(times, edges)[0] / max(1, times.size) / np.diff(edges)
                 outline = np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)
                 curves, top = (
-                    [Curve(*outline, "SGD", SIMULATION, width=2), *curves],
+                    [Curve(*outline, "SGD", SIMULATION, width=2, is_theory=False), *curves],
                     max(top, heights.max()),
                 )
                 note = (

@@ -7,7 +7,7 @@ from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.escape.family import family_of
 from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY
-from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, censored_points, joined
 from sgdatlas_app.scheduler import SOON
 from sgdatlas_app.visit import BrowserVisit
 
@@ -58,7 +58,7 @@ class ShortcutsView(Page):
                 points += censored_points(
                     d, own.samples.values / d, own.horizon.values / d, label, colour
                 )
-                curves.append(Curve(d, points[-2].y, label, colour, "dotted", 1))
+                curves.append(joined(points[-2]._replace(name=label)))
             self._methods.show(("dimension d", "n/d at escape"), curves, points)
         note = (
             "Medians and quartiles. The oracle reads the true m and maximises the drift alone, "

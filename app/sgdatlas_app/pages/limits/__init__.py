@@ -16,13 +16,7 @@ class LimitsPage(TabbedPage):
     views = (ThreeLimitsView, ScalingView, MeanFieldView)
 
     def build_sidebar(self) -> Viewable:
-        controls = self.controls
-
-        def only_in(views: str, *widgets: Viewable) -> Viewable:
-            return controls.when(
-                lambda: self.state.limits_view in views, column(*widgets, margin=0)
-            )
-
+        controls, only_in = self.controls, self.only_in
         return column(
             only_in(
                 "limits",

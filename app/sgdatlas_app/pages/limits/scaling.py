@@ -60,7 +60,8 @@ class ScalingView(Page):
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
-        self._map = RegionMap("scaling", _REGIONS, self._pick)
+        self._map = RegionMap("scaling", self._pick)
+        self._map.fill_with(_REGIONS)
         self._map.label("δ, in γ ∝ d^−δ", "κ, in p ∝ d^κ")
         self._risk, self._floor, self._sentence = (
             SeriesPlot("scaled"),

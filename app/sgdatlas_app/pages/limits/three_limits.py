@@ -45,7 +45,8 @@ class ThreeLimitsView(Page):
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
-        self._map = RegionMap("limits", list(_REGIONS.values()), self._pick)
+        self._map = RegionMap("limits", self._pick)
+        self._map.fill_with(list(_REGIONS.values()))
         self._map.figure.axis.visible = False
         self._risk, self._distance, self._sentence = (
             SeriesPlot("approach"),

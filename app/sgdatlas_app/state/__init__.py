@@ -15,29 +15,15 @@ from sgdatlas.model.settings import Choice, Number, Setting
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
 from sgdatlas.online import computations, phases
 from sgdatlas.online.stability import stable_gamma
+from sgdatlas_app.state.field import Field, view
+from sgdatlas_app.state.planted import PlantedFields
+from sgdatlas_app.state.retrieval import RetrievalFields
 
 MAX_PINS = 6
 LAST_MOMENT = 100
 
 
-class Field(param.Parameter):
-    """A parameter that takes its checks, label and help from a `Setting`."""
-
-    __slots__ = ["setting"]
-
-    def __init__(self, setting: Setting, default: Any, **limits: Any) -> None:
-        self.setting = dataclasses.replace(setting, **limits)
-        super().__init__(default=default, label=setting.label, doc=setting.help)
-
-    def _validate_value(self, value: Any, allow_None: bool) -> None:
-        self.setting.check(value)
-
-
-def _view(name: str, label: str, help: str, *options: str) -> Field:
-    return Field(Choice(name, label, help, options), options[0])
-
-
-class State(param.Parameterized):
+class State(RetrievalFields, PlantedFields):
     """A link leaves out the fields at their defaults, so a default can never change."""
 
     student: Any = Field(STUDENT, "erf")
@@ -65,24 +51,33 @@ class State(param.Parameterized):
     samples_per_dim: Any = Field(settings.SAMPLES_PER_DIM, 500.0, low=0.1, high=1e6)
     runs: Any = Field(settings.RUNS, 15, label="SGD runs", high=64)
 
-    page: Any = _view(
-        "page", "Page", "The page on show.", "explore", "dynamics", "escape", "limits", "results"
+    page: Any = view(
+        "page",
+        "Page",
+        "The page on show.",
+        "explore",
+        "dynamics",
+        "escape",
+        "limits",
+        "retrieval",
+        "planted",
+        "results",
     )
     source: Any = Field(phases.METHOD, "ode", name="source")
-    colour: Any = _view("colour", "Colour by", "What the cells show.", "phase", "risk", "escape")
-    widest: Any = _view("widest", "Diagram up to p", "The diagram's top row.", "16", "32", "64")
-    clock: Any = _view("clock", "Time axis", "Count samples, or use the time t.", "samples", "t")
-    escape_axis: Any = _view(
+    colour: Any = view("colour", "Colour by", "What the cells show.", "phase", "risk", "escape")
+    widest: Any = view("widest", "Diagram up to p", "The diagram's top row.", "16", "32", "64")
+    clock: Any = view("clock", "Time axis", "Count samples, or use the time t.", "samples", "t")
+    escape_axis: Any = view(
         "escape_axis", "Escape against", "The setting that varies.", "d", "gamma", "p"
     )
     moment: Any = Field(
         Number("moment", "Moment", "The frame that Dynamics shows.", 0, LAST_MOMENT, whole=True), 75
     )
 
-    escape_view: Any = _view(
+    escape_view: Any = view(
         "escape_view", "View", "The Escape page's view.", "complexity", "paths", "speed-ups"
     )
-    index_activation: Any = _view(
+    index_activation: Any = view(
         "index_activation",
         "Activation",
         "The Escape page's activation.",
@@ -98,18 +93,18 @@ class State(param.Parameterized):
     index_d: Any = Field(
         settings.D, 100, name="index_d", help="d on the Escape page.", low=16, high=10**9
     )
-    rate_scaling: Any = _view(
+    rate_scaling: Any = view(
         "rate_scaling", "γ against d", "How γ scales with d.", "matched", "fixed", "power"
     )
     rate_power: Any = Field(computations.RATE_POWER, 0.5)
     patience: Any = Field(computations.MOST_STEPS, 2e6, name="patience")
-    exponents: Any = _view("exponents", "Exponents", "Which activations to fit.", "all", "current")
+    exponents: Any = view("exponents", "Exponents", "Which activations to fit.", "all", "current")
 
-    limits_view: Any = _view(
+    limits_view: Any = view(
         "limits_view", "View", "The Limits page's view.", "limits", "scaling", "mean-field"
     )
     limit: Any = Field(computations.LIMIT, "classical")
-    limits_activation: Any = _view(
+    limits_activation: Any = view(
         "limits_activation",
         "Activation",
         "The Limits page's activation.",

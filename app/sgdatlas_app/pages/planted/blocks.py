@@ -1,0 +1,137 @@
+"""The stochastic block model: planted colourings and assortative groups."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from panel.viewable import Viewable
+
+from sgdatlas.planted.block_runs import block_race
+from sgdatlas.planted.graphs import kesten_stigum
+from sgdatlas.planted.population import block_theory, block_thresholds, kesten_stigum_line
+from sgdatlas_app.controls import Controls, Track
+from sgdatlas_app.pages.planted.layout import Calls, Diagram, PlantedView
+from sgdatlas_app.plots.canvas import SERIES
+from sgdatlas_app.plots.maps import HARDNESS, Region, between
+from sgdatlas_app.plots.series import Curve, Points
+from sgdatlas_app.sidebar import remark
+from sgdatlas_app.state import State
+
+_TOP_RATIO = {"colouring": 0.2, "assortative": 0.5}
+_POPULATION, _SWEEPS = 4000, 120
+_SNAP = 0.025  # of the height: clicks this near the bottom mean a ratio of exactly 0
+
+
+def _epsilon(state: State, ratio: float) -> float:
+    return ratio if state.structure == "assortative" else 1 / ratio if ratio else math.inf
+
+
+def _degrees(state: State) -> tuple[float, float]:
+    ratios = 0, _TOP_RATIO[state.structure]
+    low, high = (kesten_stigum(state.groups, _epsilon(state, ratio)) for ratio in ratios)
+    return low / 2, 1.2 * high
+
+
+class BlocksView(PlantedView):
+    title, name = "Block model", "blocks"
+    theory_title = "N = ∞, from the truth"
+    diagram_note = "Click a point. The two lower thresholds are sampled, to about 1%."
+
+    @classmethod
+    def widgets(cls, controls: Controls) -> list[Viewable]:
+        state = controls.state
+
+        def degree_track() -> Track:
+            low, high = _degrees(state)
+            return Track(round(low, 1), round(high, 1), step=0.1)
+
+        return [
+            remark("Find q hidden groups of nodes from a sparse graph's edges."),
+            controls.select("structure", "Planted colouring", "Assortative groups"),
+            controls.dials(
+                groups=Track(2, 8, step=1),
+                degree=degree_track,
+                ratio=lambda: Track(0, _TOP_RATIO[state.structure], step=0.005),
+                nodes=Track(1000, 1e5, "log", step=1),
+            ),
+            controls.switch("tempered"),
+            controls.when(
+                lambda: state.tempered, controls.dials(gibbs_temperature=Track(0, 2, step=0.05))
+            ),
+        ]
+
+    def _ratios(self) -> Any:
+        return np.linspace(0, _TOP_RATIO[self.state.structure], 41)
+
+    def calls(self) -> Calls:
+        state = self.state
+        line = {"q": state.groups, "epsilon": [_epsilon(state, ratio) for ratio in self._ratios()]}
+        point = {"q": state.groups, "c": state.degree, "epsilon": _epsilon(state, state.ratio)}
+        temperature = state.gibbs_temperature if state.tempered else None
+        return Calls(
+            kesten_stigum_line(**line),
+            block_thresholds(**line, population=_POPULATION),
+            block_theory(**point, population=_POPULATION, steps=_SWEEPS),
+            block_race(
+                **point,
+                n=state.nodes,
+                steps=state.race_steps,
+                temperature=temperature,
+                seed=state.seed,
+            ),
+        )
+
+    def place(self) -> tuple[float, float]:
+        return self.state.degree, self.state.ratio
+
+    def pick(self, x: float, y: float) -> None:
+        ratio = round(y, 3) if y > _SNAP * self._ratios()[-1] else 0
+        self.state.change(degree=float(f"{x:.3g}"), ratio=ratio)
+
+    def diagram(self, lines: xr.Dataset, slow_lines: xr.Dataset | None) -> Diagram:
+        (left, right), ratios = _degrees(self.state), self._ratios()
+        y, middle = np.append(-_SNAP * ratios[-1], ratios), ratios.size // 2
+
+        def line(found: xr.Dataset | None, name: str) -> Any:
+            return (
+                np.full(y.size, np.nan)
+                if found is None
+                else np.pad(found[name].values, (1, 0), "edge")
+            )
+
+        def region(name: str, low: Any, high: Any, label: str) -> Region:
+            x = float(np.broadcast_to((low + high) / 2, y.shape)[middle])
+            return Region(label, HARDNESS[name], *between(y, low, high)[::-1], x, y[middle])
+
+        easy, hard = line(lines, "kesten_stigum"), line(slow_lines, "condensation")
+        is_known = np.isfinite(hard).all()
+        regions = [
+            region("impossible", left, easy, "impossible" if is_known else "not easy"),
+            region("easy", easy, right, "easy"),
+            region(
+                "hard", hard, easy, "hard" * bool((easy - hard)[middle] > 0.07 * (right - left))
+            ),
+        ]
+        curves = [
+            Curve(easy, y, "Kesten–Stigum", "#1f6cb0"),
+            Curve(hard, y, "the truth dominates", SERIES[1], width=2),
+            Curve(
+                line(slow_lines, "spinodal"), y, "its fixed point appears", SERIES[5], "dashed", 2
+            ),
+        ]
+        label = (
+            "c_out/c_in"
+            if self.state.structure == "assortative"
+            else "c_in/c_out; 0 is a proper colouring"
+        )
+        return Diagram(("mean degree c", label), ((left, right), (y[0], y[-1])), regions, curves)
+
+    def landscape(
+        self, theory: xr.Dataset
+    ) -> tuple[tuple[str, str], list[Curve], list[Points], Any]:
+        """A sparse graph has no landscape in one number, so show the planted fixed point's fate."""
+        curve = Curve(theory.step, theory.history, "population dynamics")
+        energy = f"δf = {theory.free_energy:.3f} ± {theory.free_energy_error:.3f}"
+        about = f"; it ends at {energy}" if theory.overlap.max() > 0 else "; it decays"
+        return (f"sweeps of the population{about}", "overlap"), [curve], [], (-0.05, 1.05)

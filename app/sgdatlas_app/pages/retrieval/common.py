@@ -1,0 +1,60 @@
+"""What the views of the Phase retrieval page share."""
+
+from typing import Any
+
+import xarray as xr
+
+from sgdatlas.model.computation import Call
+from sgdatlas.retrieval import wide
+from sgdatlas.retrieval.success import USUAL_ETA, descent_options, success_rate
+from sgdatlas_app.plots.canvas import number
+from sgdatlas_app.state import State
+
+NAMES = {
+    "gamp": "GAMP",
+    "gd": "GD",
+    "sgd": "SGD",
+    "persistent": "Persistent SGD",
+    "langevin": "Langevin",
+    "wide": "Wide student",
+}
+
+
+def options_of(state: State, algorithm: str) -> dict[str, Any]:
+    """Return what makes `descent` this algorithm, at the chosen step."""
+    return {"eta": state.eta} | descent_options(algorithm, state.b, state.tau, state.temperature)
+
+
+def wide_eta(state: State) -> float:
+    """The wide student's step keeps its usual ratio to the others'."""
+    return state.eta * wide.ETA / USUAL_ETA
+
+
+def rate_call(state: State, algorithm: str, alpha: Any, **changes: Any) -> Call:
+    """Only what the algorithm uses is passed, so that other sliders leave its runs alone."""
+    descent = {"t": state.horizon, "eta": state.eta}
+    own = {
+        "gamp": {},
+        "gd": descent,
+        "sgd": descent | {"b": state.b},
+        "persistent": descent | {"b": state.b, "tau": state.tau},
+        "langevin": descent | {"temperature": state.temperature},
+        "wide": {"width": state.width, "eta": wide_eta(state)},
+    }[algorithm]
+    shared = {"d": state.retrieval_d, "runs": state.trials, "seed": state.seed}
+    return success_rate(algorithm=algorithm, alpha=alpha, **shared | own | changes)
+
+
+def size_note(state: State, algorithm: str = "") -> str:
+    descent, steps = f"horizon {number(state.horizon)}", f"{wide.STEPS:,} accelerated steps"
+    horizon = {"wide": steps, "": f"{descent} (wide student: {steps})"}.get(algorithm, descent)
+    return f"d = {state.retrieval_d}, {horizon}."
+
+
+def instability_note(runs: xr.Dataset | None) -> str:
+    if runs is None or "unstable" not in runs or not runs.unstable.any():
+        return ""
+    count, limit = int(runs.unstable.sum()), number(float(runs.step_limit.median()))
+    return (
+        f" In {count} of {runs.run.size} runs the step is unstable (limit about {limit}): lower η."
+    )

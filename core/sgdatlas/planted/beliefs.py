@@ -1,0 +1,122 @@
+"""Belief propagation on the block model, and its Bethe free energy."""
+
+import math
+
+import numpy as np
+
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.streams import Purpose, stream
+from sgdatlas.planted.graphs import Affinities, Graph, above_chance, overlap
+
+LEAST_FACTOR = 1e-12
+_CONVERGED_CHANGE = 1e-7
+_NUDGE = 1e-3  # fully random messages can fail on graphs that this small start solves
+_FACTORS_BETWEEN_RESCALINGS = 8
+
+
+@inline
+def factor_of(model: Affinities, belief: float) -> float:
+    return max(model.across + (model.inside - model.across) * belief, LEAST_FACTOR)
+
+
+@inline
+def normalise(weights: Array) -> float:
+    whole = 0.0
+    for weight in weights:
+        whole += weight
+    for a in range(weights.size):
+        weights[a] *= 1 / whole
+    return whole
+
+
+@helper
+def _fill_marginal(model: Affinities, received: Array, sizes: Array, out: Array) -> float:
+    """Returns ln Z. `sizes` are the groups' believed shares, which stand in for absent edges."""
+    contrast, top = model.inside - model.across, -math.inf
+    for a in range(model.q):
+        top = max(top, -contrast * sizes[a])
+    for a in range(model.q):
+        out[a] = math.exp(-contrast * sizes[a] - top)
+    log_z, product = top - model.across - math.log(model.q), 1.0
+    for edge in range(len(received)):
+        for a in range(model.q):
+            out[a] *= factor_of(model, received[edge, a])
+        if edge % _FACTORS_BETWEEN_RESCALINGS == _FACTORS_BETWEEN_RESCALINGS - 1:
+            product *= normalise(out)
+            if not 1e-100 < product < 1e100:
+                log_z, product = log_z + math.log(product), 1.0
+    return log_z + math.log(product * normalise(out))
+
+
+@kernel
+def sweep(
+    model: Affinities, graph: Graph, order: Array, messages: Array, marginals: Array, sizes: Array
+) -> float:
+    """Update each node in `order`, and return the mean change of a message.
+
+    A message is kept at both of its ends, so that a node reads only its own slots.
+    """
+    received, sent, change = messages[0], messages[1], 0.0
+    fresh, cavity = np.empty(model.q), np.empty(model.q)
+    for node in order:
+        first, last = graph.offsets[node], graph.offsets[node + 1]
+        _fill_marginal(model, received[first:last], sizes, fresh)
+        for a in range(model.q):
+            sizes[a] += (fresh[a] - marginals[node, a]) / len(marginals)
+            marginals[node, a] = fresh[a]
+        for slot in range(first, last):
+            whole, there = 0.0, graph.opposite[slot]
+            for a in range(model.q):
+                cavity[a] = fresh[a] / factor_of(model, received[slot, a])
+                whole += cavity[a]
+            for a in range(model.q):
+                message = cavity[a] * (1 / whole)
+                change += abs(message - sent[slot, a])
+                sent[slot, a] = received[there, a] = message
+    return change / max(1, sent.size)
+
+
+@kernel
+def _log_node_weights(model: Affinities, graph: Graph, received: Array, sizes: Array) -> float:
+    scratch, whole = np.empty(model.q), 0.0
+    for node in range(graph.labels.size):
+        own = received[graph.offsets[node] : graph.offsets[node + 1]]
+        whole += _fill_marginal(model, own, sizes, scratch)
+    return whole
+
+
+class Beliefs:
+    def __init__(self, model: Affinities, graph: Graph, start: str, seed: int) -> None:
+        self._model, self._graph = model, graph
+        self._random, q = stream(seed, Purpose.ALGORITHM), model.q
+        if start == "planted":
+            self.marginals = np.eye(q)[graph.labels]
+            received = self.marginals[graph.neighbours]
+        else:
+            self.marginals = np.full((graph.labels.size, q), 1 / q)
+            received = 1 + _NUDGE * self._random.uniform(-1, 1, (graph.neighbours.size, q))
+            received /= received.sum(axis=1, keepdims=True)
+        self.messages = np.stack([received, received[graph.opposite]])
+        self._sizes = self.marginals.mean(axis=0)
+
+    def step(self) -> bool:
+        order = self._random.permutation(len(self.marginals))
+        change = sweep(self._model, self._graph, order, self.messages, self.marginals, self._sizes)
+        return change < _CONVERGED_CHANGE
+
+    def overlap(self) -> float:
+        return overlap(self.marginals.argmax(axis=1), self._graph.labels, self._model.q)
+
+    def confidence(self) -> float:
+        """What the overlap would be, were this the Bayes-optimal fixed point."""
+        return above_chance(float(self.marginals.max(axis=1).mean()), self._model.q)
+
+    def free_energy(self) -> float:
+        """Return the Bethe free energy, less that of the uninformative fixed point."""
+        (q, inside, across), (received, sent), n = self._model, self.messages, len(self.marginals)
+        contrast, c = inside - across, (inside + (q - 1) * across) / q
+        joint = np.maximum(across + contrast * np.einsum("ea,ea->e", received, sent), LEAST_FACTOR)
+        nodes = _log_node_weights(self._model, self._graph, received, self._sizes)
+        absent = (across + contrast * (self._sizes**2).sum()) / 2
+        uniform = c / 2 - len(sent) / (2 * n) * math.log(c)
+        return float((np.log(joint).sum() / 2 - nodes) / n - absent - uniform)

@@ -1,0 +1,164 @@
+"""AMP and Langevin dynamics on one matrix-tensor instance."""
+
+import math
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.computation import Cost, computation
+from sgdatlas.model.settings import SEED
+from sgdatlas.numerics.dense import add_scaled, dot, padded
+from sgdatlas.numerics.jit import Array, kernel
+from sgdatlas.numerics.lanes import WIDTH, groups_of, padded_zeros
+from sgdatlas.numerics.slices import Job
+from sgdatlas.numerics.streams import Purpose, stream
+from sgdatlas.planted import settings as s
+from sgdatlas.planted.aging import check_step, largest_step
+from sgdatlas.planted.race import Runner, race
+
+_USUAL_STEP = 0.02
+_NUDGE = 0.1
+_CONVERGED_CHANGE = 1e-6
+
+
+class Instance(NamedTuple):
+    """Each array is scaled to give the force directly."""
+
+    delta2: float
+    delta3: float
+    truth: Array
+    matrix: Array
+    tensor: Array  # for each i < j, the k > j, from the start of the vector that holds j + 1
+
+
+def stored_entries(n: int) -> Array:
+    """Return the mask over (j, k) of what the tensor stores, for i < j."""
+    return np.arange(WIDTH * groups_of(n)) >= (np.arange(1, n + 1) // WIDTH * WIDTH)[:, None]
+
+
+def draw_instance(
+    delta2: float, delta3: float, n: int, seed: int
+) -> Generator[float, None, Instance]:
+    random = stream(seed, Purpose.INSTANCE)
+    truth = random.standard_normal(n)
+    truth *= math.sqrt(n / (truth**2).sum())
+    pairs = np.outer(truth, truth)
+    matrix = np.triu(
+        pairs / (n * delta2) + random.standard_normal((n, n)) / math.sqrt(n * delta2), 1
+    )
+    stored = stored_entries(n)
+    is_used, products = (padded(np.triu(x, 1))[stored] for x in (np.ones((n, n)), pairs))
+    starts = np.cumsum(stored.sum(axis=1))
+    tensor, first = padded_zeros(int((starts[-1] - starts).sum())), 0
+    for i, start in enumerate(starts):
+        noise = random.standard_normal(is_used.size - start) * is_used[start:]
+        entries = (
+            2 * truth[i] * products[start:] / (n * n * delta3) + noise * math.sqrt(2 / delta3) / n
+        )
+        tensor[first : (first := first + entries.size)] = entries
+        yield 0.0
+    return Instance(delta2, delta3, truth, padded(matrix + matrix.T), tensor)
+
+
+@kernel
+def _add_force(matrix: Array, tensor: Array, x: Array, force: Array) -> None:
+    first = 0
+    for i in range(len(matrix)):
+        force[i] += dot(matrix[i], x)
+        for j in range(i + 1, len(matrix)):
+            skipped = (j + 1) // WIDTH * WIDTH
+            row = tensor[first : first + x.size - skipped]
+            along = dot(row, x[skipped:])
+            add_scaled(x[i] * x[j], row, force[skipped:])
+            force[i] += x[j] * along
+            force[j] += x[i] * along
+            first += row.size
+
+
+def force_at(instance: Instance, x: Array) -> Array:
+    """Return the gradient of the log-likelihood."""
+    force = padded_zeros(x.size)
+    _add_force(instance.matrix, instance.tensor, padded(x), force)
+    return force[: x.size]
+
+
+class Messages:
+    """The matrix fixes the truth up to a sign, and the tensor does not, so m keeps its sign."""
+
+    def __init__(self, instance: Instance, start: str, seed: int) -> None:
+        self._instance, n = instance, instance.truth.size
+        nudge = _NUDGE * stream(seed, Purpose.ALGORITHM).standard_normal(n)
+        self.x = {"planted": instance.truth, "uninformed": nudge, "mirrored": -nudge}[start]
+        self._before, self._variance = np.zeros(n), 0.0
+
+    def step(self) -> bool:
+        instance, x = self._instance, self.x
+        reaction = 1 / instance.delta2 + 2 * np.mean(x * self._before) / instance.delta3
+        field = force_at(instance, x) - self._variance * reaction * self._before
+        self._variance = 2 / (1 + math.sqrt(1 + 4 * np.mean(field**2)))
+        self._before, self.x = x, self._variance * field
+        return bool(np.abs(self.x - x).mean() < _CONVERGED_CHANGE)
+
+    def overlap(self) -> float:
+        return float(np.mean(self.x * self._instance.truth))
+
+
+class Langevin:
+    def __init__(
+        self, instance: Instance, start: str, seed: int, temperature: float, dt: float
+    ) -> None:
+        self._instance, self._temperature, self._dt = instance, temperature, dt
+        self._random = stream(seed, Purpose.ALGORITHM, 1)
+        guess = self._random.standard_normal(instance.truth.size)
+        self.x = instance.truth if start == "planted" else guess / math.sqrt(np.mean(guess**2))
+
+    def step(self) -> bool:
+        x, force, dt = self.x, force_at(self._instance, self.x), self._dt
+        kick = math.sqrt(2 * self._temperature * dt) * self._random.standard_normal(x.size)
+        x = x + dt * (force - (self._temperature + np.mean(force * x)) * x) + kick
+        self.x = x / math.sqrt(np.mean(x**2))
+        return False
+
+    def overlap(self) -> float:
+        return float(np.mean(self.x * self._instance.truth))
+
+
+def usual_step(delta2: float, delta3: float, temperature: float) -> float:
+    return min(_USUAL_STEP, largest_step(delta2, delta3, temperature) / 2)
+
+
+@computation(
+    "planted.tensor_race",
+    *(s.DELTA2, s.DELTA3, s.N, s.STEPS, s.TEMPERATURE, s.DT, SEED),
+    cost=lambda n, steps, **_: Cost(
+        4 * (steps + 10) * (3e-5 + 8e-11 * n**3), 1.5 * n**3 + 100 * n * n
+    ),
+    shown=("overlap", "converged"),
+)
+def tensor_race(
+    delta2: float,
+    delta3: float,
+    n: int = 200,
+    steps: int = 1000,
+    temperature: float = 1.0,
+    dt: float | None = None,
+    seed: int = 0,
+) -> Job[xr.Dataset]:
+    """AMP against Langevin dynamics on one instance, from both starts.
+
+    Returns the signed `overlap` over (runner, step), and whether each `converged`. AMP also runs
+    from its uninformed start "mirrored". Langevin's time is step × the attribute `dt`.
+    """
+    check_step(delta2, delta3, temperature, dt)
+    dt = dt or usual_step(delta2, delta3, temperature)
+    kinds: dict[str, Callable[..., Runner]] = {
+        "AMP": Messages,
+        "Langevin": partial(Langevin, temperature=temperature, dt=dt),
+    }
+    keys = [("AMP", "mirrored"), *((name, start) for name in kinds for start in s.STARTS)]
+    runners = {key: partial(kinds[key[0]], start=key[1], seed=seed) for key in keys}
+    draw = partial(draw_instance, delta2, delta3, n, seed)
+    return race(draw, runners, "Langevin", steps, dt=dt)

@@ -1,0 +1,135 @@
+"""How often each algorithm recovers the teacher, over α and optionally the width or τ."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.computation import Cost, computation
+from sgdatlas.model.results import check_size
+from sgdatlas.model.settings import RUNS, SEED, Choice, Numbers, refuse
+from sgdatlas.numerics.intervals import binomial_interval
+from sgdatlas.numerics.slices import Job, Task, reporting, side_by_side
+from sgdatlas.retrieval import message_passing, sphere, wide
+from sgdatlas.retrieval import settings as s
+from sgdatlas.retrieval.instances import Trial
+
+ALGORITHM = Choice(
+    "algorithm",
+    "Algorithm",
+    "What is run.",
+    ("gd", "sgd", "persistent", "langevin", "wide", "gamp"),
+)
+HOT_SHARE = 0.4  # Langevin never settles while it is hot, so it ends as gradient descent
+USUAL_ETA = 0.01
+_NUMBERS_IN_A_TRIAL = 150
+
+
+def descent_options(algorithm: str, b: float, tau: float, temperature: float) -> dict[str, Any]:
+    """Return what makes `descent` the named algorithm."""
+    return {
+        "b": b if algorithm in ("sgd", "persistent") else 1.0,
+        "tau": tau if algorithm == "persistent" else None,
+        "temperature": temperature if algorithm == "langevin" else 0.0,
+        "hot_share": HOT_SHARE if algorithm == "langevin" else 1.0,
+    }
+
+
+def _cost(algorithm: str, alpha: Any, eta: float | None, tau: Any, width: Any, **rest: Any) -> Cost:
+    """Runs stop at their success, which comes early once α is large."""
+    module = {"gamp": message_passing, "wide": wide}.get(algorithm, sphere)
+    costs = [
+        module.cost(alpha=min(a, 3.0), width=k, eta=eta or USUAL_ETA, **rest)
+        for a in alpha
+        for k in np.ravel(width)
+    ]
+    largest = module.cost(alpha=max(alpha), width=np.max(width), eta=USUAL_ETA, **rest)
+    trials = len(costs) * np.size(tau) * rest["runs"]
+    memory = largest.memory + 8 * _NUMBERS_IN_A_TRIAL * trials
+    return Cost(np.size(tau) * sum(cost.seconds for cost in costs), memory)
+
+
+@computation(
+    "retrieval.success_rate",
+    *(ALGORITHM, Numbers.of(s.ALPHA, longest=1000), s.D, RUNS, s.T, s.ETA, s.B),
+    Numbers.of(s.TAU, or_single=True, longest=100),
+    s.TEMPERATURE,
+    Numbers.of(s.WIDTH, or_single=True, longest=100),
+    *(s.STEPS, s.NOISE, SEED),
+    cost=_cost,
+    shown=("rate", "low", "high", "successes", "trials", "unstable", "mse", "mse_error"),
+)
+def success_rate(
+    algorithm: str,
+    alpha: Any,
+    d: int = 64,
+    runs: int = 20,
+    t: float = 500.0,
+    eta: float | None = None,
+    b: float = 0.5,
+    tau: Any = 2.0,
+    temperature: float = 1.0,
+    width: Any = 32,
+    steps: int = wide.STEPS,
+    noise: float = 0.0,
+    seed: int = 0,
+) -> Job[xr.Dataset]:
+    """The `rate` of success from random starts, with its 95% interval from `low` to `high`.
+
+    A list of `tau` for "persistent", or of `width` for "wide", adds a dimension. `unstable`
+    counts runs whose step was past its limit. "gamp" adds the mean `mse` and its error.
+    """
+    axes = {"alpha": list(alpha)}
+    for name, values, owner in (("tau", tau, "persistent"), ("width", width, "wide")):
+        if np.ndim(values) and algorithm != owner:
+            raise refuse(name, values, f"one number, unless algorithm is {owner!r}")
+        axes = {name: list(values), **axes} if np.ndim(values) else axes
+
+    def attempt(alpha: float, tau: Any = tau, width: Any = width) -> Callable[..., Task]:
+        n = s.sample_count(alpha, d)
+        if algorithm == "gamp":
+            n = message_passing.check_alpha(alpha, d)
+            return partial(message_passing.attempt, n, d, noise, seed)
+        if algorithm == "wide":
+            return partial(
+                wide.attempt, n, d, noise, wide.Rule(width, eta or wide.ETA, steps, True), seed
+            )
+        options = descent_options(algorithm, b, tau, temperature)
+        return partial(
+            sphere.attempt, n, d, noise, sphere.rule_of(t, eta or USUAL_ETA, **options), None, seed
+        )
+
+    shape = tuple(map(len, axes.values()))
+    check_size(_NUMBERS_IN_A_TRIAL * runs * np.prod(shape, dtype=float), "use fewer runs")
+    cells = [
+        attempt(**{name: axes[name][n] for name, n in zip(axes, place, strict=True)})
+        for place in np.ndindex(shape)
+    ]
+    rounds = [[Trial() for _ in cells] for _ in range(runs)]
+
+    def gather(read: Callable[[Trial], float]) -> np.ndarray:
+        return np.reshape([[read(trial) for trial in row] for row in rounds], (runs, *shape))
+
+    def result() -> xr.Dataset:
+        done = gather(lambda trial: trial.finished).sum(axis=0)
+        successes, counted = (
+            gather(lambda trial: trial.success).sum(axis=0),
+            np.where(done, done, np.nan),
+        )
+        low, high = binomial_interval(successes, done)
+        values = {"rate": successes / counted, "low": low, "high": high, "successes": successes}
+        values |= {"trials": done, "unstable": gather(lambda trial: trial.unstable).sum(axis=0)}
+        if algorithm == "gamp":
+            errors = gather(lambda trial: trial.numbers.get("mse", np.nan))
+            values["mse"] = np.nansum(errors, axis=0) / counted
+            squares = np.nansum((errors - values["mse"]) ** 2, axis=0)
+            values["mse_error"] = np.sqrt(
+                squares / (counted * np.where(done > 1, done - 1, np.nan))
+            )
+        return xr.Dataset({name: (tuple(axes), x) for name, x in values.items()}, axes)
+
+    # Round by round, so that the whole curve sharpens as the runs finish.
+    tasks = (cell(run, row[n]) for run, row in enumerate(rounds) for n, cell in enumerate(cells))
+    return reporting(side_by_side(tasks), result)

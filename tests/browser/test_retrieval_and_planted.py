@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import sgdatlas as sa
+
+
+def points(tab, plot, name):
+    columns = (tab.column(f"{plot}_points", column) for column in ("name", "x", "y"))
+    return {x: y for own, x, y in zip(*columns, strict=True) if own == name}
+
+
+def test_the_phase_retrieval_page(visit, tmp_path):
+    tab = visit(
+        "page=retrieval&retrieval_d=12&width=4&trials=6&horizon=40&dmft_time=0.3&dmft_d=150"
+    )
+    rates = points(tab, "success", "Persistent SGD")
+    expected = sa.retrieval.success_rate("persistent", list(rates), d=12, runs=6, t=40)
+    assert list(rates.values()) == expected.rate.values.tolist()
+    assert points(tab, "success", "Lattice") == {13 / 12: 1}
+    assert {"impossible", "hard", "easy", "wide: 2"} < set(tab.column("success_regions", "name"))
+    for text in ("d = 12, horizon 40", "message passing at 1.12847"):
+        expect(tab.page.get_by_text(text)).to_be_visible()
+    tab.export_every_figure(tmp_path)
+    tab.type("Persistence τ", "0.001")
+    expect(tab.page.get_by_text("switch with probability above 1")).to_be_visible()
+    tab.type("Persistence τ", "2")
+
+    tab.open_view("Width and persistence", "Runs of the chosen cell")
+    tab.page.mouse.click(*tab.pixel("width_map", 4, 1))
+    expect(tab.page.get_by_text("The wide student, K = 2, α = 2.5")).to_be_visible()
+    tab.settle()
+    share = tab.column("cell_error_curves", "name").count("recovered") / 6
+    assert share == tab.column("width_map_cells", "value")[8 + 4]
+    tab.export_every_figure(tmp_path)
+
+    tab.open_view("Dynamics and DMFT", "Memory kernel")
+    theory = tab.curve("dmft_m", "DMFT")[1]
+    assert theory == sa.retrieval.dmft(2.5, 0.3, 0.01, 0.3).m.values.tolist()
+    assert points(tab, "dmft_m", "simulation")[0.3] == pytest.approx(theory[-1], abs=0.06)
+    tab.export_every_figure(tmp_path)
+    tab.type("Step η", "0.1")
+    expect(tab.page.get_by_text("the step is unstable").first).to_be_visible()
+    tab.type("Start overlap m₀", "0")
+    expect(tab.page.get_by_text("an overlap of 0 stays 0").first).to_be_visible()
+
+
+def test_the_hard_phases_page(visit, tmp_path):
+    tab = visit(
+        "page=planted&groups=4&degree=8.8&nodes=2000&race_steps=100&sparse_n=1000&tensor_n=60"
+    )
+    expect(tab.sentence).to_contain_text("by conjecture")
+    expect(tab.page.get_by_text("Not converged:")).to_be_visible()
+    assert tab.curve("blocks_map", "Kesten–Stigum")[0][0] == 9
+    tab.page.mouse.click(*tab.pixel("blocks_map", 16, 0.001))
+    expect(tab.sentence).to_contain_text("Easy")
+    tab.settle()
+    race = sa.planted.block_race(4, float(tab.address["degree"]), np.inf, 2000, 100)
+    assert points(tab, "blocks_race", "BP, uninformed")[100] == race.overlap[0, -1] > 0.9
+    tab.export_every_figure(tmp_path)
+
+    for view, plot, clicks in [
+        (
+            "Sparse rank-one",
+            "sparse_map",
+            {"Easy": (0.11, 0.6), "Impossible": (0.1, 1.4), "Hard": (0.04, 1.2)},
+        ),
+        (
+            "Matrix-tensor",
+            "tensor_map",
+            {"Impossible": (1.5, 0.5), "Hard": (0.2, 0.7), "Easy": (1.5, 3)},
+        ),
+    ]:
+        tab.press(view)
+        tab.until(
+            lambda plot=plot: tab.has(f"{plot}_regions") and tab.column(f"{plot}_regions", "name")
+        )
+        tab.settle()
+        for phase, place in clicks.items():
+            tab.page.mouse.click(*tab.pixel(plot, *place))
+            expect(tab.sentence).to_contain_text(phase)
+    expect(tab.page.get_by_text("Langevin (heuristic)")).to_be_visible()
+    tab.type("Size N", "2000")
+    expect(tab.page.get_by_text("of memory, and this server allows")).to_be_visible()
