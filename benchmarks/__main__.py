@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import assembly, engines, footprint, planted, retrieval, slider
+from benchmarks import assembly, classroom, engines, footprint, planted, retrieval, slider
 from benchmarks.timing import Line
 
 GROUPS = {
@@ -27,6 +27,7 @@ GROUPS = {
         footprint.startup,
         footprint.memory,
         slider.slider,
+        classroom.classroom,
     )
 }
 

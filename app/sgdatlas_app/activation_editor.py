@@ -13,9 +13,10 @@ from sgdatlas.model.link import Link
 from sgdatlas.model.setup import student_of
 from sgdatlas_app import typesetting
 from sgdatlas_app.components import Dials, Sentence
-from sgdatlas_app.controls import Controls, Track, dial, error_of, select_widget, switch_widget
+from sgdatlas_app.controls import Controls, dial, error_of, select_widget, switch_widget
 from sgdatlas_app.plots.activation import ActivationPlot
 from sgdatlas_app.state import FIELDS
+from sgdatlas_app.widgets import TEXT, Track
 
 _SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈"
 _LABELS = {"erf": "erf(x/√2)", "square": "square, x²", "relu": "ReLU"} | {
@@ -28,10 +29,10 @@ _TRACK = Track(-1.5, 1.5, step=0.01)
 
 
 def activation_editor(controls: Controls) -> Viewable:
-    state, plot, target = controls.state, ActivationPlot(), Sentence(plain=True)
+    state, plot, target = controls.state, ActivationPlot(), Sentence(look="caption")
     teacher = pn.Column(*_chooser(controls, "teacher"), sizing_mode="stretch_width")
     linked = controls.bind(
-        switch_widget("Teacher has the same activation"),
+        switch_widget("Teacher has the same activation", "Turn this off to choose the teacher's."),
         lambda: state.teacher is None,
         lambda same: state.change(teacher=None if same else state.student),
     )
@@ -45,7 +46,12 @@ def activation_editor(controls: Controls) -> Viewable:
 
     controls.follow(show)
     student = _chooser(controls, "student")
-    return pn.Column(*student, plot.pane, target, linked, teacher, sizing_mode="stretch_width")
+    parts = {"student": student, "teacher": [linked, teacher]}
+    own, other = (
+        controls.hideable(role, pn.Column(*widgets, sizing_mode="stretch_width"))
+        for role, widgets in parts.items()
+    )
+    return pn.Column(own, plot.pane, target, other, sizing_mode="stretch_width")
 
 
 def _chooser(controls: Controls, role: str) -> list[Viewable]:
@@ -70,13 +76,15 @@ def _chooser(controls: Controls, role: str) -> list[Viewable]:
         return error_of(lambda: controls.say(move(role, degree, parse(text))))
 
     chooser = controls.bind(
-        select_widget(FIELDS[role].label, _TEACHER_OPTIONS if role == "teacher" else _OPTIONS),
+        select_widget(
+            FIELDS[role].label,
+            _TEACHER_OPTIONS if role == "teacher" else _OPTIONS,
+            FIELDS[role].help,
+        ),
         lambda: current() if isinstance(current(), str) else type(current()).__name__,
         choose,
     )
-    typed = dial(
-        FIELDS[role], Track(0, 0, "text"), label=f"{role.title()} formula", short="Formula"
-    )
+    typed = dial(FIELDS[role], TEXT, label=f"{role.title()} formula", short="Formula")
     box, typeset = Dials(enter_formula, dials=[typed]), typesetting.maths_pane()
     star = "*" if role == "teacher" else ""
     sliders = Dials(

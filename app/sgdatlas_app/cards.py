@@ -19,7 +19,7 @@ from sgdatlas_app.components import Card
 from sgdatlas_app.export.snapshot import Snapshot, snapshot
 from sgdatlas_app.feeds import Feed
 from sgdatlas_app.limits import REMEDY, limits
-from sgdatlas_app.plots.canvas import Canvas
+from sgdatlas_app.plots.canvas import THEORY, Canvas
 from sgdatlas_app.state import State
 from sgdatlas_app.visit import BrowserVisit
 
@@ -55,11 +55,15 @@ class PlotCard(Card):
     def report(self, *feeds: Feed, note: str = "", stale: bool | None = None) -> None:
         """Show how far the feeds are. The plot is out of date until the first has a result."""
         self.feeds = list(feeds)
-        self.param.update(
-            progress=min(feed.fraction for feed in feeds),
-            stale=feeds[0].result is None if stale is None else stale,
-            note=next((feed.error for feed in feeds if feed.error), note),
-        )
+        self.plot.present(self._state.mode == "projector", self._state.theory)
+        shown = {
+            "progress": min(feed.fraction for feed in feeds),
+            "hidden_colour": "" if self._state.theory else THEORY,
+            "stale": feeds[0].result is None if stale is None else stale,
+            "note": next((feed.error for feed in feeds if feed.error), note),
+        }
+        if changes := {name: new for name, new in shown.items() if new != getattr(self, name)}:
+            self.param.update(**changes)
 
     def _handle_msg(self, data: Any) -> None:
         self._visit.call_soon(partial(self._answer, str(data["kind"]), str(data.get("label"))))

@@ -1,5 +1,7 @@
 """The `sgdatlas` command."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,15 +94,58 @@ def plot(
 
 @cli.command()
 def serve(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 5006,
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, envvar="SGDATLAS_PORT", help="The port to listen on.")
+    ] = 5006,
     show: Annotated[bool, typer.Option("--show", help="Open it in a browser.")] = False,
+    lessons: Annotated[
+        Path | None,
+        typer.Option(envvar="SGDATLAS_LESSONS", metavar="DIR", help="Add the lessons in a folder."),
+    ] = None,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public", envvar="SGDATLAS_PUBLIC", help="Serve other machines, with limits."
+        ),
+    ] = False,
+    address: Annotated[
+        str | None,
+        typer.Option(envvar="SGDATLAS_ADDRESS", help="With --public: listen only on this address."),
+    ] = None,
+    origins: Annotated[
+        str,
+        typer.Option(envvar="SGDATLAS_ORIGINS", help="Hosts in visitors' addresses, with commas."),
+    ] = "",
+    prefix: Annotated[
+        str, typer.Option(envvar="SGDATLAS_PREFIX", help="Serve under this path, such as /atlas.")
+    ] = "",
 ) -> None:
-    """Serve the dashboard to this machine only."""
-    # Imported here so that --help does not wait for Panel and numba.
-    from sgdatlas_app.server import PortError, serve_locally
+    """Serve the dashboard: to this machine only, unless --public."""
+    with _one_line_errors():
+        if lessons and not lessons.is_dir():
+            raise ValueError(f"--lessons: {lessons} is not a folder")
+        if address and not public:
+            raise ValueError("--address needs --public, which turns the limits on")
+        path = f"/{prefix.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-]+)*", path, re.ASCII):
+            raise ValueError(
+                f"--prefix must be a path of letters, digits and hyphens, not {prefix!r}"
+            )
+        # The limits and the lessons read the environment, so that `panel serve` has them too.
+        os.environ.update(SGDATLAS_PUBLIC=str(int(public)), SGDATLAS_LESSONS=str(lessons or ""))
 
-    try:
-        serve_locally(port, show)
-    except PortError as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from None
+        # Imported here so that --help does not wait for Panel and numba.
+        from sgdatlas_app import server
+
+        hosts = re.findall(r"(?:https?://)?([^\s,/]+)[^\s,]*", origins.lower())
+        listen_on = address or ("0.0.0.0" if public else "127.0.0.1")
+        server.serve(server.Place(listen_on, port, hosts, path), show, public)
+
+
+@cli.command("compile")
+def compile_kernels() -> None:
+    """Compile every kernel into the cache, so that nobody waits for it later."""
+    from sgdatlas_app import warmup
+
+    warmup.compile_everything()
+    typer.echo("Every kernel is compiled.")

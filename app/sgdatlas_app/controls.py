@@ -1,39 +1,19 @@
 """Widgets bound to fields of the state, in both directions."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-import panel_material_ui as pmui
 from panel.viewable import Viewable
 
-from sgdatlas.model.settings import Setting
-from sgdatlas_app.components import Dials
+from sgdatlas.model.settings import Setting, Switch
+from sgdatlas_app.components import Buttons, Dials, Picker
 from sgdatlas_app.state import FIELDS, State, options_of
-
-_COMPACT = {
-    "& .MuiButtonBase-root": {
-        "textTransform": "none",
-        "py": "2px",
-        "px": "9px",
-        "whiteSpace": "nowrap",
-    }
-}
+from sgdatlas_app.widgets import OPTIONS, TRACKS, Track
 
 
-@dataclass(frozen=True)
-class Track:
-    """What a slider covers. Typed values may go further, up to the limits of the setting."""
-
-    low: float
-    high: float
-    scale: str = "linear"
-    step: float = 0  # on a log scale, 1 rounds to whole numbers
-    zero: bool = False
-
-
-def dial(setting: Setting, track: Track, **extra: str) -> dict[str, Any]:
+def dial(setting: Setting, track: Track, **extra: object) -> dict[str, Any]:
     about = {"name": setting.name, "label": setting.label, "help": setting.help}
     return about | dataclasses.asdict(track) | extra
 
@@ -51,39 +31,73 @@ class Controls:
 
     def __init__(self, state: State, say: Callable[[str], None]) -> None:
         self.state, self.say = state, say
+        self._named: list[str] = []
+        self._conditions: dict[Viewable, list[Callable[[], bool]]] = {}
 
     def follow(self, show: Callable[[], object]) -> None:
         """Call `show` now and after every change of the state."""
         self.state.param.watch(lambda *_: show(), [*FIELDS, "pins"])
         show()
 
-    def dials(self, **tracks: Track | Callable[[], Track]) -> Dials:
-        def enter(name: str, text: str) -> str:
-            return error_of(lambda: self.state.change(**{name: FIELDS[name].parse(text)}))
-
-        widget = Dials(enter)
-        self.follow(
-            lambda: widget.param.update(
-                dials=[dial(FIELDS[n], t() if callable(t) else t) for n, t in tracks.items()],
-                texts={name: FIELDS[name].text(getattr(self.state, name)) for name in tracks},
-            )
-        )
-        return widget
-
-    def text_box(self, name: str, hint: str) -> Dials:
-        widget = self.dials(**{name: Track(0, 0, "text")})
-        widget.hint = hint
-        return widget
+    @contextmanager
+    def listing(self) -> Iterator[list[str]]:
+        """Collect the fields of the widgets that are made meanwhile."""
+        self._named = []
+        yield self._named
+        self._named = []
 
     def when(self, condition: Callable[[], bool], widget: Viewable) -> Viewable:
-        self.follow(lambda: widget.param.update(visible=condition()))
+        """Show a widget only while this, and any condition given before, holds."""
+        conditions = self._conditions.setdefault(widget, [])
+        conditions.append(condition)
+
+        def show() -> None:
+            if widget.visible != (visible := all(holds() for holds in conditions)):
+                widget.visible = visible
+
+        self.follow(show)
+        return widget
+
+    def hideable(self, name: str, widget: Viewable) -> Viewable:
+        self._named.append(name)
+        return self.when(lambda: name not in self.state.hide, widget)
+
+    def widget(self, name: str) -> Viewable:
+        """Return the usual control of any field that has one."""
+        if isinstance(FIELDS[name], Switch):
+            return self.switch(name)
+        return self.dials(name) if name in TRACKS else self.select(name)
+
+    def dials(self, *names: str, hint: str = "") -> Dials:
+        state = self.state
+
+        def enter(name: str, text: str) -> str:
+            return error_of(lambda: state.change(**{name: FIELDS[name].parse(text)}))
+
+        def show() -> None:
+            tracks = (
+                track(state) if callable(track) else track
+                for track in map(TRACKS.__getitem__, names)
+            )
+            dials = [
+                dial(FIELDS[n], t, hidden=n in state.hide)
+                for n, t in zip(names, tracks, strict=True)
+            ]
+            texts = {name: FIELDS[name].text(getattr(state, name)) for name in names}
+            if (dials, texts) != (widget.dials, widget.texts):
+                widget.param.update(dials=dials, texts=texts)
+
+        widget = Dials(enter, hint=hint)
+        self._named += names
+        self.follow(show)
         return widget
 
     def bind(self, widget: Any, read: Callable[[], Any], write: Callable[[Any], Any]) -> Viewable:
         """`write` may return text to say, or raise ValueError."""
 
         def show() -> None:
-            widget.value = read()
+            if widget.value != (value := read()):
+                widget.value = value
 
         def changed(event: Any) -> None:
             if event.new != read():
@@ -94,48 +108,39 @@ class Controls:
         widget.param.watch(changed, "value")
         return widget
 
-    def field(self, widget: Any, name: str) -> Viewable:
-        return self.bind(
+    def field(self, widget: Any, name: str, write: Callable[[Any], Any] | None = None) -> Viewable:
+        self.bind(
             widget,
             lambda: getattr(self.state, name),
-            lambda value: self.state.change(**{name: value}),
+            write or (lambda value: self.state.change(**{name: value})),
         )
+        return widget if name == "page" else self.hideable(name, widget)
 
-    def toggle(self, name: str, options: Mapping[str, str]) -> Viewable:
-        widget = pmui.RadioButtonGroup(options=dict(options), size="small", margin=0, sx=_COMPACT)
-        return self.field(widget, name)
+    def toggle(self, name: str, *labels: str) -> Viewable:
+        options = list(zip(options_of(name), labels or OPTIONS[name], strict=True))
+        about: Any = {"label": FIELDS[name].label, "help": FIELDS[name].help}
+        return self.field(Buttons(options=options, look="toggle", **about), name)
 
-    def select(self, name: str, *labels: str) -> Viewable:
-        """`labels` name the options of a `Choice`, in order."""
-        options = dict(zip(labels, options_of(name), strict=True))
-        return self.field(select_widget(FIELDS[name].label, options), name)
+    def select(self, name: str, write: Callable[[Any], Any] | None = None) -> Viewable:
+        options = dict(zip(OPTIONS[name], options_of(name), strict=True))
+        return self.field(
+            select_widget(FIELDS[name].label, options, FIELDS[name].help), name, write
+        )
 
     def switch(self, name: str) -> Viewable:
-        return self.field(switch_widget(FIELDS[name].label), name)
+        return self.field(switch_widget(FIELDS[name].label, FIELDS[name].help), name)
 
-    def button(self, label: str, action: Callable[[], object]) -> Any:
-        return pmui.Button(
-            label=label,
-            on_click=lambda _: self.say(error_of(action)),
-            variant="outlined",
-            size="small",
-            margin=0,
-            height=28,
-            sx={"textTransform": "none", "py": "1px", "minHeight": 0, "whiteSpace": "nowrap"},
-        )
+    def button(self, label: str, help: str, action: Callable[[], object]) -> Buttons:
+        def press(_: str) -> None:
+            self.say(error_of(action))
+
+        return Buttons(press, options=[(label, label)], look="action", help=help)
 
 
-def select_widget(label: str, options: Mapping[str, str], **params: Any) -> Any:
-    return pmui.Select(
-        label=label,
-        options=dict(options),
-        size="small",
-        sizing_mode="stretch_width",
-        margin=(10, 0, 4, 0),
-        **params,
-    )
+def select_widget(label: str, options: Mapping[str, str], help: str, **params: Any) -> Picker:
+    listed = [(value, text) for text, value in options.items()]
+    return Picker(label=label, options=listed, value=listed[0][0], help=help, **params)
 
 
-def switch_widget(label: str) -> Any:
-    small_label = ".MuiFormControlLabel-label { font-size: 13px !important; }"
-    return pmui.Switch(label=label, size="small", margin=(3, 0, 3, 6), stylesheets=[small_label])
+def switch_widget(label: str, help: str) -> Picker:
+    return Picker(label=label, value=False, help=help)

@@ -25,6 +25,8 @@ class Feed:
         self.fraction, self.error = 1.0, ""
         self._wanted: Call | None = None
         self._ticket: Ticket | None = None
+        self._is_muted = False
+        self.missed = False  # it was asked for something while muted
 
     @property
     def finished(self) -> Any:
@@ -41,12 +43,21 @@ class Feed:
 
         `then` may answer the result with another call, which takes its place.
         """
-        if call != self._wanted or call is None:
+        self.missed = self._is_muted
+        if self._is_muted:
+            self.call = self._wanted = self.result = None
+        elif call != self._wanted or call is None:
             self.stop()
             self.call = self._wanted = call
             self.result, self.fraction, self.error = None, float(call is None), ""
             if call:
                 self._submit(pace, call, then)
+
+    def mute(self, is_muted: bool) -> None:
+        """A feed whose plots are out of sight computes nothing."""
+        self._is_muted = is_muted
+        if is_muted:
+            self.stop()
 
     def stop(self) -> None:
         """Abandon unfinished work, so that the same call would start it again."""

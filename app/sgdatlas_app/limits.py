@@ -19,6 +19,7 @@ class Limits:
 
     job_seconds: float = math.inf
     job_mb: float = 4000
+    result_mb: float = 4000
     visitors: float = math.inf
     cache_mb: float = 200
     upload_mb: float = 50
@@ -29,15 +30,21 @@ class Limits:
                 f"This could take {duration_text(cost.seconds)}, and this server allows "
                 f"{duration_text(self.job_seconds)}. {REMEDY}"
             )
-        if cost.peak > 1e6 * self.job_mb:
-            return (
-                f"This needs {size_text(cost.peak)} of memory, and this server allows "
-                f"{size_text(1e6 * self.job_mb)}. {REMEDY}"
-            )
+        needs = {
+            "of memory": (cost.peak, self.job_mb),
+            "to keep": (cost.peak - cost.memory, self.result_mb),
+        }
+        for what, (size, most) in needs.items():
+            if size > 1e6 * most:
+                allowed = size_text(1e6 * most)
+                needed = f"{size_text(size)} {what}"
+                return f"This needs {needed}, and this server allows {allowed}. {REMEDY}"
         return ""
 
 
-FOR_THE_PUBLIC = Limits(job_seconds=60, job_mb=150, visitors=60, cache_mb=60, upload_mb=10)
+FOR_THE_PUBLIC = Limits(
+    job_seconds=60, job_mb=150, result_mb=25, visitors=60, cache_mb=60, upload_mb=10
+)
 
 
 @cache

@@ -14,7 +14,7 @@ from sgdatlas_app.components import Card, Window
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages import PAGES, Page
 from sgdatlas_app.pages.base import Stage
-from sgdatlas_app.state import State
+from sgdatlas_app.state import FIELDS, State
 from sgdatlas_app.visit import BrowserVisit
 
 _THEME = {
@@ -24,12 +24,25 @@ _THEME = {
 _FRAME = {
     "& .MuiAppBar-root": {"bgcolor": "#17507f", "backgroundImage": "none", "boxShadow": "none"},
     "& .title": {
-        "fontSize": "1.35rem",
+        "fontSize": "21px",
         "whiteSpace": "nowrap",
         "display": {"xs": "none", "sm": "block"},
     },
+    "& .MuiLinearProgress-root": {"display": "none"},
     "& .MuiAppBar-root .MuiIconButton-root": {"color": "white"},
 }
+# The header stays in the page, unseen, because it keeps the address and shows the notices.
+_NO_HEADER = {
+    "& .MuiAppBar-root": {"visibility": "hidden"},
+    "& .main .MuiToolbar-root": {"display": "none"},
+}
+_SIDEBAR_WIDTH, _PROJECTED_WIDTH = 350, 420
+
+
+def _side_by_side(sidebar: Viewable, stage: Viewable) -> Viewable:
+    sidebar.styles = {"flex": f"1 1 {_SIDEBAR_WIDTH}px", "max-width": "480px", "padding-top": "8px"}
+    stage.styles = {"flex": "100 1 600px", "min-width": "0"}
+    return pn.FlexBox(sidebar, stage, sizing_mode="stretch_width")
 
 
 def create_app() -> Any:
@@ -44,29 +57,32 @@ def create_app() -> Any:
 
 class _Shell:
     def __init__(self, visit: BrowserVisit) -> None:
-        self._visit, self._state, self._window = visit, State(), Window()
+        self._visit, self._state, self._window = visit, State(), Window(self._switch_projector)
         self._controls = Controls(self._state, self._window.say)
         self._window.pages = [(name, page.title) for name, page in PAGES.items()]
         self._stage = Stage(self._controls, visit)
-        self._sidebars: dict[object, Viewable] = {}
+        self._sidebars: dict[object, tuple[Viewable, list[str]]] = {}
         self._refresh_is_due = False
         self._sidebar = pn.Column(sizing_mode="stretch_width")
         if complaints := links.load(self._state, visit.query):
             self._window.say(f"Part of this link was not loaded: {'; '.join(complaints)}.")
         self._controls.follow(lambda: self._window.param.update(query=links.to_query(self._state)))
+        is_embedded = self._state.mode == "embed"
+        main = _side_by_side(self._sidebar, self._stage.view) if is_embedded else self._stage.view
         self.frame = pmui.Page(
             title="SGD Atlas",
             header=[self._controls.field(self._window, "page")],
-            sidebar=[self._sidebar],
-            main=[self._stage.view],
-            sidebar_width=350,
+            sidebar=[] if is_embedded else [self._sidebar],
+            main=[main],
+            sidebar_width=_SIDEBAR_WIDTH,
             sidebar_open=not visit.on_phone,
             sidebar_resizable=False,
             busy_indicator=None,
             site_url="",
             theme_config=_THEME,
-            sx=_FRAME,
+            sx=_FRAME | (_NO_HEADER if is_embedded else {}),
         )
+        self._controls.follow(self._show_mode)
         # The flag follows the whole process: one visitor's move would update every open tab.
         with edit_readonly(self.frame):
             self.frame.busy = False
@@ -93,13 +109,31 @@ class _Shell:
     def _follow_state(self) -> None:
         self._controls.follow(self._refresh_soon)
 
+    def _switch_projector(self) -> None:
+        if self._state.mode != "embed":
+            self._state.change(mode="normal" if self._state.mode == "projector" else "projector")
+
+    def _show_mode(self) -> None:
+        if self._window.mode != (mode := self._state.mode):
+            self._window.mode = mode
+            self.frame.sidebar_width = _PROJECTED_WIDTH if mode == "projector" else _SIDEBAR_WIDTH
+
     def _show_page(self) -> Page:
         page = self._stage.show(PAGES[self._state.page])
         build = type(page).build_sidebar  # pages that share this method share a sidebar
         if build not in self._sidebars:
-            self._sidebars[build] = build(page)
-        if self._sidebar.objects != [self._sidebars[build]]:
-            self._sidebar.objects = [self._sidebars[build]]
+            with self._controls.listing() as fields:
+                self._sidebars[build] = build(page), fields
+        sidebar, fields = self._sidebars[build]
+        if self._sidebar.objects != [sidebar]:
+            self._sidebar.objects = [sidebar]
+        named = [(name, FIELDS[name].label) for name in dict.fromkeys([*fields, *page.fields()])]
+        if self._window.hideable != named:
+            self._window.hideable = named
+        if self._state.mode == "embed":
+            self._sidebar.visible = self._state.page != "lessons" and bool(
+                set(fields) - set(self._state.hide)
+            ) | (not fields)
         return page
 
     def _refresh_soon(self) -> None:

@@ -1,5 +1,8 @@
 """The equations in force, and a description of the target, as LaTeX and as text."""
 
+import html
+import re
+
 import numpy as np
 import panel as pn
 
@@ -13,14 +16,22 @@ from sgdatlas.numerics.jit import Array
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def maths_pane() -> pn.pane.LaTeX:
-    return pn.pane.LaTeX(
-        "",
-        renderer="mathjax",
+def as_html(tex: str, is_displayed: bool = False) -> str:
+    """Return markup that a pane typesets, and that a screen reader reads as its source."""
+    inert = tex.replace("<", r"\lt ").replace(">", r"\gt ").replace("\n", " ")
+    opening, closing, look = ("$$", "$$", ' class="maths"') if is_displayed else (r"\(", r"\)", "")
+    spoken = html.escape(" ".join(re.sub(r"[\\$]", " ", tex).split()))
+    typeset = f'<span aria-hidden="true">{opening}{inert}{closing}</span>'
+    return f'<span role="math"{look} aria-label="{spoken}">{typeset}</span>'
+
+
+def maths_pane() -> pn.pane.HTML:
+    return pn.pane.HTML(
+        disable_math=False,
+        stylesheets=[":host > div { width: 100%; } svg { max-width: 100%; }"],
         margin=0,
         sizing_mode="stretch_width",
         styles={
-            "overflow-x": "auto",
             "font-size": "14px",
             "text-align": "center",
             "line-height": "2.4",
@@ -30,7 +41,7 @@ def maths_pane() -> pn.pane.LaTeX:
 
 def side_by_side(*formulas: str) -> str:
     """Separate inline formulas wrap to fit; one long one would be cut off."""
-    return " \u2003 ".join(rf"\(\displaystyle {formula}\)" for formula in formulas)
+    return " \u2003 ".join(as_html(rf"\displaystyle {formula}") for formula in formulas)
 
 
 def as_typed(setup: Setup, role: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from bokeh.document import Document
+from panel.io import hold
+from panel.io.state import set_curdoc
 from tornado.websocket import WebSocketClosedError
 
 
@@ -34,6 +36,9 @@ class BrowserVisit:
     def call_soon(self, callback: Callable[[], None]) -> None:
         # Bokeh may run a plain callback on a worker thread; jobs have to start on the loop.
         async def on_the_loop() -> None:
-            callback()
+            # Panel and Bokeh write by separate queues, so unheld, a plot's data could overtake
+            # the plot. Held, all the changes are one message, and one repaint.
+            with set_curdoc(self._document), hold(self._document):
+                callback()
 
         self._document.add_next_tick_callback(on_the_loop)

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
@@ -14,6 +13,7 @@ from sgdatlas.numerics.jit import cache_folder
 EXPLANATION = "The first start compiles for about half a minute. Later starts use the cache."
 
 _SECONDS_FOR_THE_FIRST_SCREEN = 8
+_hurry, _all_done = threading.Event(), threading.Event()
 _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
     lambda: sa.retrieval.descent(2, 8, t=0.01),
@@ -28,6 +28,8 @@ _LATER: list[Callable[[], object]] = [
     lambda: sa.critical_gamma(sa.Setup("tanh")),
     lambda: sa.phase_diagram(sa.Setup("tanh"), [1], [1]),
     lambda: sa.mean_field(sa.Setup(), [0]),
+    lambda: sa.simulate(sa.Setup("tanh"), [0.01], runs=1),
+    lambda: sa.mean_field(sa.Setup("tanh"), [0]),
 ]
 
 
@@ -35,9 +37,30 @@ def _simulator() -> None:
     sa.simulate(sa.Setup(), [0.01], runs=1)
 
 
+def warm_up(at_once: bool = False) -> dict[str, Future[object]]:
+    """Start the first screen's steps in the background, and return each by what it prepares.
+
+    The other pages' follow once the first screen has had time to draw, or `at_once`.
+    """
+    if at_once:
+        _hurry.set()
+    return _start()
+
+
+def is_warm() -> bool:
+    return _all_done.is_set()
+
+
+def compile_everything() -> None:
+    for step in warm_up(at_once=True).values():
+        step.result()
+    for later in _LATER:
+        later()
+    _all_done.wait()
+
+
 @cache
-def warm_up() -> dict[str, Future[object]]:
-    """Start the first screen's steps in the background, and return each by what it prepares."""
+def _start() -> dict[str, Future[object]]:
     folder, other_core = cache_folder(), None
     if folder and not any(folder.rglob("chain.*")):
         # A process compiles one kernel at a time, so another fills the cache with this one.
@@ -62,9 +85,10 @@ def warm_up() -> dict[str, Future[object]]:
 
 def _prepare_the_rest(first: Iterable[Future[object]]) -> None:
     wait(first)
-    time.sleep(_SECONDS_FOR_THE_FIRST_SCREEN)
+    _hurry.wait(_SECONDS_FOR_THE_FIRST_SCREEN)
     for step in _LATER:
         step()
+    _all_done.set()
 
 
 if __name__ == "__main__":

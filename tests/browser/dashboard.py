@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE = 90
+PATIENCE = 30
 expect.set_options(timeout=1000 * PATIENCE)
 PHONE = {
     "viewport": {"width": 390, "height": 844},
@@ -65,8 +65,7 @@ class Dashboard:
         self.page.get_by_role("button", name=label, exact=True).first.click()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).click()
-        self.page.get_by_role("listbox").get_by_text(option, exact=True).click()
+        self.page.get_by_role("combobox", name=label, exact=True).select_option(label=option)
 
     def open_view(self, name, card):
         self.press(name)
@@ -100,6 +99,13 @@ class Dashboard:
 
     def has(self, model):
         return self.page.evaluate(f"(name) => {_MODEL} !== null", model)
+
+    def glyph(self, source, name):
+        """Return a property of what is drawn from a source, or None if that is hidden."""
+        script = f"""([name, wanted]) => [...Bokeh.documents[0].all_models].find(
+            (m) => m.data_source === {_MODEL} && m.visible && wanted in m.glyph
+        )?.glyph[wanted].value"""
+        return self.page.evaluate(script, [source, name])
 
     def curve(self, plot, name):
         index = self.column(f"{plot}_curves", "name").index(name)

@@ -1,6 +1,7 @@
 """Start and stop a real server on loopback."""
 
 import contextlib
+import os
 import socket
 import subprocess
 import sys
@@ -16,13 +17,17 @@ def free_port():
 
 
 @contextlib.contextmanager
-def running(command, path, folder, log):
+def running(command, path, folder, log, **environment):
     """Run a server command from this environment, and yield its process and address."""
     port = free_port()
     program = Path(sys.executable).with_name(command[0])
     with log.open("w") as output:
         process = subprocess.Popen(
-            [program, *command[1:], "--port", str(port)], cwd=folder, stdout=output, stderr=output
+            [program, *command[1:], "--port", str(port)],
+            cwd=folder,
+            stdout=output,
+            stderr=output,
+            env=os.environ | environment,
         )
     url = f"http://localhost:{port}{path}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

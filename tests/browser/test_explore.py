@@ -122,7 +122,7 @@ def test_switching_activation_moves_gamma_once_and_says_so(visit):
     expect(tab.box("Student c1")).to_have_value("0.56")
     tab.type("Student c2", "0.5")
     expect(tab.notice).to_contain_text("γ moved from 6 to")
-    expect(tab.page.get_by_role("combobox", name="Activation σ")).to_contain_text("Hermite mix")
+    expect(tab.page.get_by_role("combobox", name="Activation σ")).to_have_value("Hermite")
     gamma = tab.box("Learning rate γ").input_value()
     tab.type("Student c1", "0")
     expect(tab.page.get_by_text("Information exponent k* = 2")).to_be_visible()

@@ -18,7 +18,8 @@ def test_the_phase_retrieval_page(visit, tmp_path):
     expected = sa.retrieval.success_rate("persistent", list(rates), d=12, runs=6, t=40)
     assert list(rates.values()) == expected.rate.values.tolist()
     assert points(tab, "success", "Lattice") == {13 / 12: 1}
-    assert {"impossible", "hard", "easy", "wide: 2"} < set(tab.column("success_regions", "name"))
+    assert {"impossible", "hard", "easy"} < set(tab.column("success_regions", "name"))
+    assert tab.curve("success", "gradient flow, as published")[0] == [13.8, 13.8]
     for text in ("d = 12, horizon 40", "message passing at 1.12847"):
         expect(tab.page.get_by_text(text)).to_be_visible()
     tab.export_every_figure(tmp_path)
@@ -26,7 +27,7 @@ def test_the_phase_retrieval_page(visit, tmp_path):
     expect(tab.page.get_by_text("switch with probability above 1")).to_be_visible()
     tab.type("Persistence τ", "2")
 
-    tab.open_view("Width and persistence", "Runs of the chosen cell")
+    tab.open_view("Width and τ", "Runs of the chosen cell")
     tab.page.mouse.click(*tab.pixel("width_map", 4, 1))
     expect(tab.page.get_by_text("The wide student, K = 2, α = 2.5")).to_be_visible()
     tab.settle()
@@ -34,7 +35,7 @@ def test_the_phase_retrieval_page(visit, tmp_path):
     assert share == tab.column("width_map_cells", "value")[8 + 4]
     tab.export_every_figure(tmp_path)
 
-    tab.open_view("Dynamics and DMFT", "Memory kernel")
+    tab.open_view("DMFT", "Memory kernel")
     theory = tab.curve("dmft_m", "DMFT")[1]
     assert theory == sa.retrieval.dmft(2.5, 0.3, 0.01, 0.3).m.values.tolist()
     assert points(tab, "dmft_m", "simulation")[0.3] == pytest.approx(theory[-1], abs=0.06)

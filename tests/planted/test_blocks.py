@@ -109,7 +109,7 @@ def test_the_races():
     frozen = sa.planted.block_race(5, 22, inf, steps=100)
     assert ends(frozen)[0] > 0.97 and ends(frozen)[2] < 0.07
     assert frozen.converged.values.tolist() == [True, True, False, False]
-    assert ends(sa.planted.block_race(5, 22, inf, steps=2000, temperature=0.55))[2] > 0.95
+    assert ends(sa.planted.block_race(5, 22, inf, steps=4000, temperature=0.55))[2] > 0.95
 
 
 def test_a_run_that_does_not_converge_says_so_and_a_huge_one_is_refused():

@@ -43,7 +43,9 @@ def test_the_glassy_states():
     values = [found.q1[0] / RHO, 1e3 * found.complexity[0], found.replicon[0], found.gain[0]]
     assert values == pytest.approx([0.37508, 0.4903, 0.0342, 0.9875], abs=1e-4)
     theory = sa.planted.sparse_theory(RHO, 0.96 * RHO**2).sel(start="planted")
-    assert [found.q1[1] / RHO, -found.complexity[1]] == pytest.approx([theory.overlap.item(), theory.peak.item()])
+    assert [found.q1[1] / RHO, -found.complexity[1]] == pytest.approx(
+        [theory.overlap.item(), theory.peak.item()]
+    )
     for holds, expected in [
         (lambda states: states.complexity <= 0, (0.9513, 0.9626)),
         (lambda states: states.replicon >= 0, (0.9119, 0.9126)),

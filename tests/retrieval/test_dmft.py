@@ -44,7 +44,9 @@ def test_the_first_step_has_a_closed_form(b):
 def test_it_agrees_with_an_independent_solver(options, m, loss):
     """Whose standard errors are 0.002 to 0.009 on m, and at most 0.005 on the loss."""
     found = sa.retrieval.dmft(**WARM, t=1, **options, solves=12).sel(t=[0.1, 0.25, 0.5, 1])
-    assert (abs(found.m - m) < 3 * np.hypot(found.m_error.values, [0.002, 0.004, 0.006, 0.008])).all()
+    assert (
+        abs(found.m - m) < 3 * np.hypot(found.m_error.values, [0.002, 0.004, 0.006, 0.008])
+    ).all()
     assert (abs(found.loss - loss) < 3 * np.hypot(found.loss_error, 0.005)).all()
 
 

@@ -10,6 +10,10 @@ from panel.custom import Child, Children, JSComponent
 _HERE = Path(__file__).parent
 
 
+def _script(*names: str) -> str:
+    return "\n".join((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
 class _Element(JSComponent):
     """A component whose script is named after it, and that fills the width it is given."""
 
@@ -42,6 +46,48 @@ class Dials(_Element):
             self._send_msg({"name": data["name"], "error": error})
 
 
+class Buttons(_Element):
+    """Each of `options` is a value and its text, and optionally a mark and a line of detail.
+
+    A press calls `on_press(value)` or, without one, sets `value`.
+    """
+
+    options = param.List()
+    value = param.String()
+    look: Any = param.Selector(objects=["toggle", "action", "choices", "list", "tiles"])
+    label = param.String()
+    help = param.String()
+
+    _esm = _HERE / "buttons.js"
+
+    def __init__(self, on_press: Callable[[str], None] | None = None, **params: Any) -> None:
+        hugs = {"sizing_mode": None} if params.get("look") in ("toggle", "action") else {}
+        super().__init__(**hugs, **params)
+        self._on_press = on_press or (lambda value: self.param.update(value=value))
+
+    def _handle_msg(self, data: Any) -> None:
+        if data["value"] in [option[0] for option in self.options]:
+            self._on_press(data["value"])
+
+
+class Picker(_Element):
+    """A menu of `options`, each a value and its text, or a switch if `value` is True or False."""
+
+    options = param.List()
+    value: Any = param.Parameter("")
+    label = param.String()
+    help = param.String()
+
+    _esm = _HERE / "picker.js"
+
+    def _handle_msg(self, data: Any) -> None:
+        allowed = [value for value, _ in self.options] or [True, False]
+        if data["value"] in allowed:
+            self.value = data["value"]
+        if self.value != data["value"]:
+            self._send_msg({})  # it was refused, so show the value again
+
+
 class Card(_Element):
     """A titled frame around a plot, with its controls, legend, note and progress."""
 
@@ -49,13 +95,14 @@ class Card(_Element):
     controls = Children()
     body = Child()
     legend = param.List(doc="(shape, colour, label) for each entry")
+    hidden_colour = param.String(doc="The theory's, while the legend should leave it out.")
     note = param.String()
     flowing = param.Boolean(False, doc="The body is text that sets its own height.")
     progress = param.Number(1.0)
     stale = param.Boolean(False)
     exports = param.Boolean(False, doc="Offer the export dialog, which asks by messages.")
 
-    _esm = "\n".join((_HERE / name).read_text("utf-8") for name in ("export.js", "card.js"))
+    _esm = _script("clipboard", "export", "card")
 
 
 class Sentence(_Element):
@@ -65,7 +112,7 @@ class Sentence(_Element):
     text = param.String()
     colour = param.String("transparent")
     stale = param.Boolean(False)
-    plain = param.Boolean(False, doc="A small caption with no frame.")
+    look: Any = param.Selector(objects=["statement", "caption", "note", "heading"])
 
     _esm = _HERE / "sentence.js"
 
@@ -107,8 +154,17 @@ class Window(_Element):
     value = param.String(doc="The name of the page on show.")
     query = param.String()
     notice = param.String()
+    mode = param.String("normal")
+    hideable = param.List(doc="(name, label) for each control that a link may hide")
 
-    _esm = _HERE / "window.js"
+    _esm = _script("clipboard", "share", "window")
+
+    def __init__(self, on_projector: Callable[[], None], **params: Any) -> None:
+        super().__init__(**params)
+        self._on_projector = on_projector
+
+    def _handle_msg(self, data: Any) -> None:
+        self._on_projector()
 
     def say(self, text: str) -> None:
         """Show a notice, even one that was just dismissed. Empty text shows nothing."""

@@ -20,6 +20,11 @@ export function render({model}) {
     entry.append(label)
     return entry
   }
+  const showLegend = () => {
+    const isHidden = ([shape, colour]) => shape === "diamond" || (colour === model.hidden_colour && shape !== "dot")
+    const entries = model.legend.filter((entry) => !(model.hidden_colour && isHidden(entry)))
+    part(".legend").replaceChildren(...entries.map(legendEntry))
+  }
   const shows = {
     title() {
       card.ariaLabel = part("h2").textContent = model.title
@@ -31,7 +36,8 @@ export function render({model}) {
     },
     stale: () => card.classList.toggle("stale", model.stale),
     note: () => (part(".note").textContent = model.note),
-    legend: () => part(".legend").replaceChildren(...model.legend.map(legendEntry)),
+    legend: showLegend,
+    hidden_colour: showLegend,
   }
   for (const [name, show] of Object.entries(shows)) {
     model.on(name, show)

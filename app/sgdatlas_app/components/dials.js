@@ -27,6 +27,7 @@ function createDial(model, root, errorLine, index) {
   const slider = add(row, "input", {type: "range", ariaLabel: dial().label})
   const box = add(row, "input", {type: "text", ariaLabel: `${dial().label}, typed`})
   Object.assign(box, {spellcheck: false, autocapitalize: "off", placeholder: model.hint})
+  slider.ariaDescription = box.ariaDescription = dial().help
   if (dial().scale === "text") {
     slider.remove()
     row.classList.add("wide")
@@ -36,6 +37,7 @@ function createDial(model, root, errorLine, index) {
   const show = () => {
     const {scale, low, high, step, zero, name} = dial()
     const text = model.texts[name] ?? ""
+    row.hidden = Boolean(dial().hidden)
     const wait = touched + SETTLE_MS - performance.now()
     clearTimeout(settle)
     if (wait > 0) {

@@ -47,15 +47,7 @@ function exportButton(model, card) {
   })
   part(".close").onclick = () => dialog.close()
   dialog.onclick = (event) => event.target === dialog && dialog.close()
-  part(".copy").onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(part("textarea").value)
-      say("Copied.")
-    } catch {
-      part("textarea").select()
-      say("The script is selected: copy it with the keyboard.")
-    }
-  }
+  part(".copy").onclick = () => copy(part("textarea"), part("p"))
 
   const button = Object.assign(document.createElement("button"), {className: "export", ariaLabel: "Export"})
   button.title = "Export the figure, its data, a script or a study file"

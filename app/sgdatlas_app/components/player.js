@@ -4,7 +4,7 @@ const MS_PER_FRAME = 90
 export function render({model, view}) {
   const root = document.createElement("div")
   root.className = "transport"
-  root.innerHTML = `<button></button><input type="range" min="0" aria-label="Moment"><output></output>`
+  root.innerHTML = `<button title="Play or pause the run."></button><input type="range" min="0" aria-label="Moment" title="The moment on show."><output></output>`
   const [button, slider, label] = root.children
   let timer = null
 

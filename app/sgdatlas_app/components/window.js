@@ -1,3 +1,4 @@
+const PROJECTOR_SCALE = 1.3
 const MS_PER_CHARACTER = 120
 const ADDRESS_EVERY_MS = 150 // browsers refuse a page that rewrites its address too often
 
@@ -5,8 +6,9 @@ export function render({model, view}) {
   const root = document.createElement("div")
   root.className = "bar"
   root.innerHTML = `
-    <nav></nav><select aria-label="Page"></select>
-    <button class="share" title="Copy a link to exactly this view">Share</button>
+    <nav aria-label="Pages"></nav><select aria-label="Page" title="The page on show."></select>
+    <button class="projector" title="Large type and thick lines">Projector</button>
+    <button class="share" title="Get a link to this view">Share</button>
     <div class="notice" role="alert" hidden><span></span><button></button></div>`
   const notice = root.querySelector(".notice")
   const [message, action] = notice.children
@@ -41,15 +43,22 @@ export function render({model, view}) {
   model.on("value", markPage)
   markPage()
 
-  root.querySelector(".share").onclick = async () => {
+  const openShare = shareDialog(model, root), projector = root.querySelector(".projector")
+  root.querySelector(".share").onclick = () => {
     writeAddress()
-    try {
-      await navigator.clipboard.writeText(location.href)
-      say("Link copied. It opens exactly this view.")
-    } catch {
-      say("Copy the address bar: it opens exactly this view.")
-    }
+    openShare()
   }
+  projector.onclick = () => model.send_msg({})
+  const showMode = () => {
+    const scale = model.mode === "projector" ? PROJECTOR_SCALE : 1, {style} = document.documentElement
+    style.setProperty("--scale", scale)
+    style.setProperty("--header", model.mode === "embed" ? "0px" : "66px")
+    style.fontSize = `${100 * scale}%`
+    projector.ariaPressed = String(model.mode === "projector")
+  }
+  model.on("mode", showMode)
+  showMode()
+  document.documentElement.lang = "en"
   view.model.document.on_event("connection_lost", () =>
     say("The connection to the server is lost. Your settings are in the address.", "Reload", () =>
       location.reload(),

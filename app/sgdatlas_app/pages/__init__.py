@@ -4,6 +4,7 @@ from sgdatlas_app.pages.base import Page
 from sgdatlas_app.pages.dynamics import DynamicsPage
 from sgdatlas_app.pages.escape import EscapePage
 from sgdatlas_app.pages.explore import ExplorePage
+from sgdatlas_app.pages.lessons import LessonsPage
 from sgdatlas_app.pages.limits import LimitsPage
 from sgdatlas_app.pages.planted import PlantedPage
 from sgdatlas_app.pages.results import ResultsPage
@@ -16,5 +17,7 @@ PAGES: dict[str, type[Page]] = {
     "limits": LimitsPage,
     "retrieval": RetrievalPage,
     "planted": PlantedPage,
+    "lessons": LessonsPage,
     "results": ResultsPage,
 }
+LessonsPage.sources = PAGES

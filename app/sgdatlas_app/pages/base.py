@@ -30,6 +30,7 @@ class Page:
         self.controls, self.state, self._visit = controls, controls.state, visit
         self.feeds: list[Feed] = []
         self.cards: dict[str, PlotCard] = {}
+        self.players: dict[str, Viewable] = {}  # of the cards that are animated
 
     def refresh(self) -> None:
         """Ask for whatever the state now needs, and draw what is already known."""
@@ -37,6 +38,10 @@ class Page:
 
     def build_sidebar(self) -> Viewable:
         return sidebar(self.controls)
+
+    def fields(self) -> tuple[str, ...]:
+        """Return the fields that have controls on the page itself."""
+        return ()
 
     def stop(self) -> None:
         for feed in self.feeds:
@@ -84,10 +89,13 @@ class TabbedPage(Page):
         super().__init__(controls, visit)
         self._stage = Stage(controls, visit)
         self.kinds = dict(zip(options_of(self.field), self.views, strict=True))
-        tabs = controls.toggle(self.field, {kind.title: name for name, kind in self.kinds.items()})
+        tabs = controls.toggle(self.field, *(kind.title for kind in self.views))
         tabs.margin = (10, 10, 0, 10)
         self.view = pn.Column(
-            tabs, self._stage.view, sizing_mode="stretch_width", styles={"--above": "106px"}
+            tabs,
+            self._stage.view,
+            sizing_mode="stretch_width",
+            styles={"--tabs": "calc(40px * var(--scale, 1))"},
         )
         self._current()
 
@@ -122,8 +130,17 @@ def rows(*lines: Sequence[Viewable], heights: str) -> Viewable:
     return _filling(items, f"{heights} / minmax(0, 1fr)")
 
 
+def beside(text: Viewable, cards: Sequence[Viewable], above: Sequence[Viewable]) -> Viewable:
+    """Put a column of text to the left of a stack of cards."""
+    tall = "minmax(290px, 1fr) " * len(cards) if len(cards) > 1 else "minmax(290px, 600px) 1fr"
+    heights = "max-content " * len(above) + tall
+    template = f"{heights} / calc(400px * var(--scale, 1)) minmax(0, 1fr)"
+    text.css_classes = ["text"]
+    return _filling([text, *above, *cards], template, ".text { grid-row: 1 / -1; }")
+
+
 def _filling(items: Sequence[Viewable], template: str, placed: str = "") -> Viewable:
-    height = "max(620px, 100vh - var(--above, 66px))"
+    height = "max(620px, 100vh - var(--header, 66px) - var(--tabs, 0px))"
     wide = f":host {{ grid-template: {template}; min-height: {height}; }} {placed}"
     css = f"{_STACKED} :host {{ padding: 10px; }} {_WIDE} {{ {wide} }}"
     return pn.Column(*items, stylesheets=[css], sizing_mode="stretch_width", margin=0)

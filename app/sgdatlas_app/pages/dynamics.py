@@ -53,6 +53,7 @@ class DynamicsPage(Page):
         self._run, self._flow = self.feed("SGD", self._draw), self.feed("Flow", self._draw)
         self._curve = self._frames = xr.Dataset()
         cards = self._cards
+        self.players = dict.fromkeys(self.cards, self._player)
         self.view = rows(
             [controls.field(self._player, "moment")],
             [self._risk.card, cards["overlap"], cards["portrait"]],

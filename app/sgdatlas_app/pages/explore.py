@@ -30,14 +30,14 @@ class ExplorePage(Page):
         self._diagram_card = self.card(
             "Phase diagram",
             self._diagram_plot,
-            toggle("colour", {"Phase": "phase", "Risk": "risk", "Escape": "escape"}),
-            toggle("source", {"ODE": "ode", "SGD": "sgd"}),
+            toggle("colour"),
+            toggle("source"),
         )
         self._escape_plot = escape.EscapePlot()
         self._escape_card = self.card(
             "Escape time",
             self._escape_plot,
-            toggle("escape_axis", {"against d": "d", "γ": "gamma", "p": "p"}),
+            toggle("escape_axis"),
             legend=escape.LEGEND,
         )
         self._risk = RiskCard(self, "risk")

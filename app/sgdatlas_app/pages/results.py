@@ -32,8 +32,11 @@ class ResultsPage(Page):
         self._largest = 1e6 * limits().upload_mb
         self._upload = Upload(self._receive, label="Open a result", largest=self._largest)
         self._y, self._x = (
-            select_widget(label, {_AUTOMATIC: _AUTOMATIC}, visible=False)
-            for label in ("Variable", "Against")
+            select_widget(label, {_AUTOMATIC: _AUTOMATIC}, about, visible=False)
+            for label, about in (
+                ("Variable", "What to draw."),
+                ("Against", "Draw curves along this."),
+            )
         )
         for widget in (self._y, self._x):
             widget.param.watch(lambda _: visit.call_soon(self._draw), "value")
@@ -72,7 +75,7 @@ class ResultsPage(Page):
             return self._upload.complain(f"{name} {error}.")
         for widget in (self._y, self._x):
             widget.param.update(value=_AUTOMATIC, visible=True)
-        self._y.options = [_AUTOMATIC, *variables_of(self._result)[:_MOST_OPTIONS]]
+        self._y.options = _listed(variables_of(self._result))
         self._draw()
 
     def _draw(self) -> None:
@@ -82,8 +85,8 @@ class ResultsPage(Page):
             dims = [
                 dimensions_of(result[name]) for name in ([y] if y else variables_of(result)[:1])
             ]
-            self._x.options = [_AUTOMATIC, *(dims[0] if dims else ())]
-            cards.append([self._card(draw(result, y, x if x in self._x.options else None))])
+            self._x.options = _listed(dims[0] if dims else [])
+            cards.append([self._card(draw(result, y, x if (x, x) in self._x.options else None))])
             self._about.param.update(lead=f"{self._name}: ", text=_describe(result))
         except ValueError as error:
             self._about.param.update(lead=f"{self._name}: ", text=f"{error}. {_describe(result)}")
@@ -94,6 +97,10 @@ class ResultsPage(Page):
         title = str(self._result.attrs.get("title") or self._name)[:200]
         self.cards.clear()
         return self.card(title, drawing.plot, legend=drawing.legend, note=drawing.note, progress=1)
+
+
+def _listed(names: list[str]) -> list[tuple[str, str]]:
+    return [(name, name) for name in (_AUTOMATIC, *names[:_MOST_OPTIONS])]
 
 
 def _describe(result: xr.Dataset) -> str:

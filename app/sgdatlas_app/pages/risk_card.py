@@ -32,13 +32,15 @@ class RiskCard:
 
         self._state, controls = page.state, page.controls
         self.plot = risk.RiskPlot(name)
-        self._clear = controls.button("Unpin all", lambda: self._state.param.update(pins=()))
+        self._clear = controls.button(
+            "Unpin all", "Remove the grey curves.", lambda: self._state.param.update(pins=())
+        )
         self.card = page.card(
             "Excess risk",
             self.plot,
             self._clear,
-            controls.button("Pin", self._state.pin),
-            controls.toggle("clock", {"Samples": "samples", "Time t": "t"}),
+            controls.button("Pin", "Keep this ODE curve, in grey.", self._state.pin),
+            controls.toggle("clock"),
         )
         self.theory, self.runs = page.feed("ODE", changed), page.feed("SGD", changed)
         self._pinned = [page.feed(f"Pin {n + 1}", self._draw) for n in range(MAX_PINS)]

@@ -10,13 +10,16 @@ import panel as pn
 from bokeh.events import DoubleTap, Tap
 from bokeh.models import (
     BoxZoomTool,
+    ColorBar,
     ColumnDataSource,
+    CustomJS,
     CustomJSTicker,
     CustomJSTickFormatter,
     FixedTicker,
     PanTool,
     Range1d,
     ResetTool,
+    Span,
     WheelZoomTool,
 )
 from bokeh.plotting import figure
@@ -35,7 +38,9 @@ PHASE_COLOURS = {
     "out of reach": "#a9a9b4",
     "diverged": "#a83c14",
 }
+IS_THEORY = "theory"  # tags what a link may hide
 ON_SCREEN_ONLY = "on screen only"  # tags a cursor, which an exported figure leaves out
+_PROJECTOR_THICKNESS = 1.6
 
 # Bokeh's own log ticks crowd, and label 500 as 10³, when an axis spans about one decade.
 _LOG_TICKS = """
@@ -86,6 +91,7 @@ class Canvas:
             if scale == "log":
                 self.figure.axis[dimension].update(**log_ticks())
         self.figure.toolbar.update(logo=None, autohide=True)
+        self.thickness, self.shows_theory = 1.0, True
         self._inputs: tuple[object, ...] = ()
         self.pane = pn.pane.Bokeh(self.figure, sizing_mode="stretch_both", margin=0)
 
@@ -97,6 +103,22 @@ class Canvas:
         )
         self._inputs = inputs
         return not same
+
+    def present(self, projector: bool, theory: bool) -> None:
+        thickness, plot = _PROJECTOR_THICKNESS if projector else 1.0, self.figure
+        if theory != self.shows_theory:
+            for renderer in (r for r in plot.renderers if IS_THEORY in r.glyph.tags):
+                renderer.visible = theory
+        if thickness != self.thickness:
+            spans = [span for span in plot.center if isinstance(span, Span)]
+            for mark in (*(renderer.glyph for renderer in plot.renderers), *spans):
+                for name in ("line_width", "size"):
+                    if isinstance(value := getattr(mark, name, None), int | float):
+                        setattr(mark, name, value * thickness / self.thickness)
+            for ruler in (*plot.axis, *plot.select(ColorBar)):
+                ruler.major_label_text_font_size = "18px" if projector else "12px"
+            plot.axis.axis_label_text_font_size = "19px" if projector else "13px"
+        self.thickness, self.shows_theory = thickness, theory
 
     def source(self, name: str, *columns: str) -> ColumnDataSource:
         return ColumnDataSource({column: [] for column in columns}, name=name)
@@ -111,6 +133,11 @@ class Canvas:
     def point_at(self, x: float, y: float) -> None:
         if self._cursor.data != (place := {"x": [x], "y": [y]}):
             self._cursor.data = place
+
+    def fit_lettering(self, text: Any, largest: int) -> None:
+        """Shrink the names of regions with the plot, so that they stay inside them."""
+        fit = f"text.text_font_size = `${{Math.min({largest}, cb_obj.inner_width / 29)}}px`"
+        self.figure.js_on_change("inner_width", CustomJS(args={"text": text.glyph}, code=fit))
 
     def on_tap(self, pick: Callable[[float, float], None]) -> None:
         def tapped(event: Any) -> None:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColorBar, CustomJS, FixedTicker, HoverTool, LogColorMapper, Span
+from bokeh.models import ColorBar, FixedTicker, HoverTool, LogColorMapper, Span
 from bokeh.palettes import Viridis256
 
 from sgdatlas.numerics.jit import Array
 from sgdatlas_app.plots.canvas import (
     INK,
+    IS_THEORY,
     ON_SCREEN_ONLY,
     PHASE_COLOURS,
     Canvas,
@@ -51,10 +52,24 @@ class DiagramPlot(Canvas):
             **{edge: edge for edge in EDGES}, color="colour", line_width=0.6, source=self._cells
         )
         plot.line(
-            "gamma", "p", source=self._critical, color=INK, line_dash="dotted", line_width=1.5
+            "gamma",
+            "p",
+            source=self._critical,
+            tags=[IS_THEORY],
+            color=INK,
+            line_dash="dotted",
+            line_width=1.5,
         )
         outlined = {"fill_color": "white", "line_color": INK}
-        plot.scatter("gamma", "p", source=self._critical, marker="diamond", size=13, **outlined)
+        plot.scatter(
+            "gamma",
+            "p",
+            source=self._critical,
+            tags=[IS_THEORY],
+            marker="diamond",
+            size=13,
+            **outlined,
+        )
         names = plot.text(
             "gamma",
             "p",
@@ -65,8 +80,7 @@ class DiagramPlot(Canvas):
             text_font_style="bold",
             source=self._names,
         )
-        fit = "text.text_font_size = `${Math.min(18, cb_obj.inner_width / 30)}px`"
-        plot.js_on_change("inner_width", CustomJS(args={"text": names.glyph}, code=fit))
+        self.fit_lettering(names, 18)
         self._hairs = [
             Span(dimension=way, line_color=INK, line_alpha=0.6, tags=[ON_SCREEN_ONLY])
             for way in ("height", "width")

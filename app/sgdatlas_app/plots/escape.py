@@ -6,6 +6,7 @@ from bokeh.models import HoverTool, Span
 
 from sgdatlas.online.summaries import ranked
 from sgdatlas_app.plots.canvas import (
+    IS_THEORY,
     ON_SCREEN_ONLY,
     REFERENCE,
     SIMULATION,
@@ -39,7 +40,7 @@ class EscapePlot(Canvas):
         plot.line(
             "x", "y", source=self._budget, color=REFERENCE, line_dash="dashed", line_width=1.5
         )
-        plot.multi_line("x", "y", source=self._starts, color=THEORY, alpha=0.3)
+        plot.multi_line("x", "y", source=self._starts, tags=[IS_THEORY], color=THEORY, alpha=0.3)
         marks = []
         for what, colour in (("ODE", THEORY), ("SGD", SIMULATION)):
             name = f"escape_{what.lower()}"
@@ -48,7 +49,7 @@ class EscapePlot(Canvas):
                 f"{name}_censored", "x", "y", "text", "share"
             )
             if what == "ODE":
-                plot.line("x", "y", source=median, color=colour, line_width=2.5)
+                plot.line("x", "y", source=median, color=colour, line_width=2.5, tags=[IS_THEORY])
             else:
                 plot.segment("x", "low", "x", "high", source=median, color=colour, line_width=2)
             marks += [
@@ -63,6 +64,7 @@ class EscapePlot(Canvas):
                     size=10,
                     color=colour,
                     fill_alpha="share",
+                    tags=[IS_THEORY] * (what == "ODE"),
                 ),
             ]
         plot.add_tools(HoverTool(renderers=marks, tooltips="@text", visible=False))

@@ -40,8 +40,11 @@ class RegionMap(SeriesPlot):
         area = {"fill_color": "colour", "fill_alpha": "alpha", "line_color": None}
         plot.patches("xs", "ys", **area, source=self._regions, level="image")
         lettering = {"anchor": "center", "text_align": "center", "text_font_size": "14px"}
-        plot.text(
-            "x", "y", "name", color=INK, source=self._regions, level="annotation", **lettering
+        self.fit_lettering(
+            plot.text(
+                "x", "y", "name", color=INK, source=self._regions, level="annotation", **lettering
+            ),
+            14,
         )
         if on_pick:
             plot.grid.visible, plot.toolbar_location, plot.toolbar.active_drag = False, None, None

@@ -13,6 +13,7 @@ from bokeh.palettes import RdBu11, interp_palette
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import best_cosines
 from sgdatlas_app.plots.canvas import (
+    IS_THEORY,
     REFERENCE,
     SERIES,
     Canvas,
@@ -65,7 +66,9 @@ class Traces(Canvas):
         super().__init__(name, "log", y_scale)
         self._lines = self.source(f"{name}_ode", "x", "y", "colour")
         self._points = self.source(f"{name}_sgd", "x", "y", "colour")
-        self.figure.multi_line("x", "y", color="colour", line_width=2, source=self._lines)
+        self.figure.multi_line(
+            "x", "y", color="colour", line_width=2, source=self._lines, tags=[IS_THEORY]
+        )
         self.figure.scatter("x", "y", color="colour", size=4.5, source=self._points)
         film.add_cursor(self)
 

@@ -24,7 +24,7 @@ from sgdatlas_app.plots.canvas import (
     number,
 )
 from sgdatlas_app.plots.grid import GridPlot
-from sgdatlas_app.plots.series import Curve, Points, SeriesPlot
+from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, joined
 
 _SAMPLES = ("run", "repeat", "path")
 _TIMES = ("t", "cell_t", "t_index", "step")
@@ -187,7 +187,7 @@ def _curves(values: xr.DataArray, dims: list[str], notes: list[str]) -> Drawing:
         if is_sampled or is_text:
             points.append(Points(x, middle, name, colour, low, high, size=6))
         if not is_text:
-            curves.append(Curve(x, middle, name, colour, *(("dotted", 1) if is_sampled else ())))
+            curves.append(joined(points[-1]) if is_sampled else Curve(x, middle, name, colour))
         legend += [("dot" if points else "line", colour, name)] * bool(others)
     drawn: list[Any] = points or curves
     xs, ys = (np.array([series[axis] for series in drawn]) for axis in (0, 1))

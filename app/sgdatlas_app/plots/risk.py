@@ -9,6 +9,7 @@ from bokeh.models import CustomJSHover, HoverTool, Span
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import ranked
 from sgdatlas_app.plots.canvas import (
+    IS_THEORY,
     PHASE_COLOURS,
     REFERENCE,
     SIMULATION,
@@ -45,11 +46,15 @@ class RiskPlot(Canvas):
         )
         plot = self.figure
         plot.add_layout(self._target)
-        pins = plot.multi_line("x", "risk", source=self._pins, color=REFERENCE, line_width=2)
+        pins = plot.multi_line(
+            "x", "risk", source=self._pins, tags=[IS_THEORY], color=REFERENCE, line_width=2
+        )
         plot.varea("x", "low", "high", source=self._sgd, color=SIMULATION, alpha=0.25)
-        line = plot.line("x", "risk", source=self._ode, color=THEORY, line_width=2.5)
+        line = plot.line(
+            "x", "risk", source=self._ode, tags=[IS_THEORY], color=THEORY, line_width=2.5
+        )
         points = plot.scatter("x", "risk", source=self._sgd, color=SIMULATION, size=6)
-        red = {"source": self._blow_up, "color": "#e0533d"}
+        red = {"source": self._blow_up, "color": "#e0533d", "tags": [IS_THEORY]}
         plot.scatter("x", "risk", marker="x", size=14, line_width=3, **red)
         plot.text("x", "risk", text={"value": "diverged"}, anchor="top_right", x_offset=-12, **red)
         digits = CustomJSHover(code="return String(Number(value.toPrecision(3)))")

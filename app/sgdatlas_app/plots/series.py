@@ -1,7 +1,7 @@
 """A general plot of curves and measured points, for the views that need nothing special."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.models import HoverTool
@@ -60,6 +60,7 @@ def censored_points(
 class SeriesPlot(Canvas):
     def __init__(self, name: str, x_scale: str = "log", y_scale: str = "log") -> None:
         super().__init__(name, x_scale, y_scale)
+        self._shown: tuple[Any, ...] = ()
         self._logs = x_scale == "log", y_scale == "log"
         self._curves = self.source(f"{name}_curves", *Curve._fields)
         self._points = self.source(f"{name}_points", *Points._fields, "text")
@@ -80,9 +81,13 @@ class SeriesPlot(Canvas):
         y_span: tuple[float, float] | None = None,
     ) -> None:
         self.label(*labels)
+        self._shown = labels, curves, points, x_span, y_span
         curves = [c._replace(x=self._drawable(c.x, 0), y=self._drawable(c.y, 1)) for c in curves]
-        columns = {name: [getattr(c, name) for c in curves] for name in Curve._fields}
-        self._curves.data = columns | {"dash": [DASHES[c.dash] for c in curves]}
+        drawn = [curve for curve in curves if self.shows_theory or not curve.is_theory]
+        self._curves.data = {name: [getattr(c, name) for c in drawn] for name in Curve._fields} | {
+            "dash": [DASHES[curve.dash] for curve in drawn],
+            "width": [self.thickness * curve.width for curve in drawn],
+        }
         rows = [
             Points(*row)
             for series in points
@@ -94,6 +99,7 @@ class SeriesPlot(Canvas):
         self._points.data = {
             name: [getattr(row, name) for row in rows] for name in Points._fields
         } | {
+            "size": self.thickness * np.array([row.size for row in rows]),
             "low": np.array([row.low for row in rows]),
             "high": np.array([row.high for row in rows]),
             "text": [f"{row.name}: {number(row.y)} at {number(row.x)}" for row in rows],  # type: ignore[arg-type]
@@ -106,6 +112,12 @@ class SeriesPlot(Canvas):
         if self._logs[0] and not x_span and np.isfinite(across).any():
             spans[0] = np.nanmin(across) / 1.2, np.nanmax(across) * 1.2
         self.frame(*spans)
+
+    def present(self, projector: bool, theory: bool) -> None:
+        before = self.thickness, self.shows_theory
+        super().present(projector, theory)
+        if self._shown and before != (self.thickness, self.shows_theory):
+            self.show(*self._shown)
 
     def _drawable(self, values: ArrayLike, axis: int) -> Array:
         array = np.asarray(values, float)

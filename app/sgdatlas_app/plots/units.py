@@ -10,6 +10,7 @@ from bokeh.models import (
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.summaries import in_teacher_plane
 from sgdatlas_app.plots.canvas import (
+    IS_THEORY,
     REFERENCE,
     SERIES,
     SIMULATION,
@@ -34,10 +35,19 @@ class MovingUnits(Canvas):
             self.source(f"{name}_{n}", "frame", "x", "y") for n in ("ode", "sgd")
         )
         plot, ring = self.figure, {"fill_color": None, "line_width": 2.5, "size": 14}
-        plot.multi_line("x", "y", source=self._trails, color=THEORY, alpha=0.6, line_width=2)
+        plot.multi_line(
+            "x", "y", source=self._trails, tags=[IS_THEORY], color=THEORY, alpha=0.6, line_width=2
+        )
         on_top = {"level": "annotation"}
         plot.scatter(
-            "x", "y", source=self._ode, view=film.view(), line_color=THEORY, **ring, **on_top
+            "x",
+            "y",
+            source=self._ode,
+            tags=[IS_THEORY],
+            view=film.view(),
+            line_color=THEORY,
+            **ring,
+            **on_top,
         )
         plot.scatter(
             "x", "y", source=self._sgd, view=film.view(), color=SIMULATION, size=8, **on_top
@@ -76,7 +86,14 @@ class Density(Canvas):
         plot, shades = self.figure, [f"{THEORY}{round(255 * n / 32):02x}" for n in range(33)]
         shape = {"x": "corner", "y": "corner", "dw": "side", "dh": "side"}
         scale = LinearColorMapper(palette=shades, low=0, high=255)
-        plot.image("image", **shape, color_mapper=scale, source=self._maps, view=film.view())
+        plot.image(
+            "image",
+            **shape,
+            color_mapper=scale,
+            source=self._maps,
+            tags=[IS_THEORY],
+            view=film.view(),
+        )
         plot.segment([0, 0], [0, 0], [1, 0], [0, 1], color=REFERENCE, line_width=2)
         plot.scatter([1, 0], [0, 1], marker="star", size=16, color=REFERENCE)
         plot.scatter("x", "y", color=SIMULATION, size=5, source=self._units, view=film.view())

@@ -10,6 +10,7 @@ from sgdatlas import Setup, hermite
 from sgdatlas.model import settings
 from sgdatlas.model.activations import Activation, Hermite
 from sgdatlas.model.catalogue import STUDENT, TEACHER
+from sgdatlas.model.computation import unknown
 from sgdatlas.model.link import Link
 from sgdatlas.model.settings import Choice, Number, Setting
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
@@ -17,13 +18,14 @@ from sgdatlas.online import computations, phases
 from sgdatlas.online.stability import stable_gamma
 from sgdatlas_app.state.field import Field, view
 from sgdatlas_app.state.planted import PlantedFields
+from sgdatlas_app.state.presentation import PresentationFields
 from sgdatlas_app.state.retrieval import RetrievalFields
 
 MAX_PINS = 6
 LAST_MOMENT = 100
 
 
-class State(RetrievalFields, PlantedFields):
+class State(PresentationFields, RetrievalFields, PlantedFields):
     """A link leaves out the fields at their defaults, so a default can never change."""
 
     student: Any = Field(STUDENT, "erf")
@@ -61,6 +63,7 @@ class State(RetrievalFields, PlantedFields):
         "limits",
         "retrieval",
         "planted",
+        "lessons",
         "results",
     )
     source: Any = Field(phases.METHOD, "ode", name="source")
@@ -139,6 +142,8 @@ class State(RetrievalFields, PlantedFields):
     def change(self, **changes: Any) -> None:
         """Apply all of the changes and what follows from them, or raise ValueError and none."""
         checked = {name: FIELDS[name].check(value) for name, value in changes.items()}
+        for name in (name for name in checked.get("hide", ()) if name not in FIELDS):
+            raise ValueError(f"hide: {unknown('a field', name, FIELDS)}")
         checked = self._consequences(checked) | checked
         self.setup(**checked)
         self.param.update(**checked)

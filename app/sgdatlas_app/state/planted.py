@@ -1,5 +1,6 @@
 """The fields of the Hard phases page."""
 
+import math
 from typing import Any
 
 import param
@@ -44,3 +45,7 @@ class PlantedFields(param.Parameterized):
         name="langevin_temperature",
         help="1 is the posterior; 0 is gradient flow.",
     )
+
+    def epsilon(self, ratio: float) -> float:
+        """Return c_out/c_in for a ratio of the weak over the strong."""
+        return ratio if self.structure == "assortative" else 1 / ratio if ratio else math.inf

@@ -23,7 +23,9 @@ class RetrievalFields(param.Parameterized):
     trials: Any = Field(RUNS, 20, name="trials", help="Runs at each point.", high=1000)
     retrieval_noise: Any = Field(s.NOISE, 0.0, name="retrieval_noise", high=10)
     alpha: Any = Field(s.ALPHA, 3.0, low=0.5, high=32)
-    cell_of: Any = view("cell_of", "Cell of", "The map whose cell is on show.", "tau", "width")
+    cell_of: Any = view(
+        "cell_of", "Runs on show", "The map whose cell the lower plots show.", "tau", "width"
+    )
     algorithm: Any = view(
         "algorithm", "Algorithm", "What DMFT describes.", "gd", "sgd", "persistent", "langevin"
     )

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import reprlib
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -40,7 +41,8 @@ class Subject(NamedTuple):
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     known = list(known)
     near = difflib.get_close_matches(str(name)[:80].lower(), known, 1)
-    hint = f"did you mean {near[0]}?" if near else f"use one of {', '.join(known)}"
+    listed = textwrap.shorten(", ".join(known), 300, placeholder=" …")
+    hint = f"did you mean {near[0]}?" if near else f"use one of {listed}"
     return ValueError(f"{reprlib.repr(name)} is not {kind}: {hint}")
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.streams import Purpose, stream
 from sgdatlas.planted.graphs import Affinities, Graph, above_chance, overlap
+from sgdatlas.planted.prefetch import prefetch
 
 LEAST_FACTOR = 1e-12
 _CONVERGED_CHANGE = 1e-7
 _NUDGE = 1e-3  # fully random messages can fail on graphs that this small start solves
 _FACTORS_BETWEEN_RESCALINGS = 8
+_LOOK_AHEAD = 3
 
 
 @inline
@@ -48,6 +50,20 @@ def _fill_marginal(model: Affinities, received: Array, sizes: Array, out: Array)
     return log_z + math.log(product * normalise(out))
 
 
+@inline
+def _look_ahead(graph: Graph, coming: Array, messages: Array, marginals: Array) -> None:
+    """Fetch in three stages, since each stage holds the addresses of the next."""
+    q, offsets = marginals.shape[1], graph.offsets
+    far, near, nearest = coming[3 * _LOOK_AHEAD], coming[2 * _LOOK_AHEAD], coming[_LOOK_AHEAD]
+    prefetch(offsets, far, far + 2)
+    prefetch(marginals, q * near, q * near + q)
+    prefetch(graph.opposite, offsets[near], offsets[near + 1])
+    for copy in range(2):
+        prefetch(messages[copy], q * offsets[near], q * offsets[near + 1])
+    for there in graph.opposite[offsets[nearest] : offsets[nearest + 1]]:
+        prefetch(messages, q * there, q * there + q)
+
+
 @kernel
 def sweep(
     model: Affinities, graph: Graph, order: Array, messages: Array, marginals: Array, sizes: Array
@@ -58,7 +74,9 @@ def sweep(
     """
     received, sent, change = messages[0], messages[1], 0.0
     fresh, cavity = np.empty(model.q), np.empty(model.q)
-    for node in order:
+    for place, node in enumerate(order):
+        if place + 3 * _LOOK_AHEAD < order.size:
+            _look_ahead(graph, order[place:], messages, marginals)
         first, last = graph.offsets[node], graph.offsets[node + 1]
         _fill_marginal(model, received[first:last], sizes, fresh)
         for a in range(model.q):

@@ -52,7 +52,7 @@ class ComplexityView(Page):
             ("triangle", SIMULATION, "at least"),
         ]
         self._answers_card = self.card("Three answers", self._answers, legend=legend)
-        which = controls.toggle("exponents", {"k* = 1 to 4": "all", "This one": "current"})
+        which = controls.toggle("exponents")
         self._exponents_card = self.card("Fitted exponents", self._exponents, which)
         self._map_card = self.card(
             "n/d at escape, by the diffusion",
@@ -79,7 +79,7 @@ class ComplexityView(Page):
         if self.state.exponents == "current":
             return {f"k* = {current.exponent}": current}
         multiple = current.gamma / current.suitable_gamma()
-        others = [family_of(self.state, name) for name in PURE.values()]
+        others = [family_of(self.state, name) for name in PURE]
         return {
             f"k* = {f.exponent}": f._replace(gamma=multiple * f.suitable_gamma()) for f in others
         }

@@ -3,13 +3,7 @@
 from sgdatlas.online.family import Family
 from sgdatlas_app.state import State
 
-PURE = {
-    "k* = 1: linear": "linear",
-    "k* = 2: He₂": "he2",
-    "k* = 3: He₃": "he3",
-    "k* = 4: He₄": "he4",
-}
-ACTIVATIONS = PURE | {"The one on the Explore page": "explore"}
+PURE = ("linear", "he2", "he3", "he4")
 
 
 def family_of(state: State, activation: str = "") -> Family:
@@ -18,3 +12,9 @@ def family_of(state: State, activation: str = "") -> Family:
     family = Family(chosen, state.index_gamma, state.index_d, noise=state.noise, seed=state.seed)
     powers = {"matched": family.matched_power, "fixed": 0.0, "power": state.rate_power}
     return family._replace(power=powers[state.rate_scaling])
+
+
+def choose_activation(state: State, name: str) -> str:
+    gamma = float(f"{family_of(state, name).suitable_gamma():.2g}")
+    state.change(index_activation=name, index_gamma=gamma)
+    return f"γ is now {gamma:g}, which suits this activation at d = {state.index_d}."

@@ -45,6 +45,7 @@ class MeanFieldView(Page):
         self._finite, self._infinite, self._sgd = (
             self.feed(label, self._draw) for label in ("Mean field", "Infinite d", "SGD")
         )
+        self.players = {"density": self._player}
         self.view = rows(
             [controls.field(self._player, "moment")],
             [self._density_card, self._risk_card],

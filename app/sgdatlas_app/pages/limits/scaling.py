@@ -15,6 +15,7 @@ from sgdatlas_app.scheduler import SOON
 from sgdatlas_app.visit import BrowserVisit
 
 _LOW, _HIGH, _HALF_LINE = -0.04, 0.79, 0.0625
+_CREDIT = "After Veiga, Stephan, Loureiro, Krzakala and Zdeborová (2022)."
 _SPACING = 0.125  # clicks snap to this, so that the line κ + δ = 0 can be hit
 
 
@@ -68,20 +69,17 @@ class ScalingView(Page):
             SeriesPlot("floor"),
             Sentence(),
         )
-        map_card = self.card(
+        self._map_card = self.card(
             "Click a scaling",
             self._map,
-            note="After Veiga, Stephan, Loureiro, Krzakala and Zdeborová (2022).",
         )
-        map_card.progress = 1
         self._risk_card, self._floor_card = (
             self.card("SGD at several d", self._risk),
             self.card("The floor", self._floor, variables=("floor",)),
         )
         self._found = self.feed("SGD and its limit", self._draw)
-        map_card.feeds = [self._found]
         self.view = rows(
-            [map_card, self._floor_card],
+            [self._map_card, self._floor_card],
             [self._risk_card],
             [self._sentence],
             heights="minmax(320px, 1.2fr) minmax(280px, 1fr) auto",
@@ -131,5 +129,6 @@ class ScalingView(Page):
                 note = f"The measured slope is {slope:.2f}; the theory's is {0 - excess:g}."
             elif excess < 0:
                 note = "There is no floor here: the risk does not settle."
+        self._map_card.report(self._found, note=_CREDIT, stale=False)
         self._risk_card.report(self._found)
         self._floor_card.report(self._found, note=note)

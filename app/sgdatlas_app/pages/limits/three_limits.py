@@ -53,17 +53,15 @@ class ThreeLimitsView(Page):
             SeriesPlot("distance"),
             Sentence(),
         )
-        map_card = self.card("Click a limit", self._map)
-        map_card.progress = 1
+        self._map_card = self.card("Click a limit", self._map)
         self._risk_card = self.card("SGD closing in", self._risk)
         legend = [("dot", SIMULATION, "measured"), ("line", REFERENCE, "proportional")]
         self._distance_card = self.card(
             "Distance from SGD to its ODE", self._distance, variables=("gap",), legend=legend
         )
         self._found = self.feed("SGD and its limit", self._draw)
-        map_card.feeds = [self._found]
         self.view = rows(
-            [map_card, self._distance_card],
+            [self._map_card, self._distance_card],
             [self._risk_card],
             [self._sentence],
             heights="minmax(280px, 1fr) minmax(300px, 1fr) auto",
@@ -107,5 +105,6 @@ class ThreeLimitsView(Page):
             elif gaps.size > 1:
                 slope = np.polyfit(np.log(sizes), np.log(gaps), 1)[0]
                 note = f"The measured slope is {slope:.2f}; the theory's is 1."
+        self._map_card.report(self._found, stale=False)
         self._risk_card.report(self._found)
         self._distance_card.report(self._found, note=note)

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from panel.viewable import Viewable
 
-from sgdatlas_app.controls import Track
 from sgdatlas_app.pages.base import TabbedPage
 from sgdatlas_app.pages.planted.blocks import BlocksView
 from sgdatlas_app.pages.planted.layout import PlantedView
@@ -22,7 +21,5 @@ class PlantedPage(TabbedPage):
         models = zip(self.kinds, self.views, strict=True)
         return column(
             *(self.only_in(name, *model.widgets(self.controls)) for name, model in models),
-            self.controls.dials(
-                race_steps=Track(100, 1e4, "log", step=1), seed=Track(0, 99, step=1)
-            ),
+            self.controls.dials("race_steps", "seed"),
         )

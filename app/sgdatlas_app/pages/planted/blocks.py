@@ -1,6 +1,5 @@
 """The stochastic block model: planted colourings and assortative groups."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,29 +7,17 @@ import xarray as xr
 from panel.viewable import Viewable
 
 from sgdatlas.planted.block_runs import block_race
-from sgdatlas.planted.graphs import kesten_stigum
 from sgdatlas.planted.population import block_theory, block_thresholds, kesten_stigum_line
-from sgdatlas_app.controls import Controls, Track
+from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.planted.layout import Calls, Diagram, PlantedView
 from sgdatlas_app.plots.canvas import SERIES
 from sgdatlas_app.plots.maps import HARDNESS, Region, between
 from sgdatlas_app.plots.series import Curve, Points
 from sgdatlas_app.sidebar import remark
-from sgdatlas_app.state import State
+from sgdatlas_app.widgets import TOP_RATIO, degrees
 
-_TOP_RATIO = {"colouring": 0.2, "assortative": 0.5}
 _POPULATION, _SWEEPS = 4000, 120
 _SNAP = 0.025  # of the height: clicks this near the bottom mean a ratio of exactly 0
-
-
-def _epsilon(state: State, ratio: float) -> float:
-    return ratio if state.structure == "assortative" else 1 / ratio if ratio else math.inf
-
-
-def _degrees(state: State) -> tuple[float, float]:
-    ratios = 0, _TOP_RATIO[state.structure]
-    low, high = (kesten_stigum(state.groups, _epsilon(state, ratio)) for ratio in ratios)
-    return low / 2, 1.2 * high
 
 
 class BlocksView(PlantedView):
@@ -42,32 +29,21 @@ class BlocksView(PlantedView):
     def widgets(cls, controls: Controls) -> list[Viewable]:
         state = controls.state
 
-        def degree_track() -> Track:
-            low, high = _degrees(state)
-            return Track(round(low, 1), round(high, 1), step=0.1)
-
         return [
             remark("Find q hidden groups of nodes from a sparse graph's edges."),
-            controls.select("structure", "Planted colouring", "Assortative groups"),
-            controls.dials(
-                groups=Track(2, 8, step=1),
-                degree=degree_track,
-                ratio=lambda: Track(0, _TOP_RATIO[state.structure], step=0.005),
-                nodes=Track(1000, 1e5, "log", step=1),
-            ),
+            controls.select("structure"),
+            controls.dials("groups", "degree", "ratio", "nodes"),
             controls.switch("tempered"),
-            controls.when(
-                lambda: state.tempered, controls.dials(gibbs_temperature=Track(0, 2, step=0.05))
-            ),
+            controls.when(lambda: state.tempered, controls.dials("gibbs_temperature")),
         ]
 
     def _ratios(self) -> Any:
-        return np.linspace(0, _TOP_RATIO[self.state.structure], 41)
+        return np.linspace(0, TOP_RATIO[self.state.structure], 41)
 
     def calls(self) -> Calls:
         state = self.state
-        line = {"q": state.groups, "epsilon": [_epsilon(state, ratio) for ratio in self._ratios()]}
-        point = {"q": state.groups, "c": state.degree, "epsilon": _epsilon(state, state.ratio)}
+        line = {"q": state.groups, "epsilon": [state.epsilon(ratio) for ratio in self._ratios()]}
+        point = {"q": state.groups, "c": state.degree, "epsilon": state.epsilon(state.ratio)}
         temperature = state.gibbs_temperature if state.tempered else None
         return Calls(
             kesten_stigum_line(**line),
@@ -90,7 +66,8 @@ class BlocksView(PlantedView):
         self.state.change(degree=float(f"{x:.3g}"), ratio=ratio)
 
     def diagram(self, lines: xr.Dataset, slow_lines: xr.Dataset | None) -> Diagram:
-        (left, right), ratios = _degrees(self.state), self._ratios()
+        track, ratios = degrees(self.state), self._ratios()
+        left, right = track.low, track.high
         y, middle = np.append(-_SNAP * ratios[-1], ratios), ratios.size // 2
 
         def line(found: xr.Dataset | None, name: str) -> Any:
@@ -132,6 +109,10 @@ class BlocksView(PlantedView):
     ) -> tuple[tuple[str, str], list[Curve], list[Points], Any]:
         """A sparse graph has no landscape in one number, so show the planted fixed point's fate."""
         curve = Curve(theory.step, theory.history, "population dynamics")
-        energy = f"δf = {theory.free_energy:.3f} ± {theory.free_energy_error:.3f}"
-        about = f"; it ends at {energy}" if theory.overlap.max() > 0 else "; it decays"
-        return (f"sweeps of the population{about}", "overlap"), [curve], [], (-0.05, 1.05)
+        return ("sweeps of the population", "overlap"), [curve], [], (-0.05, 1.05)
+
+    def theory_note(self, theory: xr.Dataset) -> str:
+        if not theory.overlap.max():
+            return "It decays: no fixed point knows the truth."
+        energy = f"{theory.free_energy:.3f} ± {theory.free_energy_error:.3f}"
+        return f"Its free energy is {energy} from the uninformative one's. The lower dominates."

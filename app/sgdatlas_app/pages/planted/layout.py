@@ -129,6 +129,9 @@ class PlantedView(Page):
         )
         return (self.overlap_label, "free entropy"), [curve], [ends], span
 
+    def theory_note(self, theory: xr.Dataset) -> str:
+        return ""
+
     def _draw_map(self) -> None:
         lines, slow_lines = self._lines.finished, self._slow_lines.result
         if lines is not None and self._map.is_new(lines, slow_lines):
@@ -152,7 +155,8 @@ class PlantedView(Page):
                 ("ring", _PASSING, "planted start"),
             ]
             self._theory_card.legend = ends * bool(points)
-        self._theory_card.report(self._theory, stale=theory is None)
+        note = "" if theory is None else self.theory_note(theory)
+        self._theory_card.report(self._theory, note=note, stale=theory is None)
         if race is not None and self._race_plot.is_new(theory, race, dynamics):
             self._draw_race(theory, race, dynamics)
         finished = self._race.finished

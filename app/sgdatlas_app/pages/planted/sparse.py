@@ -7,7 +7,7 @@ from panel.viewable import Viewable
 from sgdatlas.planted.glass import sparse_glass
 from sgdatlas.planted.sparse import sparse_theory, sparse_thresholds
 from sgdatlas.planted.sparse_runs import sparse_race
-from sgdatlas_app.controls import Controls, Track
+from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.planted.layout import SLOW, Calls, Diagram, PlantedView
 from sgdatlas_app.plots.canvas import INK, REFERENCE, SERIES
 from sgdatlas_app.plots.maps import HARDNESS, Region, between
@@ -29,11 +29,7 @@ class SparseView(PlantedView):
     def widgets(cls, controls: Controls) -> list[Viewable]:
         return [
             remark("Find a sparse vector x of signs from the noisy matrix xxᵀ/√N."),
-            controls.dials(
-                rho=Track(_RHOS[0], _RHOS[-1], step=0.001),
-                sparse_noise=Track(*_NOISES, step=0.01),
-                sparse_n=Track(500, 8000, "log", step=1),
-            ),
+            controls.dials("rho", "sparse_noise", "sparse_n"),
         ]
 
     def calls(self) -> Calls:

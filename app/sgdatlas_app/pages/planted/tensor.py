@@ -7,7 +7,7 @@ from panel.viewable import Viewable
 from sgdatlas.planted.aging import langevin_theory
 from sgdatlas.planted.tensor import tensor_theory, tensor_thresholds
 from sgdatlas.planted.tensor_runs import tensor_race, usual_step
-from sgdatlas_app.controls import Controls, Track
+from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.planted.layout import SLOW, Calls, Diagram, PlantedView
 from sgdatlas_app.plots.canvas import REFERENCE, SERIES
 from sgdatlas_app.plots.maps import HARDNESS, Region, between
@@ -28,12 +28,7 @@ class TensorView(PlantedView):
     def widgets(cls, controls: Controls) -> list[Viewable]:
         return [
             remark("Find x on the sphere from a noisy matrix xxᵀ and a noisy tensor x⊗x⊗x."),
-            controls.dials(
-                delta3=Track(_NOISES[0], _NOISES[-1], step=0.01),
-                matrix_signal=Track(0.05, _TOP, step=0.05),
-                tensor_n=Track(50, 400, step=10),
-                langevin_temperature=Track(0, 1.5, step=0.05),
-            ),
+            controls.dials("delta3", "matrix_signal", "tensor_n", "langevin_temperature"),
             remark("The tensor fixes the sign of x, so AMP also runs from the mirrored start."),
         ]
 

@@ -21,7 +21,7 @@ _KERNELS = {
 
 
 class DmftView(Page):
-    title = "Dynamics and DMFT"
+    title = "DMFT"
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)

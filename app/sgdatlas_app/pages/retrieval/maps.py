@@ -33,7 +33,7 @@ _LEAST_LOSS = 1e-12
 
 
 class MapsView(Page):
-    title = "Width and persistence"
+    title = "Width and τ"
 
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)

@@ -1,5 +1,7 @@
 """Success against α for every algorithm, and the error of message passing against the optimum."""
 
+from itertools import pairwise
+
 import numpy as np
 import xarray as xr
 
@@ -17,8 +19,9 @@ from sgdatlas_app.visit import BrowserVisit
 
 _ALPHAS = (0.75, 1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 6, 10, 16)
 _WIDE_ALPHAS = _ALPHAS[:-3]  # further on, its usual step is unstable
-_ACROSS, _UP, _STRIP = (0.55, 19), (-0.04, 1.18), 1.07
-_PUBLISHED = {"wide": 2.0, "gradient flow": 13.8}
+_ACROSS, _UP, _STRIP = (0.42, 19), (-0.04, 1.18), 1.07
+_PUBLISHED = {"wide student": 2.0, "gradient flow": 13.8}
+_CREDIT = "Published values are for d → ∞ (Sarao Mannelli et al. 2020)."
 _LATTICE = SERIES[7]
 _ERROR_ALPHAS = tuple(np.arange(0.3, 2.001, 0.005).round(3))
 _GAMP_ALPHAS, _GAMP_D, _GAMP_RUNS = (0.6, 0.75, 0.9, 1, 1.1, 1.2, 1.3, 1.5, 1.9), 300, 6
@@ -89,12 +92,12 @@ class SuccessView(Page):
                     [alpha] * 2, [_UP[0], _STRIP], f"{name}, as published", REFERENCE, "dashed", 2
                 )
             )
-        legend.append(("dash", REFERENCE, "published for d → ∞ (Sarao Mannelli et al. 2020)"))
+            legend.append(("dash", REFERENCE, f"{name}, as published: {alpha:g}"))
         if self._rates_plot.is_new(*(feed.result for feed in feeds)):
             self._rates_plot.show(("α = n/d", "success rate"), curves, points, _ACROSS, _UP)
             if self._regions.result is not None:
                 self._rates_plot.shade(_regions(self._regions.result))
-        note = f"{size_note(self.state)} Bars are 95% intervals."
+        note = f"{size_note(self.state)} Bars are 95% intervals. {_CREDIT}"
         if any(np.min(series.fill) == 0 for series in points):
             note += " Hollow: the step is past its stability limit in some runs, so lower η."
         if not lattices.is_available():
@@ -127,29 +130,11 @@ class SuccessView(Page):
 
 
 def _regions(thresholds: xr.Dataset) -> list[Region]:
-    """Each region is a faint band under an opaque strip, which carries the names."""
-    edges, middle = (
-        [_ACROSS[0], float(thresholds.it), float(thresholds.amp), _ACROSS[1]],
-        (_STRIP + _UP[1]) / 2,
-    )
-    regions = []
-    for name, left, right in zip(("impossible", "hard", "easy"), edges, edges[1:], strict=False):
-        x, colour = (
-            min(np.sqrt(left * right), 1.25 * left if name == "easy" else right),
-            HARDNESS[name],
-        )
-        regions.append(
-            Region(
-                "",
-                colour,
-                *between([left, right], _UP[0], _STRIP),
-                x,
-                0,
-                0.1 if name == "easy" else 0.3,
-            )
-        )
-        regions.append(Region(name, colour, *between([left, right], _STRIP, _UP[1]), x, middle))
-    names = [
-        Region(f"{name}: {x:g}", REFERENCE, [], [], x, middle) for name, x in _PUBLISHED.items()
-    ]
-    return regions + names
+    """Each region is a faint band under an opaque strip, which carries its name."""
+    edges, regions = [_ACROSS[0], float(thresholds.it), float(thresholds.amp), _ACROSS[1]], []
+    for name, sides in zip(("impossible", "hard", "easy"), pairwise(edges), strict=True):
+        band, strip = between(sides, _UP[0], _STRIP), between(sides, _STRIP, _UP[1])
+        x, y = np.sqrt(np.prod(sides)), (_STRIP + _UP[1]) / 2
+        regions.append(Region("", HARDNESS[name], *band, x, y, 0.1 if name == "easy" else 0.3))
+        regions.append(Region(name, HARDNESS[name], *strip, x, y))
+    return regions

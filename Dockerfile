@@ -1,0 +1,39 @@
+# Any Debian-like image with Python 3.11 or later, and its venv module.
+ARG BASE=python:3.12-slim
+ARG TARGETARCH=amd64
+
+FROM ${BASE} AS build
+COPY pyproject.toml requirements.txt README.md /source/
+COPY core /source/core
+COPY app /source/app
+RUN python3 -m venv /opt/sgdatlas \
+    && /opt/sgdatlas/bin/pip install --no-cache-dir --constraint /source/requirements.txt "/source[lattice]"
+
+# The kernels are compiled for a class of processors, so that the cache fits on any host of it.
+FROM ${BASE} AS for-amd64
+ARG CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=${CPU}
+
+FROM ${BASE} AS for-arm64
+ARG CPU=generic
+ENV NUMBA_CPU_NAME=${CPU}
+
+FROM for-${TARGETARCH}
+COPY --from=build /opt/sgdatlas /opt/sgdatlas
+RUN useradd --create-home --uid 10001 atlas
+USER 10001
+WORKDIR /home/atlas
+ENV PATH=/opt/sgdatlas/bin:${PATH} \
+    HOME=/home/atlas \
+    NUMBA_CPU_FEATURES="" \
+    OPENBLAS_NUM_THREADS=1 \
+    MALLOC_ARENA_MAX=2 \
+    PYTHONUNBUFFERED=1 \
+    SGDATLAS_PUBLIC=1 \
+    SGDATLAS_PORT=5006
+RUN sgdatlas compile && python -c "import matplotlib.font_manager"
+
+EXPOSE 5006
+HEALTHCHECK --interval=15s --timeout=10s --start-period=120s CMD ["python", "-m", "sgdatlas_app.health"]
+ENTRYPOINT ["sgdatlas"]
+CMD ["serve"]

@@ -1,0 +1,1 @@
+"""Guided lessons: Markdown files with their settings in them."""

@@ -1,0 +1,62 @@
+"""The lessons on offer: those that ship, and then a teacher's own."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from sgdatlas_app.lessons.reading import Lesson, read_lesson
+from sgdatlas_app.lessons.scenes import Scene
+from sgdatlas_app.state import State
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+class Shelf(NamedTuple):
+    lessons: dict[str, Lesson]
+    faults: list[str]
+
+    def scene(self, state: State) -> Scene | None:
+        """Return the scene of the step that `state` is at, if it is in a lesson."""
+        lesson = self.lessons.get(state.lesson) if state.page == "lessons" else None
+        return lesson and lesson.scene(state.step, state.revealed)
+
+
+def shelf() -> Shelf:
+    """A file is read again once it changes, so that a teacher need not restart the server."""
+    found = Shelf({}, [])
+    own = os.environ.get("SGDATLAS_LESSONS")
+    for folder in (SHIPPED, *([Path(own)] if own else ())):
+        try:
+            files = [
+                (path, path.stat().st_mtime_ns) for path in folder.iterdir() if _is_lesson(path)
+            ]
+        except OSError as error:
+            found.faults.append(f"The folder of lessons cannot be read: {error.strerror}")
+            continue
+        for path, changed in sorted(files, key=lambda file: _order(file[0])):
+            if isinstance(lesson := _read(path, changed), Lesson):
+                found.lessons[_order(path)[1]] = lesson
+            else:
+                found.faults.append(lesson)
+    return found
+
+
+def _is_lesson(path: Path) -> bool:
+    is_aside = path.name[0] in "._" or path.stem.lower() == "readme"
+    return path.suffix.lower() == ".md" and path.is_file() and not is_aside
+
+
+def _order(path: Path) -> tuple[float, str]:
+    """A leading number orders the lessons, and is no part of the name that links use."""
+    numbered = re.fullmatch(r"(\d+)[-_ .]+(.+)", path.stem.lower())
+    return (int(numbered[1]), numbered[2]) if numbered else (float("inf"), path.stem.lower())
+
+
+@lru_cache(maxsize=1000)
+def _read(path: Path, changed: int) -> Lesson | str:
+    try:
+        return read_lesson(path)
+    except ValueError as error:
+        return str(error)

@@ -1,0 +1,226 @@
+"""A lesson's prose and controls, beside the live plots of the other pages."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import panel as pn
+from panel.viewable import Viewable
+
+from sgdatlas_app.activation_editor import activation_editor
+from sgdatlas_app.components import Buttons, Sentence
+from sgdatlas_app.controls import Controls
+from sgdatlas_app.lessons.reading import Lesson
+from sgdatlas_app.lessons.scenes import PLOTS, Scene
+from sgdatlas_app.lessons.shelf import shelf
+from sgdatlas_app.pages.base import Page, TabbedPage, beside
+from sgdatlas_app.pages.escape.family import choose_activation
+from sgdatlas_app.sidebar import column, remark
+from sgdatlas_app.state import options_of
+from sgdatlas_app.visit import BrowserVisit
+
+_PROSE = """
+:host { font-size: calc(15px * var(--scale, 1)); line-height: 1.5; }
+:host > div { display: block !important; width: 100%; }
+p, ul { margin: 0.6em 0; }
+a { color: inherit; }
+.maths { display: block; margin: 0.6em 0; text-align: center; }
+svg { max-width: 100%; }
+"""
+
+
+def _prose() -> Any:
+    return pn.pane.HTML(
+        disable_math=False, sizing_mode="stretch_width", margin=0, stylesheets=[_PROSE]
+    )
+
+
+class LessonsPage(Page):
+    title = "Lessons"
+    sources: ClassVar[Mapping[str, type[Page]]]  # the pages that lend their plots
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._shelf, self._pages = shelf(), dict[type[Page], Page]()
+        self._widgets: dict[str, Viewable] = {}
+        self._place: tuple[Any, ...] = ()
+        self._guess: tuple[Any, ...] = ()
+        self._shown: tuple[str, ...] = ()
+        self._heading, self._verdict = Sentence(look="heading"), Sentence(look="note")
+        self._question, self._answer = _prose(), _prose()
+        self._choices = Buttons(
+            self._choose,
+            look="choices",
+            label="Your prediction",
+            help="Choose one to see the answer.",
+        )
+        self._steps = Buttons(
+            self._go, look="action", label="Steps", help="Move through the lesson.", margin=(12, 0)
+        )
+        self._dials = pn.Column(sizing_mode="stretch_width")
+        self._text = column(
+            self._heading,
+            self._question,
+            self._choices,
+            self._verdict,
+            self._answer,
+            self._dials,
+            self._steps,
+            margin=(0, 6),
+        )
+        self.view = pn.Column(sizing_mode="stretch_width")
+        self._lay_out()
+
+    def build_sidebar(self) -> Viewable:
+        titles = [
+            (name, f"{n}. {lesson.title}")
+            for n, (name, lesson) in enumerate(self._shelf.lessons.items(), 1)
+        ]
+        contents = Buttons(
+            self._open,
+            options=[("", "All lessons"), *titles],
+            look="list",
+            label="Lessons",
+            help="Open a lesson.",
+        )
+        self.controls.follow(lambda: contents.param.update(value=self.state.lesson))
+        return column(self.controls.hideable("lesson", contents))
+
+    def fields(self) -> tuple[str, ...]:
+        scene = self._shelf.scene(self.state)
+        return scene.controls if scene else ()
+
+    def refresh(self) -> None:
+        self._lay_out()
+        scene = self._shelf.scene(self.state)
+        sources = [self._source(name) for name in (scene.plots if scene else ())]
+        for page in dict.fromkeys(page for page, _ in sources):
+            page.refresh()
+        # A page asks for all that it could show, and only some of its cards are here.
+        needed = {feed for page, card in sources for feed in page.cards[card].feeds}
+        for feed in (feed for page in self._pages.values() for feed in page.feeds):
+            feed.mute(feed not in needed)
+        if any(feed.missed for feed in needed):
+            for page in dict.fromkeys(page for page, _ in sources):
+                page.refresh()
+
+    def stop(self) -> None:
+        for page in self._pages.values():
+            page.stop()
+
+    def _source(self, plot: str) -> tuple[Page, str]:
+        page, view, card = PLOTS[plot]
+        kind = self.sources[page]
+        if issubclass(kind, TabbedPage):
+            kind = kind.views[options_of(kind.field).index(view)]
+        if kind not in self._pages:
+            self._pages[kind] = kind(self.controls, self._visit)
+        return self._pages[kind], card
+
+    def _move(self, name: str, step: int, revealed: bool = False) -> None:
+        if name not in self._shelf.lessons:
+            return self.state.change(lesson="", step=1, revealed=False)
+        scene = self._shelf.lessons[name].scene(step, revealed)
+        self.state.param.update(
+            **scene.values, pins=scene.pins, lesson=name, step=step, revealed=revealed
+        )
+
+    def _open(self, name: str) -> None:
+        self._move(name, 1)
+
+    def _go(self, way: str) -> None:
+        state, names = self.state, [*self._shelf.lessons, ""]
+        if state.lesson and state.lesson in names:
+            step = min(state.step, len(self._shelf.lessons[state.lesson].steps))
+            if way == "onward":
+                self._open(names[names.index(state.lesson) + 1])
+            elif way == "reset":
+                self._move(state.lesson, step, state.revealed)
+            else:
+                self._move(state.lesson, max(1, step + (1 if way == "next" else -1)))
+
+    def _choose(self, choice: str) -> None:
+        if not self.state.revealed:
+            self._guess = self.state.lesson, self.state.step, choice
+            self._move(self.state.lesson, self.state.step, revealed=True)
+
+    def _lay_out(self) -> None:
+        state, lesson = self.state, self._shelf.lessons.get(self.state.lesson)
+        if self._place == (place := (state.lesson, state.step, state.revealed)):
+            return
+        self._place = place
+        if lesson is None:
+            self.view.objects = [self._contents()]  # type: ignore[attr-defined]
+            self._shown = ()
+            return
+        scene = lesson.scene(state.step, state.revealed)
+        self._write(lesson, min(state.step, len(lesson.steps)))
+        for name in (name for name in scene.controls if name not in self._widgets):
+            self._widgets[name] = self._widget(name)
+        if self._dials.objects != (widgets := [self._widgets[name] for name in scene.controls]):
+            self._dials.objects = widgets
+        self._show_plots(scene)
+
+    def _contents(self) -> Viewable:
+        lessons = enumerate(self._shelf.lessons.items(), 1)
+        tiles = [
+            (name, f"{n}. {lesson.title}", "", lesson.summary) for n, (name, lesson) in lessons
+        ]
+        missing = ["This server has no lesson of that name."] * bool(self.state.lesson)
+        return column(
+            *map(remark, missing),
+            Buttons(
+                self._open,
+                options=tiles,
+                look="tiles",
+                label="All lessons",
+                help="Open this lesson.",
+            ),
+            *(remark(f"Not loaded: {fault}") for fault in self._shelf.faults),
+            margin=14,
+        )
+
+    def _widget(self, name: str) -> Viewable:
+        if name == "student":
+            return activation_editor(self.controls)
+        if name == "index_activation":
+            return self.controls.select(name, lambda chosen: choose_activation(self.state, chosen))
+        return self.controls.widget(name)
+
+    def _write(self, lesson: Lesson, number: int) -> None:
+        step, state = lesson.steps[number - 1], self.state
+        answer = step.answer if state.revealed else None
+        self._heading.param.update(
+            lead=step.title, text=f"{lesson.title}: step {number} of {len(lesson.steps)}"
+        )
+        self._question.object, self._answer.object = step.prose, answer.prose if answer else ""
+        choices = [
+            (str(n), *choice) for n, choice in enumerate(step.answer.choices if step.answer else ())
+        ]
+        guess = self._guess[2] if answer and self._guess[:2] == (state.lesson, state.step) else ""
+        marks = {
+            (False, False): "",
+            (False, True): "wrong",
+            (True, False): "right",
+            (True, True): "right",
+        }
+        options = [
+            (n, text, marks[right, n == guess] if answer else "") for n, text, right in choices
+        ]
+        reveal = [("", "Reveal the answer", "")] * bool(step.answer and not answer and not choices)
+        self._choices.param.update(options=options + reveal, value=guess or "none")
+        was_right = {n: right for n, _, right in choices}.get(guess)
+        self._verdict.lead = {True: "Right.", False: "Not quite.", None: ""}[was_right]
+        onward = ("next", "Next") if number < len(lesson.steps) else ("onward", "Next lesson")
+        self._steps.options = [
+            ("back", "Back", "off" * (number == 1)),
+            ("reset", "Reset"),
+            (*onward, "main"),
+        ]
+
+    def _show_plots(self, scene: Scene) -> None:
+        if self._shown != scene.plots:
+            self._shown = scene.plots
+            sources = [self._source(name) for name in scene.plots]
+            players = [player for page, card in sources if (player := page.players.get(card))]
+            cards = [page.cards[card] for page, card in sources]
+            self.view.objects = [beside(self._text, cards, players[:1])]  # type: ignore[attr-defined]

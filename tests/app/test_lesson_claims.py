@@ -1,0 +1,159 @@
+"""Each shipped lesson's claims, against the numbers at the lesson's own settings."""
+
+import numpy as np
+import pytest
+
+import sgdatlas as sa
+from sgdatlas.model.setup import time_of_budget
+from sgdatlas.numerics.slices import finish
+from sgdatlas.online import limits
+from sgdatlas.online.complexity import drift
+from sgdatlas.online.summaries import best_cosines
+from sgdatlas_app.lessons.shelf import shelf
+from sgdatlas_app.pages.escape.family import family_of
+from sgdatlas_app.pages.limits.common import problem_of
+from sgdatlas_app.pages.retrieval.common import rate_call
+from sgdatlas_app.state import State
+
+LESSONS = shelf().lessons
+
+
+def curve(state, **pin):
+    setup = state.setup(**pin)
+    return sa.theory(setup, time_of_budget(setup, state.samples_per_dim))
+
+
+def floor(state, **pin):
+    return curve(state, **pin).excess_risk[-1].item()
+
+
+def phase(state):
+    return sa.phase_diagram(
+        state.setup(), [state.gamma], [state.p], state.samples_per_dim
+    ).phase.item()
+
+
+def samples_per_dim(state, d):
+    return sa.escape_time(family_of(state).at(d), "diffusion").samples.item() / d
+
+
+def least_squares(first, noisy, fast, question, answer):
+    risk = curve(first).excess_risk
+    settled = first.gamma * first.noise / (2 * (2 - first.gamma))
+    exact = settled + (risk[0] - settled) * np.exp(-(2 - first.gamma) * risk.t)
+    np.testing.assert_allclose(risk, exact, rtol=1e-4)
+    assert [floor(noisy, **pin) / settled for pin in noisy.pins] == pytest.approx(
+        [0.1, 10], rel=1e-3
+    )
+    assert floor(fast) / floor(fast, **fast.pins[0]) == pytest.approx(7, rel=1e-3)
+    assert answer.noise == 0 and curve(answer).diverged and not curve(answer, gamma=1.9).diverged
+    assert sa.critical_gamma(answer.setup()) == pytest.approx(2)
+
+
+def dimension(first, small, question, answer):
+    theory = curve(small).excess_risk[::10]
+    runs = sa.simulate(small.setup(), theory.t, runs=32).excess_risk.median("run")
+    assert small.d == 10 and np.abs(np.log(runs / theory)).max() < 0.25
+    assert answer.d == 200
+    np.testing.assert_allclose(
+        curve(answer).excess_risk, curve(answer, **answer.pins[0]).excess_risk, rtol=0.06
+    )
+
+
+def plateau(first, symmetry, question, answer):
+    quiet, loud = curve(question), curve(answer)
+    risk, cosines = quiet.excess_risk, best_cosines(quiet).min(axis=1)
+    level = risk.sel(t=[30, 100], method="nearest")
+    assert risk[0] > 10 * level[0] > 100 * risk[-1] and level[0] < 1.2 * level[1]
+    assert cosines[np.searchsorted(risk.t, 100)] < 0.7 < 0.99 < cosines[-1]
+    assert floor(answer) / floor(question) == pytest.approx(8, abs=0.5)
+    assert loud.excess_risk.sel(t=level.t[0]) / level[0] < 1.3
+    escapes = [sa.escape_time(state.setup()).time for state in (question, answer)]
+    assert escapes[1] / escapes[0] == pytest.approx(1, abs=0.1)
+
+
+def diagram(first, slow, noisy, question, answer):
+    phases = [phase(state) for state in (first, slow, noisy, answer)]
+    assert phases == ["learned", "needs more data", "noise-limited", "learned"]
+    narrow, wide = (sa.critical_gamma(state.setup()) for state in (question, answer))
+    assert wide == pytest.approx(2 * narrow, rel=1e-3)
+
+
+def three_limits(classical, high, question, answer):
+    for state in (classical, high, answer):
+        found = finish(
+            limits.approach(problem_of(state).replace(noise=state.limits_noise), state.limit)
+        )
+        slope = np.polyfit(np.log(found.small_parameter), np.log(found.gap), 1)[0]
+        assert slope == pytest.approx(1, abs=0.15)
+    assert found.p[2] == 4 * found.p[0]
+    assert (found.gap[2:].values / found.gap[:2].values).mean() == pytest.approx(0.5, abs=0.12)
+
+
+def log_d(first, noise, question, answer):
+    ends = sa.simulate(family_of(noise).at(), [4], runs=32).M.values.ravel()
+    assert ends.min() < -0.5 and ends.max() > 0.5
+    assert samples_per_dim(answer, 10**6) / samples_per_dim(answer, 10**3) == pytest.approx(
+        2, abs=0.2
+    )
+
+
+def information_exponent(linear, flat, question, answer):
+    assert finish(drift(family_of(linear))).drift.sel(m=0) > 0.5
+    assert samples_per_dim(linear, 10**6) / samples_per_dim(linear, 10**5) == pytest.approx(
+        1, abs=0.02
+    )
+    assert abs(finish(drift(family_of(flat))).drift.sel(m=0)) < 1e-9
+    assert family_of(answer).power == 0.5
+    assert 10 * samples_per_dim(answer, 10**5) / samples_per_dim(answer, 10**4) == pytest.approx(
+        100, rel=0.1
+    )
+
+
+def staircases(first, second, question, answer):
+    def waits(state, d):
+        """Return the time at which each direction is found, as a median over starts."""
+        times = np.geomspace(0.01, 300, 400)
+        found = [
+            best_cosines(sa.theory(state.setup(d=d, seed=seed), times)) > 0.5 for seed in range(5)
+        ]
+        return np.median(
+            [np.where(f.any(axis=0), times[f.argmax(axis=0)], np.inf) for f in found], axis=0
+        )
+
+    stairs, leap = ([waits(state, d) for d in (10**3, 10**6, 10**9)] for state in (first, answer))
+    assert all(one < two for one, two in stairs)
+    assert stairs[2] == pytest.approx(stairs[0], rel=0.1)
+    assert leap[2].max() > stairs[2].max()
+    assert leap[2].max() - leap[1].max() == pytest.approx(leap[1].max() - leap[0].max(), rel=0.1)
+
+
+def descent_against_amp(possible, descent, question, answer):
+    lines = sa.retrieval.thresholds(possible.retrieval_noise)
+    assert [lines.weak, lines.it, lines.amp] == pytest.approx([0.5, 1, 1.128], abs=1e-3)
+    gamp, gd = (finish(rate_call(descent, name, [2, 3]).job()) for name in ("gamp", "gd"))
+    assert gamp.low[0] > gd.high[1]
+    rates = finish(rate_call(answer, "persistent", [answer.alpha], tau=(0.125, 4)).job())
+    assert rates.low[1] > rates.high[0]
+
+
+def hard_phases(impossible, hard, question, answer):
+    for state, name, found in [
+        (impossible, "impossible", [False, False, False]),
+        (hard, "hard", [False, True, False]),
+        (answer, "easy", [True, True, False]),
+    ]:
+        point = state.groups, state.degree, state.epsilon(state.ratio)
+        assert sa.planted.block_theory(*point, population=4000, steps=100).phase == name
+        race = sa.planted.block_race(*point, state.nodes, state.race_steps, seed=state.seed)
+        assert (race.overlap[:3, -1] > 0.5).values.tolist() == found
+    warm = sa.planted.block_race(5, 22, np.inf, answer.nodes, 4000, temperature=0.55)
+    assert warm.overlap[2, -1] > 0.9
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_the_lesson_is_true(name):
+    steps = LESSONS[name].steps
+    assert [step.answer is not None for step in steps].count(True) == 1
+    scenes = [step.scene for step in steps] + [steps[-1].answer.scene]
+    globals()[name.replace("-", "_")](*(State(**scene.values, pins=scene.pins) for scene in scenes))

@@ -1,0 +1,108 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+import sgdatlas as sa
+from browser.dashboard import PHONE
+
+QUICK = "d=100&samples_per_dim=200"
+
+
+def test_a_lesson_from_its_first_step_to_its_answer(visit):
+    tab = visit("page=lessons&lesson=least-squares")
+    expect(tab.page.get_by_role("math").locator("svg").first).to_be_visible()
+    assert tab.page.get_by_role("slider").count() == 2
+    assert tab.column("risk_ode", "risk")[-1] == pytest.approx(0.25 * 0.01 / 3.5, rel=1e-3)
+    tab.press("Next")
+    tab.until(lambda: len(tab.column("risk_pins", "what")) == 2)
+    tab.type("Learning rate γ", "0.5")
+    tab.until(lambda: tab.address.get("gamma") == "0.5")
+    assert set(tab.address) == {"v", "page", "lesson", "step", "gamma"}
+    for heading in ("Faster, up to a point", "Predict"):
+        tab.page.get_by_role("button", name="Next", exact=True).press("Enter")
+        expect(tab.page.get_by_role("heading", name=heading)).to_be_visible()
+    answer = tab.page.get_by_text("each step adds more error")
+    expect(answer).to_have_count(0)
+    tab.press("The risk settles on a higher floor.")
+    expect(answer).to_be_visible()
+    expect(tab.page.get_by_text("Not quite.")).to_be_visible()
+    tab.until(lambda: tab.column("risk_blow_up", "x"))
+
+    tab.press("4. Reading the (γ, p) diagram")
+    tab.until(lambda: tab.has("diagram_cells") and len(tab.column("diagram_cells", "p")) == 480)
+    tab.press("All lessons")
+    expect(tab.page.locator(".tiles button")).to_have_count(10)
+
+
+def test_a_shared_link_keeps_pins_and_hides_what_was_chosen(visit):
+    tab = visit(f"{QUICK}&pin1=gamma%3D2")
+    tab.press("Projector")
+    tab.until(lambda: tab.glyph("risk_ode", "line_width") == 4)
+    tab.press("Share")
+    dialog = tab.page.get_by_role("dialog", name="Share")
+    for label in ("The theory", "Width p", "Activation σ", "To embed, with no header"):
+        dialog.get_by_label(label, exact=True).check()
+    student = visit(dialog.get_by_label("Link").input_value().partition("?")[2])
+    assert "pin1" in student.address
+    expect(student.slider("Learning rate γ")).to_be_visible()
+    for hidden in (
+        student.slider("Width p"),
+        student.slider("Student c1"),
+        student.page.locator(".share"),
+    ):
+        expect(hidden).to_be_hidden()
+    assert student.glyph("risk_ode", "line_width") is None
+    assert student.glyph("risk_sgd", "size") == 6
+    assert student.page.locator(".frame").first.bounding_box()["y"] < 30
+    expect(student.page.get_by_role("listitem").filter(has_text="ODE")).to_have_count(0)
+
+
+def serious_faults(tab):
+    found = Axe().run(tab.page).response["violations"]
+    serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+    return [(fault["id"], node["html"][:200]) for fault in serious for node in fault["nodes"]]
+
+
+def unexplained(tab):
+    script = "(all) => all.filter((c) => !c.closest('[title]')?.title).map((c) => c.outerHTML)"
+    controls = tab.page.locator("input:visible, select:visible, .buttons button:visible")
+    return controls.evaluate_all(script)
+
+
+def test_every_page_is_accessible_and_fits_a_phone(visit):
+    small = "patience=1e4&retrieval_d=8&width=2&trials=2&horizon=5&nodes=500&groups=2&degree=3"
+    tab = visit(f"{QUICK}&{small}&theme=dark", **PHONE)
+    for title in (
+        "Explore",
+        "Dynamics",
+        "Escape",
+        "Limits",
+        "Phase retrieval",
+        "Hard phases",
+        "Results",
+    ):
+        tab.choose("Page", title)
+        tab.until(lambda title=title: (title == "Explore") == (tab.address.get("page") is None))
+        tab.page.wait_for_timeout(1000)
+        assert serious_faults(tab) == [] and unexplained(tab) == []
+        boxes = [frame.bounding_box() for frame in tab.page.locator(".frame:visible").all()]
+        assert all(box["x"] + box["width"] <= 390 for box in boxes)
+
+
+def test_the_sidebar_the_dialogs_and_a_lesson_are_accessible(visit):
+    tab = visit(f"{QUICK}&teacher=he2")
+    tab.page.get_by_text("Training", exact=True).click()
+    assert serious_faults(tab) == [] and unexplained(tab) == []
+    tab.page.get_by_role("switch", name="Spherical SGD").press("Space")
+    tab.until(lambda: tab.address.get("spherical") == "1")
+    tab.page.get_by_role("button", name="Export").first.press("Enter")
+    expect(tab.page.get_by_role("dialog")).to_be_visible()
+    assert serious_faults(tab) == []
+    tab.page.keyboard.press("Escape")
+    tab.page.get_by_role("button", name="Share").press("Enter")
+    assert serious_faults(tab) == []
+    lesson = visit("page=lessons&lesson=least-squares&step=4&revealed=1")
+    assert serious_faults(lesson) == [] and unexplained(lesson) == []
+    assert sa.critical_gamma(sa.Setup("linear")) < float(
+        lesson.box("Learning rate γ").input_value()
+    )

@@ -1,0 +1,86 @@
+"""A visitor without a browser: it speaks Bokeh's protocol over a real websocket."""
+
+import asyncio
+import json
+import re
+import time
+import uuid
+
+from tornado.httpclient import AsyncHTTPClient
+from tornado.websocket import websocket_connect
+
+
+def _objects(value):
+    if isinstance(value, dict) and value.get("type") == "object":
+        yield value
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _objects(inner)
+
+
+def _map(**entries):
+    return {"type": "map", "entries": list(entries.items())}
+
+
+class Visitor:
+    def __init__(self):
+        self.errors, self._awaited = [], None
+
+    async def open(self, url, query, source="risk_ode"):
+        """Load the page, and wait for the first data of the plot `source`."""
+        page = await AsyncHTTPClient(max_clients=100).fetch(f"{url}?{query}", request_timeout=300)
+        token = re.search(r'"token":\s*"([^"]+)"', page.body.decode())[1]
+        address = url.replace("http", "ws", 1) + "ws"
+        self._socket = await websocket_connect(
+            address, subprotocols=["bokeh", token], connect_timeout=300
+        )
+        self._send("PULL-DOC-REQ", {})
+        while not (text := await self._socket.read_message()).startswith('{"doc"'):
+            pass
+        models = list(_objects(json.loads(text)))
+        self._source = next(
+            m["id"] for m in models if m.get("attributes", {}).get("name") == source
+        )
+        self._dials = [
+            (m["id"], json.dumps(m)) for m in models if m["name"].endswith("ReactiveESM")
+        ]
+        self._reader = asyncio.create_task(self._read())
+        await self._ask("document_ready", _map())
+        return self
+
+    async def move(self, field, value):
+        """Move a slider, and return the seconds until the plot's new data have arrived."""
+        owners = [(len(text), id) for id, text in self._dials if f'["name", "{field}"]' in text]
+        data = _map(name=field, text=str(value))
+        return await self._ask("data_event", _map(model={"id": min(owners)[1]}, data=data))
+
+    def close(self):
+        self._reader.cancel()
+        self._socket.close()
+
+    def _send(self, kind, content):
+        for part in ({"msgid": uuid.uuid4().hex, "msgtype": kind}, {}, content):
+            self._socket.write_message(json.dumps(part))
+
+    async def _ask(self, name, values):
+        event = {"type": "event", "name": name, "values": values}
+        began, self._awaited = time.perf_counter(), asyncio.get_running_loop().create_future()
+        self._send(
+            "PATCH-DOC",
+            {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}]},
+        )
+        return await asyncio.wait_for(self._awaited, 120) - began
+
+    async def _read(self):
+        self._socket.protocol.set_nodelay(True)  # as browsers do
+        while (text := await self._socket.read_message()) is not None:
+            if isinstance(text, bytes):
+                continue
+            if re.search(r'"ERROR"|computation failed|Cannot compute|server allows', text):
+                self.errors.append(text[:300])
+            if (
+                re.search(rf'"model":\s*{{"id":\s*"{self._source}"', text)
+                and not self._awaited.done()
+            ):
+                self._awaited.set_result(time.perf_counter())
+        self.errors.append("the server closed the connection")
