@@ -1,9 +1,15 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import sgdatlas as sa
+from sgdatlas.studies.study_files import parse_study
+from sgdatlas_app.cli import cli
+from sgdatlas_app.lessons.reading import parse_lesson
+from sgdatlas_app.state import State
 from tools import settings_page
 
 ROOT = Path(__file__).parents[1]
@@ -14,12 +20,31 @@ def read(page):
     return page.read_text(encoding="utf-8")
 
 
-def test_the_settings_page_is_current():
-    assert read(settings_page.PAGE) == settings_page.render(), "run make docs"
+@pytest.mark.parametrize("page", settings_page.PAGES, ids=lambda page: page.name)
+def test_a_generated_page_is_current(page):
+    assert read(page) == settings_page.PAGES[page](), "run make docs"
 
 
-def test_every_public_name_is_documented():
-    assert [name for name in sa.__all__ if f"sa.{name}(" not in read(ROOT / "docs/api.md")] == []
+@pytest.mark.parametrize(
+    ("module", "page"), [(sa, "api"), (sa.retrieval, "retrieval"), (sa.planted, "planted")]
+)
+def test_every_public_name_is_documented(module, page):
+    text = read(ROOT / f"docs/{page}.md")
+    assert [name for name in module.__all__ if not re.search(rf"[.`]{name}[(`]", text)] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE)
+
+
+def test_the_studies_and_the_lesson_in_the_docs_are_valid():
+    assert blocks(ROOT / "docs/guide.md", "toml") == [read(ROOT / "examples/escape.toml")]
+    assert parse_study(*blocks(ROOT / "docs/studies.md", "toml")).estimate().size > 0
+    lesson = parse_lesson(read(ROOT / "docs/lessons.md").split("````")[1].removeprefix("markdown"))
+    before, after = (
+        State(**lesson.scene(2, revealed).values).setup() for revealed in (False, True)
+    )
+    assert sa.theory(after, [1e3]).excess_risk < sa.theory(before, [1e3]).excess_risk
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -33,7 +58,11 @@ def test_links_lead_to_files(page):
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    shutil.copytree(ROOT / "examples", "examples")
+    for command in re.findall(r"^sgdatlas (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
+        assert CliRunner().invoke(cli, command).exit_code == 0
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", read(page), re.DOTALL):
+    for example in blocks(page, "python"):
         exec(example, names)
     assert names["sa"] is sa

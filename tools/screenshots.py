@@ -1,4 +1,4 @@
-"""Take the screenshots in assets/ from a running dashboard."""
+"""Make the pictures in assets/, from a running dashboard and from the guide's study."""
 
 import tempfile
 from pathlib import Path
@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from browser.chromium import find_chromium, launch
 from browser.dashboard import Dashboard
 from browser.server import running
+from sgdatlas_app import commands
 
 ASSETS = Path(__file__).parents[1] / "assets"
 VIEWS = {
@@ -15,6 +16,9 @@ VIEWS = {
     "dynamics": "page=dynamics",
     "escape": "page=escape",
     "limits": "page=limits&limits_view=scaling",
+    "retrieval": "page=retrieval",
+    "planted": "page=planted&planted_model=sparse&rho=0.08&sparse_noise=0.7&sparse_n=4000",
+    "lesson": "page=lessons&lesson=diagram&step=4",
 }
 
 if __name__ == "__main__":
@@ -26,3 +30,6 @@ if __name__ == "__main__":
                 page.wait_for_timeout(1000)
                 page.screenshot(path=ASSETS / f"{name}.png")
                 page.close()
+        result = Path(folder) / "escape.nc"
+        commands.run_study(ASSETS.parent / "examples/escape.toml", result, False, None)
+        commands.plot_result(result, ASSETS / "guide.png", None, None, [], None)

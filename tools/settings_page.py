@@ -1,16 +1,20 @@
-"""Write docs/settings.md from the declarations of the settings."""
+"""Write docs/settings.md and docs/computations.md from the declarations in the source."""
 
+from itertools import groupby
 from pathlib import Path
 
 from sgdatlas import Setup
+from sgdatlas.model.computation import REQUIRED
 from sgdatlas.model.setup import SETTINGS
+from sgdatlas.studies.catalogue import computations
+from sgdatlas_app.lessons.scenes import PLOTS
 from sgdatlas_app.state import DEFAULTS, FIELDS
 
-PAGE = Path(__file__).parents[1] / "docs/settings.md"
+DOCS = Path(__file__).parents[1] / "docs"
+_HEADER = "| name | meaning | allowed | default |\n|---|---|---|---|"
 
 
-def render() -> str:
-    header = "| name | meaning | allowed | default |\n|---|---|---|---|"
+def settings() -> str:
     library = [
         f"| `{s.name}` | {s.help} | {s.allowed} | `{getattr(Setup(), s.name)!r}` |"
         for s in SETTINGS
@@ -19,22 +23,51 @@ def render() -> str:
         f"| `{name}` | {s.help} | {s.allowed} | `{s.text(DEFAULTS[name]) or None}` |"
         for name, s in FIELDS.items()
     ]
+    views = groupby(PLOTS, lambda name: PLOTS[name][:2])
+    plots = [f"| {page} | {view} | `{'`, `'.join(names)}` |" for (page, view), names in views]
     return "\n".join(
         [
             "# Settings\n",
             "`make docs` writes this page from the declarations in the source.\n",
             "## Fields of `Setup`\n",
             "`start` may also be `None` or an `Overlaps`: see [the API](api.md#setup).\n",
-            header,
+            _HEADER,
             *library,
             "\n## Fields of a link\n",
             "A switch is written 1 or 0. [The dashboard](dashboard.md#links) explains links.\n",
-            header,
+            _HEADER,
             *link,
+            "\n## Plots of a lesson\n",
+            "| page | view | names |\n|---|---|---|",
+            *plots,
             "",
         ]
     )
 
 
+def catalogue() -> str:
+    lines = [
+        "# Computations\n",
+        "What a [study](studies.md) or `sa.sweep` can compute, and the settings that each takes.",
+        "`make docs` writes this page from the declarations in the source.",
+    ]
+    for name, found in sorted(computations().items(), key=lambda item: item[0].rpartition(".")):
+        has_setup = found.subject and found.subject.make is Setup
+        more = " It also takes [the fields of `Setup`](settings.md)." if has_setup else ""
+        lines.append(f"\n## {name}\n\n{found.about}{more}")
+        if own := found.options if has_setup else found.settings.values():
+            lines.append(f"\n{_HEADER}")
+        for s in own:
+            default = (
+                "needed" if found.defaults[s.name] is REQUIRED else f"`{found.defaults[s.name]!r}`"
+            )
+            meaning = s.help.replace("|", r"\|")
+            lines.append(f"| `{s.name}` | {meaning} | {s.allowed} | {default} |")
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {DOCS / "settings.md": settings, DOCS / "computations.md": catalogue}
+
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")
+    for page, render in PAGES.items():
+        page.write_text(render(), encoding="utf-8")

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import gc
 import secrets
 import signal
+import sys
 from typing import Any, NamedTuple
 
 from bokeh.server.urls import per_app_patterns
@@ -22,6 +24,7 @@ _FULL = (
     "with the command sgdatlas serve.\n"
 )
 _MILLISECONDS_TO_CONNECT, _MILLISECONDS_BETWEEN_SWEEPS = 15_000, 3000
+_SECONDS_OF_THE_GIL = 0.001  # how long a job may keep a slider waiting
 _KEEP_ALIVE_MILLISECONDS = 25_000  # under the minute after which proxies drop a quiet socket
 
 
@@ -103,6 +106,8 @@ def serve(place: Place, show: bool, is_public: bool) -> None:
             warmup.warm_up(at_once=True)  # meanwhile the health check answers that it is not ready
         else:
             _warm_up(console)
+        server.io_loop.add_callback(_spare_the_collector, server)
+        sys.setswitchinterval(_SECONDS_OF_THE_GIL)
         server.start()
         console.print(
             f"SGD Atlas is at http://localhost:{place.port}{place.prefix}/  (Ctrl-C stops it)"
@@ -110,6 +115,20 @@ def serve(place: Place, show: bool, is_public: bool) -> None:
         if show:
             server.io_loop.add_callback(server.show, "/")
         _run_until_stopped(server)
+
+
+async def _spare_the_collector(server: Any) -> None:
+    """A full collection pauses every visitor, and need not walk the libraries or the kernels.
+
+    A tab that was open meanwhile could never be collected, so wait for a moment without one.
+    """
+    while True:
+        if not server.get_sessions():
+            gc.collect()
+            gc.freeze()
+            if warmup.is_warm():
+                return
+        await asyncio.sleep(1)
 
 
 def _run_until_stopped(server: Any) -> None:

@@ -34,6 +34,7 @@ class Visitor:
         self._socket = await websocket_connect(
             address, subprotocols=["bokeh", token], connect_timeout=300
         )
+        await self._socket.read_message()  # the server is ready once it acknowledges
         self._send("PULL-DOC-REQ", {})
         while not (text := await self._socket.read_message()).startswith('{"doc"'):
             pass

@@ -22,6 +22,15 @@ class _Element(JSComponent):
     def __init__(self, **params: Any) -> None:
         super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
 
+    @classmethod
+    def _patch_datamodel_ref(cls, props: Any, ref: str) -> None:
+        """Panel would search every child for models to tag, at each update. They tag themselves.
+
+        With a plot inside, that search is most of the cost of a slider's move.
+        """
+        if (tag := f"__ref:{ref}") not in props.tags:
+            props.tags.append(tag)
+
 
 class Dials(_Element):
     """Sliders, each with a box for a typed value. The scale "text" has only the box.

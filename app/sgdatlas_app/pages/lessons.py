@@ -14,6 +14,7 @@ from sgdatlas_app.lessons.scenes import PLOTS, Scene
 from sgdatlas_app.lessons.shelf import shelf
 from sgdatlas_app.pages.base import Page, TabbedPage, beside
 from sgdatlas_app.pages.escape.family import choose_activation
+from sgdatlas_app.pages.risk_card import RiskAlone
 from sgdatlas_app.sidebar import column, remark
 from sgdatlas_app.state import options_of
 from sgdatlas_app.visit import BrowserVisit
@@ -109,7 +110,7 @@ class LessonsPage(Page):
 
     def _source(self, plot: str) -> tuple[Page, str]:
         page, view, card = PLOTS[plot]
-        kind = self.sources[page]
+        kind = RiskAlone if plot == "risk" else self.sources[page]
         if issubclass(kind, TabbedPage):
             kind = kind.views[options_of(kind.field).index(view)]
         if kind not in self._pages:

@@ -13,12 +13,14 @@ from sgdatlas.online.computations import SIMULATE, THEORY
 from sgdatlas.online.curves import time_grid, times_to_blow_up
 from sgdatlas.online.phases import DEFAULT_TARGET
 from sgdatlas.online.scales import null_risk
+from sgdatlas_app.controls import Controls
 from sgdatlas_app.feeds import Feed
 from sgdatlas_app.pages.base import Page
 from sgdatlas_app.plots import risk
 from sgdatlas_app.plots.canvas import REFERENCE
 from sgdatlas_app.scheduler import AT_ONCE, IN_BACKGROUND
 from sgdatlas_app.state import FIELDS, MAX_PINS
+from sgdatlas_app.visit import BrowserVisit
 
 _POINTS_BETWEEN_SGD_MARKS = 5
 _SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "student": "σ", "teacher": "σ*"}
@@ -75,6 +77,17 @@ class RiskCard:
         self.card.legend = risk.LEGEND + [("line", REFERENCE, "pinned")] * bool(pins)
         note = _divergence_note(theory, runs) or _error_note(theory)
         self.card.report(self.theory, self.runs, *self._pinned, note=note)
+
+
+class RiskAlone(Page):
+    """The card without the rest of a page, for lessons."""
+
+    def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
+        super().__init__(controls, visit)
+        self._risk = RiskCard(self, "risk")
+
+    def refresh(self) -> None:
+        self._risk.refresh()
 
 
 def _want_curve(feed: Feed, setup: Setup, horizon: float, with_error: bool) -> None:
