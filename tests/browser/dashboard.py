@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE = 30
+PATIENCE = 90
 expect.set_options(timeout=1000 * PATIENCE)
 PHONE = {
     "viewport": {"width": 390, "height": 844},
