@@ -17,7 +17,7 @@ import xarray as xr
 from cachetools import LRUCache
 
 from sgdatlas.model.computation import Call, Cost
-from sgdatlas.numerics.slices import SLICE_SECONDS, Job
+from sgdatlas.numerics.slices import SLICE_SECONDS, Job, hold_at_most
 from sgdatlas_app.limits import REMEDY, Limits, duration_text, limits
 
 _log = logging.getLogger(__name__)
@@ -137,6 +137,7 @@ class Scheduler:
         if not is_quick and sys.platform == "linux":  # only Linux has a priority for each thread
             with contextlib.suppress(OSError):
                 os.nice(_LONG_NICENESS)
+        hold_at_most(1e6 * self._limits.job_mb / _LARGEST_JOBS_AT_ONCE)
         while True:
             self._serve_once(is_quick)
 

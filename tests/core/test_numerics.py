@@ -59,6 +59,26 @@ def test_tasks_run_on_several_threads_at_once(monkeypatch):
     assert list(slices.side_by_side([task(), task()]))[-1] == 1
 
 
+@pytest.mark.parametrize(("bytes_each", "most"), [(1e12, 2), (4e8, 5), (1, 12)])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_only_as_many_tasks_start_as_there_is_room_for(threads, bytes_each, most, monkeypatch):
+    monkeypatch.setenv("SGDATLAS_THREADS", str(threads))
+    under_way, counts = set(), []
+
+    def task(number):
+        under_way.add(number)
+        for _ in range(50):
+            counts.append(len(under_way))
+            threading.Event().wait(1e-5)  # lets the other threads in
+            yield 0.5
+        under_way.remove(number)
+
+    tasks = map(task, range(12))
+    assert list(slices.side_by_side(tasks, in_step=True, bytes_each=bytes_each))[-1] == 1
+    assert len(counts) == 600
+    assert most - threads < max(counts) <= most
+
+
 def test_an_abandoned_job_does_no_more_work():
     count = 0
 

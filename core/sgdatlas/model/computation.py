@@ -30,6 +30,11 @@ class Cost(NamedTuple):
     def peak(self) -> float:
         return self.memory + 8 * sum(self.sizes.values())
 
+    @property
+    def memory_of_one(self) -> float:
+        """Where there are many large runs, `memory` counts the two that always work at once."""
+        return self.memory / 2
+
 
 class Subject(NamedTuple):
     """An object made of settings, such as `Setup`, that a job takes as its first argument."""

@@ -16,6 +16,7 @@ _own = threading.local()
 
 SLICE_SECONDS = 0.05
 _TURNS_IN_A_ROW = 200  # after these, a slow task no longer holds up the rest
+_BYTES_UNDER_WAY = 2e9
 
 # A task does a few milliseconds of work per `next`, and yields the fraction it has done.
 Task: TypeAlias = Iterator[float]
@@ -88,6 +89,11 @@ def sharing_cores(threads: int) -> Iterator[None]:
         _own.share = None
 
 
+def hold_at_most(size: float) -> None:
+    """Limit the bytes that the calling thread's unfinished tasks hold together."""
+    _own.room = size
+
+
 def _pool(threads: int) -> ThreadPoolExecutor:
     """Each calling thread has its own helpers, which share its priority and serve no one else."""
     key = threads, os.getpid()  # a forked child inherits a pool but none of its threads
@@ -97,17 +103,24 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 
 def side_by_side(
-    tasks: Iterable[Task], costs: Sequence[float] | None = None, *, in_step: bool = False
+    tasks: Iterable[Task],
+    costs: Sequence[float] | None = None,
+    *,
+    in_step: bool = False,
+    bytes_each: float = 1,
 ) -> Task:
     """Run tasks on every core, in order or, with `in_step`, by turns so that all advance.
 
-    `costs` only weighs the reported fraction. Nothing runs between two yields.
+    `costs` only weighs the reported fraction. Nothing runs between two yields. Past the first
+    two, a task starts only if there is room for the `bytes_each` that it holds until it ends.
     """
     waiting = deque(enumerate(tasks))
     weights = costs or [1.0] * len(waiting)
     done = [0.0] * len(waiting)
     turns = [0] * len(waiting)
     total = sum(weights)
+    at_once = max(2, int(getattr(_own, "room", _BYTES_UNDER_WAY) // bytes_each))
+    threads = min(core_count(), at_once)
 
     def work(deadline: float) -> None:
         while True:
@@ -120,11 +133,10 @@ def side_by_side(
             if fraction is not None:
                 turns[index] += 1
                 gives_way = in_step or turns[index] > _TURNS_IN_A_ROW
-                (waiting.append if gives_way else waiting.appendleft)((index, task))
+                waiting.insert(at_once - threads if gives_way else 0, (index, task))
             if time.perf_counter() >= deadline:
                 return
 
-    threads = core_count()
     while waiting:
         deadline = time.perf_counter() + SLICE_SECONDS
         helpers = min(threads, len(waiting)) - 1

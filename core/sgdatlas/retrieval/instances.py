@@ -101,6 +101,7 @@ def ensemble(
     marks: Array,
     clock: dict[str, Array],
     curves: tuple[str, ...],
+    bytes_each: float,
 ) -> Job[xr.Dataset]:
     """Run `attempt` on each instance. Returns its `curves` over `clock`, and how each ended."""
     trials, along = [Trial(marks) for _ in range(runs)], ("run", *clock)
@@ -117,4 +118,5 @@ def ensemble(
             {"run": np.arange(runs), **clock},
         )
 
-    return reporting(side_by_side(map(attempt, range(runs), trials)), result)
+    tasks = map(attempt, range(runs), trials)
+    return reporting(side_by_side(tasks, bytes_each=bytes_each), result)

@@ -11,7 +11,7 @@ import xarray as xr
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.settings import SEED, Number, refuse
 from sgdatlas.numerics.lanes import WIDTH
-from sgdatlas.numerics.slices import Job, Task, core_count, reporting, side_by_side
+from sgdatlas.numerics.slices import Job, Task, reporting, side_by_side
 from sgdatlas.numerics.streams import data_streams
 from sgdatlas.retrieval import settings as s
 from sgdatlas.retrieval.dmft_steps import (
@@ -81,14 +81,6 @@ def dmft(
             close_step(model, sampled, found[number], step)
             yield (step / (steps + 1)) ** 2
 
-    def in_waves() -> Task:
-        """Only as many solves as there are cores hold their paths at once."""
-        width = core_count()
-        for first in range(0, solves, width):
-            wave = range(first, min(first + width, solves))
-            for fraction in side_by_side(map(solve, wave), in_step=True):
-                yield 0.999 * (first + fraction * len(wave)) / solves
-
     def result() -> xr.Dataset:
         solved, times = [found[n] for n in sorted(found)], np.round(eta * np.arange(steps + 1), 12)
         whole = [kernels for kernels in solved if not np.isnan(kernels.loss[-1])]
@@ -106,4 +98,5 @@ def dmft(
         status = {"status": "partly diverged" if whole else "diverged"} if blew_up else {}
         return xr.Dataset(variables, {"t": times, "earlier": times}, status)
 
-    return reporting(in_waves(), result)
+    each = _cost(eta, t, paths, solves=1).memory
+    return reporting(side_by_side(map(solve, range(solves)), bytes_each=each), result)

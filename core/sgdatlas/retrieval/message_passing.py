@@ -119,5 +119,5 @@ def gamp(
     Returns each run's `mse_curve` over `step`, its last `mse`, the `sweeps` used and `success`.
     """
     n, marks = check_alpha(alpha, d), np.arange(SWEEPS + 1)
-    one = partial(attempt, n, d, noise, seed)
-    return ensemble(one, runs, marks, {"step": marks}, ("mse_curve",))
+    one, each = partial(attempt, n, d, noise, seed), cost(alpha, d, runs).memory_of_one
+    return ensemble(one, runs, marks, {"step": marks}, ("mse_curve",), each)

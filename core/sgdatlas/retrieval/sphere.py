@@ -205,4 +205,5 @@ def descent(
         partial(attempt, s.sample_count(alpha, d), d, noise, rule, m0, seed),
         marks_up_to(rule.steps),
     )
-    return ensemble(one, runs, marks, {"t": np.round(marks * eta, 12)}, ("m", "loss"))
+    times, each = np.round(marks * eta, 12), cost(alpha, d, t, eta, runs).memory_of_one
+    return ensemble(one, runs, marks, {"t": times}, ("m", "loss"), each)

@@ -132,4 +132,5 @@ def success_rate(
 
     # Round by round, so that the whole curve sharpens as the runs finish.
     tasks = (cell(run, row[n]) for run, row in enumerate(rounds) for n, cell in enumerate(cells))
-    return reporting(side_by_side(tasks), result)
+    largest = _cost(algorithm, [max(alpha)], eta, 1, np.max(width), d=d, runs=1, t=t, steps=steps)
+    return reporting(side_by_side(tasks, bytes_each=largest.memory_of_one), result)

@@ -176,4 +176,5 @@ def wide_student(
     """
     rule, marks = Rule(width, eta, steps, accelerated), marks_up_to(steps)
     one = partial(attempt, s.sample_count(alpha, d), d, noise, rule, seed)
-    return ensemble(one, runs, marks, {"step": marks}, ("error", "loss"))
+    each = cost(alpha, d, width, steps, runs).memory_of_one
+    return ensemble(one, runs, marks, {"step": marks}, ("error", "loss"), each)
