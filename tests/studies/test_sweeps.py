@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
 
 import sgdatlas as sa
-from sgdatlas.studies import workers
+from sgdatlas.studies import progress, workers
 from sgdatlas.studies.journal import Journal, journal_path, open_journal
 
 SETUP = sa.Setup("erf", p=2, r=2, d=50, noise=1e-3)
@@ -129,3 +131,15 @@ def test_two_runs_cannot_share_an_output_and_a_damaged_journal_is_named(tmp_path
 def test_a_bad_sweep_is_refused_with_the_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
         sa.sweep(sa.theory, t=1, **arguments)
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_log_gets_plain_lines_with_the_time_left(wanted, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    with progress.showing_progress(1000, 4000, wanted) as show:
+        show(1001)
+        show(2000.5)
+    lines = (
+        r"Resuming: 1,000 of 4,000 cells are stored.\n2,000 of 4,000 cells, \d+:\d\d:\d\d left\n"
+    )
+    assert re.fullmatch(lines if wanted else "", capsys.readouterr().err)

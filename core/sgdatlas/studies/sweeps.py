@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from sgdatlas.model.settings import refuse
 from sgdatlas.model.setup import Setup
@@ -16,12 +14,11 @@ from sgdatlas.studies.assembly import assemble
 from sgdatlas.studies.catalogue import find
 from sgdatlas.studies.cluster import cluster
 from sgdatlas.studies.journal import Journal, journal_path, open_journal
+from sgdatlas.studies.progress import showing_progress
 from sgdatlas.studies.result_files import load, save, stored_study
 from sgdatlas.studies.study import Study
 from sgdatlas.studies.study_files import read_study
 from sgdatlas.studies.workers import compute, local_threads
-
-_SECONDS_OF_HISTORY = 600  # for the time left
 
 
 def sweep(
@@ -100,21 +97,12 @@ def _fill(journal: Journal, study: Study, client: Any, progress: bool) -> None:
     # In a shuffled order, the pace so far predicts the time left.
     order = np.random.default_rng(0).permutation(study.cells)
     missing = order[~np.isin(order, journal.finished())].tolist()
-    done, console = study.cells - len(missing), Console(stderr=True)
-    shown = progress and (console.is_terminal or console.is_jupyter)
-    if progress and done:
-        console.print(f"Resuming: {done:,} of {study.cells:,} cells are stored.", highlight=False)
-    columns = BarColumn(), MofNCompleteColumn(), "cells,", TimeRemainingColumn(), "left"
-    bar = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        disable=not shown,
-        speed_estimate_period=_SECONDS_OF_HISTORY,
-    )
-    with local_threads(len(missing)) if client is None else cluster(client) as workers, bar:
-        task = bar.add_task("", total=study.cells, completed=done)
+    done = study.cells - len(missing)
+    with (
+        local_threads(len(missing)) if client is None else cluster(client) as workers,
+        showing_progress(done, study.cells, progress) as show,
+    ):
         for cells in compute(study, missing, workers):
             journal.add(cells)
             done += len(cells)
-            bar.update(task, completed=done + workers.under_way())
+            show(done + workers.under_way())
