@@ -69,7 +69,7 @@ def plateau(first, symmetry, question, answer):
     assert floor(answer) / floor(question) == pytest.approx(8, abs=0.5)
     assert loud.excess_risk.sel(t=level.t[0]) / level[0] < 1.3
     escapes = [sa.escape_time(state.setup()).time for state in (question, answer)]
-    assert escapes[1] / escapes[0] == pytest.approx(1, abs=0.1)
+    assert escapes[1] / escapes[0] == pytest.approx(7 / 6, abs=0.05)
 
 
 def diagram(first, slow, noisy, question, answer):

@@ -52,7 +52,8 @@ class ResultsPage(Page):
         return column(self._upload, self._y, self._x, privacy)
 
     def refresh(self) -> None:
-        pass
+        for card in self.cards.values():
+            card.plot.present(self.state.mode == "projector", True)
 
     def _receive(self, name: str, encoded: str) -> None:
         if self._reading and not self._reading.done():
@@ -90,6 +91,9 @@ class ResultsPage(Page):
             self._about.param.update(lead=f"{self._name}: ", text=_describe(result))
         except ValueError as error:
             self._about.param.update(lead=f"{self._name}: ", text=f"{error}. {_describe(result)}")
+        except (TypeError, LookupError, ArithmeticError):  # any NetCDF file can arrive here
+            self._about.param.update(lead=f"{self._name}: ", text="this variable cannot be drawn.")
+        self.refresh()
         heights = "minmax(420px, 1fr) " * len(cards) + "max-content"
         self.view.objects = [rows(*cards, [self._about], heights=heights)]  # type: ignore[attr-defined]
 
