@@ -22,7 +22,11 @@ class BrowserVisit:
     def __init__(self, document: Document) -> None:
         self._document = document
         context = document.session_context  # None while the server warms up
-        request = getattr(context, "request", None)
+        request, server = (
+            getattr(context, "request", None),
+            getattr(context, "server_context", None),
+        )
+        self._loop = server and server.application_context.io_loop
         arguments = request.arguments if request else {}
         self.query = {name: texts[-1].decode(errors="replace") for name, texts in arguments.items()}
         self.export: Future[str] | None = None  # one at a time, so that others get a turn
@@ -41,4 +45,10 @@ class BrowserVisit:
             with set_curdoc(self._document), hold(self._document):
                 callback()
 
-        self._document.add_next_tick_callback(on_the_loop)
+        def add() -> None:
+            if (context := self._document.session_context) and not context.destroyed:
+                self._document.add_next_tick_callback(on_the_loop)
+
+        # Added from another thread just as a hold ends, a callback would wait for the next hold.
+        if self._loop:
+            self._loop.add_callback(add)
