@@ -1,6 +1,5 @@
 # Any Debian-like image with Python 3.11 or later, and its venv module.
 ARG BASE=python:3.12-slim
-ARG TARGETARCH=amd64
 
 FROM ${BASE} AS build
 COPY pyproject.toml requirements.txt README.md /source/
@@ -10,15 +9,13 @@ RUN python3 -m venv /opt/sgdatlas \
     && /opt/sgdatlas/bin/pip install --no-cache-dir --constraint /source/requirements.txt "/source[lattice]"
 
 # The kernels are compiled for a class of processors, so that the cache fits on any host of it.
-FROM ${BASE} AS for-amd64
-ARG CPU=x86-64-v3
-ENV NUMBA_CPU_NAME=${CPU}
+# ENV cannot depend on the architecture, so Python sets the variable as it starts.
+ARG CPU
+RUN case "$(uname -m)" in x86_64) usual=x86-64-v3 ;; *) usual=generic ;; esac \
+    && site="$(echo /opt/sgdatlas/lib/python3*/site-packages)" \
+    && echo "import os; os.environ['NUMBA_CPU_NAME'] = '${CPU:-$usual}'" > "$site/cpu.pth"
 
-FROM ${BASE} AS for-arm64
-ARG CPU=generic
-ENV NUMBA_CPU_NAME=${CPU}
-
-FROM for-${TARGETARCH}
+FROM ${BASE}
 COPY --from=build /opt/sgdatlas /opt/sgdatlas
 RUN useradd --create-home --uid 10001 atlas
 USER 10001

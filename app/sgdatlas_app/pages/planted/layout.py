@@ -125,7 +125,7 @@ class PlantedView(Page):
         )
         curve, span = (
             Curve(theory.m, heights, "free entropy"),
-            (dip - 1.5 * room, peaks.max() + 0.3 * room),
+            (dip - 0.6 * room, peaks.max() + 0.3 * room),
         )
         return (self.overlap_label, "free entropy"), [curve], [ends], span
 
