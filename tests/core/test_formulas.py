@@ -1,4 +1,5 @@
 import contextlib
+import tracemalloc
 
 import numba
 import numpy as np
@@ -12,6 +13,7 @@ from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS
 from sgdatlas.model.formula import Formula
 from sgdatlas.numerics import interpreter, lanes
 from sgdatlas.online import chain, equations, ode
+from sgdatlas.online.computations import SIMULATE, THEORY
 
 X = np.linspace(-3.01, 3, 64)
 
@@ -161,3 +163,17 @@ def test_a_new_formula_compiles_nothing():
         return [len(k.signatures) for k in (ode._advance, chain.advance, equations._fill_risks)]
 
     assert use("tanh") == use(sa.formula("atan(x) + |x - 1|")) == use("relu", sa.link("z1*z2"))
+
+
+def test_a_long_formula_takes_little_memory_and_is_costed_as_slow():
+    long = sa.formula("+".join(f"abs(x - {n / 10})*tanh(x/{n})" for n in range(1, 20)))
+    x = np.linspace(-5, 5, 200_000)
+    tracemalloc.start()
+    values, peak = long(x), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    expected = sum(np.abs(x - n / 10) * np.tanh(x / n) for n in range(1, 20))
+    np.testing.assert_allclose(values, expected, atol=1e-12)
+    assert peak < 2 * x.nbytes
+    for computation in (THEORY, SIMULATE):
+        slow, quick = (computation(sa.Setup(s, p=4), t=100).cost() for s in (long, "tanh"))
+        assert slow.seconds > 10 * quick.seconds

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import erf
@@ -16,6 +16,22 @@ from sgdatlas.numerics.jit import Array
 MAX_INSTRUCTIONS = 300
 _LARGEST_WHOLE_POWER = 1024
 _OPERATORS = {"+": Op.ADD, "-": Op.SUBTRACT, "*": Op.MULTIPLY, "/": Op.DIVIDE}
+_BINARY = {
+    Op.ADD: np.add,
+    Op.SUBTRACT: np.subtract,
+    Op.MULTIPLY: np.multiply,
+    Op.DIVIDE: np.divide,
+    Op.MAX: np.maximum,
+}
+_UNARY = {
+    Op.EXP: np.exp,
+    Op.LOG: np.log,
+    Op.TANH: np.tanh,
+    Op.ERF: erf,
+    Op.SIN: np.sin,
+    Op.ATAN: np.arctan,
+}
+_POINTS_AT_ONCE = 8192
 
 
 class Instruction(NamedTuple):
@@ -74,7 +90,7 @@ class _Compiler:
         known = [self._constant(n) for n in operands(instruction)]
         if known and None not in known:
             with np.errstate(all="ignore"):
-                value, _ = _apply(instruction, *((np.array(x), np.array(0.0)) for x in known))
+                value = _value(instruction, *np.array(known))
             instruction = Instruction(Op.CONSTANT, number=float(value))
         if instruction not in self._places:
             self._places[instruction] = len(self.instructions)
@@ -119,17 +135,30 @@ class _Compiler:
         return self.emit(Op.DIVIDE, one, result) if power < 0 else result
 
 
-def evaluate(program: Program, variables: Sequence[float]) -> float:
-    """Return the value of a formula in several variables."""
-    steps: list[Dual] = []
+def evaluate(program: Program, variables: Sequence[Any]) -> Any:
+    """Return the value of a formula, given a number or an array for each variable."""
+    steps: list[Any] = []
+    last_reader = {read: step for step in program for read in operands(step)}
     with np.errstate(all="ignore"):
         for step in program:
             if step.op > Op.CONSTANT:
-                steps.append(_apply(step, steps[step.left], steps[step.right]))
+                steps.append(_value(step, steps[step.left], steps[step.right]))
+                for read in operands(step):
+                    if last_reader[read] is step:
+                        steps[read] = None  # its memory is then reused while still in the cache
             else:
                 value = variables[int(step.number)] if step.op == Op.VARIABLE else step.number
-                steps.append((np.array(float(value)), np.array(0.0)))
-    return float(steps[-1][0])
+                steps.append(np.asarray(value, float))
+    return steps[-1]
+
+
+def values_at(program: Program, x: Array) -> Array:
+    """Evaluate a formula in one variable at any number of points, in little memory."""
+    points, values = np.ravel(x), np.empty(np.size(x))
+    for first in range(0, points.size, _POINTS_AT_ONCE):
+        some = slice(first, first + _POINTS_AT_ONCE)
+        values[some] = evaluate(program, [points[some]])
+    return values.reshape(np.shape(x))
 
 
 def trace(program: Program, x: Array) -> list[Dual]:
@@ -144,34 +173,44 @@ def trace(program: Program, x: Array) -> list[Dual]:
             elif instruction.op == Op.CONSTANT:
                 steps.append((zero + instruction.number, zero))
             else:
-                steps.append(_apply(instruction, steps[instruction.left], steps[instruction.right]))
+                left, right = steps[instruction.left], steps[instruction.right]
+                value = _value(instruction, left[0], right[0])
+                steps.append((value, _slope(instruction, value, left, right)))
     return steps
 
 
-def _apply(instruction: Instruction, left: Dual, right: Dual) -> Dual:
+def _value(instruction: Instruction, a: Array, b: Array) -> Array:
+    if instruction.op in _BINARY:
+        return _BINARY[instruction.op](a, b)
+    if instruction.op == Op.POWER:
+        return a**instruction.number
+    return _UNARY[instruction.op](a)
+
+
+def _slope(instruction: Instruction, value: Array, left: Dual, right: Dual) -> Array:
     (a, da), (b, db) = left, right
     match instruction.op:
         case Op.ADD:
-            return a + b, da + db
+            return da + db
         case Op.SUBTRACT:
-            return a - b, da - db
+            return da - db
         case Op.MULTIPLY:
-            return a * b, da * b + a * db
+            return da * b + a * db
         case Op.DIVIDE:
-            return a / b, (da - a / b * db) / b
+            return (da - value * db) / b
         case Op.MAX:
-            return np.maximum(a, b), np.where(a == b, (da + db) / 2, np.where(a > b, da, db))
+            return np.where(a == b, (da + db) / 2, np.where(a > b, da, db))
         case Op.POWER:
             power = instruction.number
-            return a**power, np.where(da == 0, 0, power * a ** (power - 1) * da)
+            return np.where(da == 0, 0, power * a ** (power - 1) * da)
         case Op.EXP:
-            return np.exp(a), np.exp(a) * da
+            return value * da
         case Op.LOG:
-            return np.log(a), da / a
+            return da / a
         case Op.TANH:
-            return np.tanh(a), (1 - np.tanh(a) ** 2) * da
+            return (1 - value**2) * da
         case Op.ERF:
-            return erf(a), 2 / math.sqrt(math.pi) * np.exp(-a * a) * da
+            return 2 / math.sqrt(math.pi) * np.exp(-a * a) * da
         case Op.SIN:
-            return np.sin(a), np.cos(a) * da
-    return np.arctan(a), da / (1 + a * a)
+            return np.cos(a) * da
+    return da / (1 + a * a)

@@ -5,7 +5,7 @@ These are numerical tests on |x| ≤ 1000, not proofs.
 
 import numpy as np
 
-from sgdatlas.formulas.program import Program, trace
+from sgdatlas.formulas.program import Program, trace, values_at
 from sgdatlas.formulas.syntax import FormulaError
 from sgdatlas.numerics.interpreter import Op
 from sgdatlas.numerics.jit import Array
@@ -66,7 +66,7 @@ def _check_continuous(program: Program, values: Array) -> None:
     allowed = size + np.fmax(np.abs(slopes[peaks]), np.abs(slopes[peaks - 1]))
     for _ in range(_ZOOMS):
         x = np.linspace(low, high, _ZOOM_POINTS, axis=1)
-        y = trace(program, x)[-1][0]
+        y = values_at(program, x)
         with np.errstate(all="ignore"):
             rises = np.nan_to_num(np.abs(np.diff(y)), nan=np.inf, posinf=np.inf)
         steepest = rises.argmax(axis=1).clip(1, _ZOOM_POINTS - 3)

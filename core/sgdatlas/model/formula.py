@@ -7,7 +7,7 @@ import numpy as np
 
 from sgdatlas.formulas import polynomials
 from sgdatlas.formulas.latex import typeset
-from sgdatlas.formulas.program import Program, compile_tree, trace
+from sgdatlas.formulas.program import Program, compile_tree, trace, values_at
 from sgdatlas.formulas.regularity import check_regular
 from sgdatlas.formulas.syntax import FormulaError, Node, parse
 from sgdatlas.model.activations import (
@@ -44,7 +44,7 @@ class Formula(Activation):
         return f"formula({self.text!r})"
 
     def __call__(self, x: Array) -> Array:
-        return trace(self.program, x)[-1][0]
+        return values_at(self.program, x)
 
     @property
     def latex(self) -> str:

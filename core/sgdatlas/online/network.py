@@ -88,6 +88,12 @@ def is_exact(setup: Setup) -> bool:
     return max(layer_of(student_of(setup)).kind, layer_of(teacher_of(setup)).kind) <= ERF
 
 
+def interpreted(setup: Setup) -> int:
+    """Count the instructions of typed formulas that one sample runs through."""
+    student, teacher = layer_of(student_of(setup)), layer_of(teacher_of(setup))
+    return setup.p * len(student.code) + setup.r * len(teacher.code)
+
+
 @lru_cache(maxsize=64)
 def layer_of(activation: Activation | Link) -> Layer:
     monomials = np.zeros((1, MAX_DEGREE + 1))

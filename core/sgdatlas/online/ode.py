@@ -27,7 +27,15 @@ from sgdatlas.online.events import (
     every_teacher_found,
     has_diverged,
 )
-from sgdatlas.online.network import POLYNOMIAL, Network, Rule, is_exact, layer_of, state_of
+from sgdatlas.online.network import (
+    POLYNOMIAL,
+    Network,
+    Rule,
+    interpreted,
+    is_exact,
+    layer_of,
+    state_of,
+)
 from sgdatlas.online.stepping import CLOCK, ROUNDING, Solver, attempt, judge
 
 MAX_WIDTH = 256
@@ -88,7 +96,7 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
     p, student = setup.p, layer_of(student_of(setup))
     units = p + setup.r
     if not is_exact(setup):
-        return 100 * units**2 + (4000 * units if with_noise else 0)
+        return 100 * units**2 + (4000 * units + 2500 * interpreted(setup) if with_noise else 0)
     per_pair = max(1.0, student.degree**3 / 20) if student.kind == POLYNOMIAL else 1.0
     return 600 + units**2 * (10 + (per_pair * p**2 / 6 if with_noise else p / 16))
 

@@ -19,6 +19,7 @@ from sgdatlas.online.equations import RiskMeter
 from sgdatlas.online.events import COMPLETED, DIVERGED, ESCAPED, NOTHING, OVERLAP, Event, Outcome
 from sgdatlas.online.network import (
     Network,
+    interpreted,
     network_of,
     new_registers,
     rule_of,
@@ -76,7 +77,8 @@ def nanoseconds(setup: Setup, method: str = "auto") -> float:
     if method != "weights" and not obstacle(setup):
         return 75.0
     columns = column_count(setup, method)
-    return setup.batch * (60 + (setup.r + setup.p) * columns * WIDTH / 3 + 10 * (setup.r + columns))
+    weights = (setup.r + setup.p) * columns * WIDTH / 3
+    return setup.batch * (60 + weights + 10 * (setup.r + columns) + 10 * interpreted(setup))
 
 
 def steps_at(setup: Setup, times: Array, name: str = "t") -> Array:

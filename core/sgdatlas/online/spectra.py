@@ -61,7 +61,7 @@ def _table(activation: Activation) -> Array:
     scales = _KNEE * np.sinh(_SPACING * (np.arange(_ROWS) - 1))
     rows = []
     with np.errstate(all="ignore"):
-        for some in np.array_split(scales, 16):  # keeps a long formula's intermediates small
+        for some in np.array_split(scales, 16):  # keeps the intermediate arrays small
             values = activation(some[:, None] * quadrature.NODES)
             energy = values**2 * quadrature.MASSES
             # At a scale where the second moment is lost, the run has diverged.

@@ -39,7 +39,7 @@ class Tie:
             raise ValueError(f"{name}: {str(error).splitlines()[0].rstrip(':')}") from None
 
     def __call__(self, values: Mapping[str, Any]) -> float:
-        found = evaluate(self._program, [values[name] for name in self.inputs])
+        found = float(evaluate(self._program, [values[name] for name in self.inputs]))
         return round(found) if self._whole and math.isfinite(found) else found
 
 
