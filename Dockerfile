@@ -6,7 +6,8 @@ COPY pyproject.toml requirements.txt README.md /source/
 COPY core /source/core
 COPY app /source/app
 RUN python3 -m venv /opt/sgdatlas \
-    && /opt/sgdatlas/bin/pip install --no-cache-dir --constraint /source/requirements.txt "/source[lattice]"
+    && /opt/sgdatlas/bin/pip install --no-cache-dir --constraint /source/requirements.txt "/source[lattice]" \
+    && find /opt/sgdatlas \( -type d -name tests -o -name "*.js.map" \) -prune -exec rm -r {} +
 
 # The kernels are compiled for a class of processors, so that the cache fits on any host of it.
 # ENV cannot depend on the architecture, so Python sets the variable as it starts.

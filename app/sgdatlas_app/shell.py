@@ -62,7 +62,7 @@ class _Shell:
         self._window.pages = [(name, page.title) for name, page in PAGES.items()]
         self._stage = Stage(self._controls, visit)
         self._sidebars: dict[object, tuple[Viewable, list[str]]] = {}
-        self._refresh_is_due = False
+        self._refresh_is_due = self._needs_room = False
         self._sidebar = pn.Column(sizing_mode="stretch_width")
         if complaints := links.load(self._state, visit.query):
             self._window.say(f"Part of this link was not loaded: {'; '.join(complaints)}.")
@@ -117,6 +117,11 @@ class _Shell:
         if self._window.mode != (mode := self._state.mode):
             self._window.mode = mode
             self.frame.sidebar_width = _PROJECTED_WIDTH if mode == "projector" else _SIDEBAR_WIDTH
+        # In large type, the list of lessons would leave the plots a third of the screen.
+        needs_room = mode == "projector" and self._state.page == "lessons"
+        if needs_room != self._needs_room:
+            self._needs_room = needs_room
+            self.frame.sidebar_open = not (needs_room or self._visit.on_phone)
 
     def _show_page(self) -> Page:
         page = self._stage.show(PAGES[self._state.page])
@@ -127,7 +132,8 @@ class _Shell:
         sidebar, fields = self._sidebars[build]
         if self._sidebar.objects != [sidebar]:
             self._sidebar.objects = [sidebar]
-        named = [(name, FIELDS[name].label) for name in dict.fromkeys([*fields, *page.fields()])]
+        controlled = {*fields, *page.fields()}
+        named = [(name, FIELDS[name].label) for name in FIELDS if name in controlled]
         if self._window.hideable != named:
             self._window.hideable = named
         if self._state.mode == "embed":

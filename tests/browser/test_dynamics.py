@@ -20,7 +20,7 @@ def on_show(tab, plot, column):
     )
 
 
-def test_the_scrubber_and_the_player_drive_every_plot(visit):
+def test_the_scrubber_and_the_player_drive_every_plot(visit, tmp_path):
     tab = visit(QUICK)
     setup = sa.Setup(p=4, r=2, d=100, gamma=6, noise=1e-3)
     theory, run = sa.theory(setup, 300), sa.simulate(setup, 300, 1).isel(run=0)
@@ -38,6 +38,7 @@ def test_the_scrubber_and_the_player_drive_every_plot(visit):
     moment = tab.slider("Moment").input_value()
     tab.until(lambda: tab.address.get("moment") == moment)
     expect(tab.page.get_by_role("region", name="Phase portrait")).to_be_hidden()
+    tab.export_every_figure(tmp_path)
     tab.press("Explore")
     expect(tab.sentence).to_contain_text("Learned")
 

@@ -32,6 +32,8 @@ def test_a_lesson_from_its_first_step_to_its_answer(visit):
     tab.until(lambda: tab.has("diagram_cells") and len(tab.column("diagram_cells", "p")) == 480)
     tab.press("All lessons")
     expect(tab.page.locator(".tiles button")).to_have_count(10)
+    tab.press("Projector")
+    expect(tab.page.get_by_role("button", name="All lessons", exact=True)).not_to_be_in_viewport()
 
 
 def test_a_shared_link_keeps_pins_and_hides_what_was_chosen(visit):

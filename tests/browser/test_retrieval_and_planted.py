@@ -20,9 +20,11 @@ def test_the_phase_retrieval_page(visit, tmp_path):
     assert points(tab, "success", "Lattice") == {13 / 12: 1}
     assert {"impossible", "hard", "easy"} < set(tab.column("success_regions", "name"))
     assert tab.curve("success", "gradient flow, as published")[0] == [13.8, 13.8]
-    for text in ("d = 12, horizon 40", "message passing at 1.12847"):
+    for text in ("Bars are 95% intervals", "message passing at 1.12847"):
         expect(tab.page.get_by_text(text)).to_be_visible()
     tab.export_every_figure(tmp_path)
+    (headline,) = tmp_path.glob("how_often*.svg")
+    assert "d = 12, horizon 40" in headline.read_text(encoding="utf-8")
     tab.type("Persistence τ", "0.001")
     expect(tab.page.get_by_text("switch with probability above 1")).to_be_visible()
     tab.type("Persistence τ", "2")

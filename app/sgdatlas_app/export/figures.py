@@ -14,6 +14,7 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_rgba, to_rg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from sgdatlas_app.export.snapshot import Axis, Mark, Shades, Snapshot
 
@@ -56,12 +57,16 @@ def _printable(text: str) -> str:
 
 def _frame(axes: Any, name: str, axis: Axis) -> None:
     axes.set(**{f"{name}scale": "log" if axis.is_log else "linear", f"{name}lim": axis.span})
-    ruler = getattr(axes, f"{name}axis")
+    ruler, (low, high) = getattr(axes, f"{name}axis"), axis.span
     ruler.set_label_text(_printable(axis.label), **_LITERAL)
     ruler.set_visible(axis.visible)
     if axis.ticks is not None:
         ruler.set_ticks(list(axis.ticks), map(_printable, axis.ticks.values()), **_LITERAL)
         ruler.set_ticks([], minor=True)
+    elif axis.is_log and low >= 0.01 and 3 * low < high < min(1e4, 100 * low):
+        ruler.set_major_locator(LogLocator(subs=(1, 2, 5)))  # it spans under two decades
+        ruler.set_major_formatter("{x:g}")
+        ruler.set_minor_formatter(NullFormatter())
 
 
 def _legend(figure: Figure, picture: Snapshot) -> None:

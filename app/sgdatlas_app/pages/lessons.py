@@ -19,6 +19,7 @@ from sgdatlas_app.sidebar import column, remark
 from sgdatlas_app.state import options_of
 from sgdatlas_app.visit import BrowserVisit
 
+_ANIMATED_RISK = "dynamics", "", "dynamics_risk"
 _PROSE = """
 :host { font-size: calc(15px * var(--scale, 1)); line-height: 1.5; }
 :host > div { display: block !important; width: 100%; }
@@ -93,7 +94,7 @@ class LessonsPage(Page):
     def refresh(self) -> None:
         self._lay_out()
         scene = self._shelf.scene(self.state)
-        sources = [self._source(name) for name in (scene.plots if scene else ())]
+        sources = self._sources(scene.plots if scene else ())
         for page in dict.fromkeys(page for page, _ in sources):
             page.refresh()
         # A page asks for all that it could show, and only some of its cards are here.
@@ -108,9 +109,15 @@ class LessonsPage(Page):
         for page in self._pages.values():
             page.stop()
 
-    def _source(self, plot: str) -> tuple[Page, str]:
-        page, view, card = PLOTS[plot]
-        kind = RiskAlone if plot == "risk" else self.sources[page]
+    def _sources(self, plots: tuple[str, ...]) -> list[tuple[Page, str]]:
+        """Beside an animated plot, the risk curve is the one that the player marks."""
+        places = [PLOTS[name] for name in plots]
+        if any(page == "dynamics" for page, *_ in places):
+            places = [_ANIMATED_RISK if place == PLOTS["risk"] else place for place in places]
+        return [self._source(*place) for place in places]
+
+    def _source(self, page: str, view: str, card: str) -> tuple[Page, str]:
+        kind = RiskAlone if card == "risk" else self.sources[page]
         if issubclass(kind, TabbedPage):
             kind = kind.views[options_of(kind.field).index(view)]
         if kind not in self._pages:
@@ -211,7 +218,8 @@ class LessonsPage(Page):
         self._choices.param.update(options=options + reveal, value=guess or "none")
         was_right = {n: right for n, _, right in choices}.get(guess)
         self._verdict.lead = {True: "Right.", False: "Not quite.", None: ""}[was_right]
-        onward = ("next", "Next") if number < len(lesson.steps) else ("onward", "Next lesson")
+        after = "All lessons" if state.lesson == [*self._shelf.lessons][-1] else "Next lesson"
+        onward = ("next", "Next") if number < len(lesson.steps) else ("onward", after)
         self._steps.options = [
             ("back", "Back", "off" * (number == 1)),
             ("reset", "Reset"),
@@ -221,7 +229,7 @@ class LessonsPage(Page):
     def _show_plots(self, scene: Scene) -> None:
         if self._shown != scene.plots:
             self._shown = scene.plots
-            sources = [self._source(name) for name in scene.plots]
+            sources = self._sources(scene.plots)
             players = [player for page, card in sources if (player := page.players.get(card))]
             cards = [page.cards[card] for page, card in sources]
             self.view.objects = [beside(self._text, cards, players[:1])]  # type: ignore[attr-defined]

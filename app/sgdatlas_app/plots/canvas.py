@@ -112,9 +112,10 @@ class Canvas:
         if thickness != self.thickness:
             spans = [span for span in plot.center if isinstance(span, Span)]
             for mark in (*(renderer.glyph for renderer in plot.renderers), *spans):
-                for name in ("line_width", "size"):
+                # Points that grew as much as lines would hide them.
+                for name, power in (("line_width", 1), ("size", 0.5)):
                     if isinstance(value := getattr(mark, name, None), int | float):
-                        setattr(mark, name, value * thickness / self.thickness)
+                        setattr(mark, name, value * (thickness / self.thickness) ** power)
             for ruler in (*plot.axis, *plot.select(ColorBar)):
                 ruler.major_label_text_font_size = "18px" if projector else "12px"
             plot.axis.axis_label_text_font_size = "19px" if projector else "13px"

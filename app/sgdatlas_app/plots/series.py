@@ -99,7 +99,7 @@ class SeriesPlot(Canvas):
         self._points.data = {
             name: [getattr(row, name) for row in rows] for name in Points._fields
         } | {
-            "size": self.thickness * np.array([row.size for row in rows]),
+            "size": self.thickness**0.5 * np.array([row.size for row in rows]),
             "low": np.array([row.low for row in rows]),
             "high": np.array([row.high for row in rows]),
             "text": [f"{row.name}: {number(row.y)} at {number(row.x)}" for row in rows],  # type: ignore[arg-type]

@@ -9,9 +9,7 @@ from sgdatlas.model.settings import Number, Switch
 from sgdatlas.planted import settings as s
 from sgdatlas_app.state.field import Field, view
 
-_RATIO = Number(
-    "ratio", "Weak over strong", "The smaller of c_in and c_out, over the larger.", 0, 0.95
-)
+_RATIO = Number("ratio", "Edge ratio", "The smaller of c_in and c_out, over the larger.", 0, 0.95)
 _SPARSE_NOISE = Number("sparse_noise", "Noise Δ/ρ²", "The noise, in units of ρ².", 0.05, 20)
 _MATRIX_SIGNAL = Number("matrix_signal", "Matrix 1/Δ₂", "Strength of the matrix.", 0.01, 20)
 _TEMPERED = Switch("tempered", "Temper the sampler", "Sample at T, in place of the posterior.")

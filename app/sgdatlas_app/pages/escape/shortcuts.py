@@ -59,6 +59,7 @@ class ShortcutsView(Page):
                     d, own.samples.values / d, own.horizon.values / d, label, colour
                 )
                 curves.append(joined(points[-2]._replace(name=label)))
+            points[0] = points[0]._replace(size=13)  # for k* = 2 the oracle lands on top of it
             self._methods.show(("dimension d", "n/d at escape"), curves, points)
         note = (
             "Medians and quartiles. The oracle reads the true m and maximises the drift alone, "

@@ -30,7 +30,10 @@ class BlocksView(PlantedView):
         state = controls.state
 
         return [
-            remark("Find q hidden groups of nodes from a sparse graph's edges."),
+            remark(
+                "Find q hidden groups of nodes from a sparse graph's edges. "
+                "At a ratio of 0, a colouring has no edge inside a group."
+            ),
             controls.select("structure"),
             controls.dials("groups", "degree", "ratio", "nodes"),
             controls.switch("tempered"),
@@ -97,11 +100,7 @@ class BlocksView(PlantedView):
                 line(slow_lines, "spinodal"), y, "its fixed point appears", SERIES[5], "dashed", 2
             ),
         ]
-        label = (
-            "c_out/c_in"
-            if self.state.structure == "assortative"
-            else "c_in/c_out; 0 is a proper colouring"
-        )
+        label = "c_out/c_in" if self.state.structure == "assortative" else "c_in/c_out"
         return Diagram(("mean degree c", label), ((left, right), (y[0], y[-1])), regions, curves)
 
     def landscape(

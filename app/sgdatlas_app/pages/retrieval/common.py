@@ -45,10 +45,11 @@ def rate_call(state: State, algorithm: str, alpha: Any, **changes: Any) -> Call:
     return success_rate(algorithm=algorithm, alpha=alpha, **shared | own | changes)
 
 
-def size_note(state: State, algorithm: str = "") -> str:
-    descent, steps = f"horizon {number(state.horizon)}", f"{wide.STEPS:,} accelerated steps"
-    horizon = {"wide": steps, "": f"{descent} (wide student: {steps})"}.get(algorithm, descent)
-    return f"d = {state.retrieval_d}, {horizon}."
+def alpha_label(state: State, algorithm: str = "") -> str:
+    """A success rate means nothing without d and the horizon, so they go wherever its axis does."""
+    steps = f"{wide.STEPS:,} accelerated steps"
+    horizon = steps if algorithm == "wide" else f"horizon {number(state.horizon)}"
+    return f"α = n/d, at d = {state.retrieval_d}, {horizon}"
 
 
 def instability_note(runs: xr.Dataset | None) -> str:

@@ -9,10 +9,10 @@ from sgdatlas.retrieval import sphere, wide
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.base import Page, rows
 from sgdatlas_app.pages.retrieval.common import (
+    alpha_label,
     instability_note,
     options_of,
     rate_call,
-    size_note,
     wide_eta,
 )
 from sgdatlas_app.plots.canvas import SERIES, SIMULATION, log_span, number
@@ -43,7 +43,6 @@ class MapsView(Page):
         }
         self._rates = {axis: self.feed("Success", partial(self._draw_map, axis)) for axis in _MAPS}
         for axis, plot in self._maps.items():
-            plot.label("α = n/d", _MAPS[axis][2])
             plot.on_tap(partial(self._pick, axis))
         self._error, self._loss = SeriesPlot("cell_error"), SeriesPlot("cell_loss")
         legend = [("line", *look) for look in _OUTCOMES.values()]
@@ -87,10 +86,7 @@ class MapsView(Page):
         self._draw_runs()
 
     def _draw_map(self, axis: str) -> None:
-        found, note = (
-            self._rates[axis].result,
-            f"{size_note(self.state, _MAPS[axis][0])} Click a cell.",
-        )
+        found, note, (algorithm, _, label) = self._rates[axis].result, "Click a cell.", _MAPS[axis]
         if found is not None:
             wins, runs, unstable = (
                 found[name].values for name in ("successes", "trials", "unstable")
@@ -103,6 +99,7 @@ class MapsView(Page):
                 return f"{wins[row, column]} of {runs[row, column]} runs succeeded{flagged}"
 
             if self._maps[axis].is_new(found):
+                self._maps[axis].label(alpha_label(self.state, algorithm), label)
                 x, y = ([number(value) for value in found[dim].values] for dim in ("alpha", axis))
                 self._maps[axis].show(
                     x, y, found.rate.values, (0, 1), describe, np.where(unstable, 0.45, 1)

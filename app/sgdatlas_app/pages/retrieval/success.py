@@ -8,9 +8,10 @@ import xarray as xr
 from sgdatlas.numerics.intervals import binomial_interval
 from sgdatlas.retrieval import bayes, lattices
 from sgdatlas.retrieval.success import success_rate
+from sgdatlas.retrieval.wide import STEPS
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages.base import Page, rows
-from sgdatlas_app.pages.retrieval.common import NAMES, rate_call, size_note
+from sgdatlas_app.pages.retrieval.common import NAMES, alpha_label, rate_call
 from sgdatlas_app.plots.canvas import REFERENCE, SERIES, SIMULATION, THEORY, number
 from sgdatlas_app.plots.maps import HARDNESS, Region, RegionMap, between
 from sgdatlas_app.plots.series import Curve, Points, SeriesPlot, joined
@@ -94,10 +95,11 @@ class SuccessView(Page):
             )
             legend.append(("dash", REFERENCE, f"{name}, as published: {alpha:g}"))
         if self._rates_plot.is_new(*(feed.result for feed in feeds)):
-            self._rates_plot.show(("α = n/d", "success rate"), curves, points, _ACROSS, _UP)
+            labels = alpha_label(self.state), "success rate"
+            self._rates_plot.show(labels, curves, points, _ACROSS, _UP)
             if self._regions.result is not None:
                 self._rates_plot.shade(_regions(self._regions.result))
-        note = f"{size_note(self.state)} Bars are 95% intervals. {_CREDIT}"
+        note = f"Bars are 95% intervals. The wide student takes {STEPS:,} steps. {_CREDIT}"
         if any(np.min(series.fill) == 0 for series in points):
             note += " Hollow: the step is past its stability limit in some runs, so lower η."
         if not lattices.is_available():
