@@ -1,6 +1,7 @@
 """The few page elements that Panel does not have. They set text only through textContent."""
 
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,14 +23,16 @@ class _Element(JSComponent):
     def __init__(self, **params: Any) -> None:
         super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
 
-    @classmethod
-    def _patch_datamodel_ref(cls, props: Any, ref: str) -> None:
-        """Panel would search every child for models to tag, at each update. They tag themselves.
+    if version("panel").startswith(("1.9.", "1.10.")):
 
-        With a plot inside, that search is most of the cost of a slider's move.
-        """
-        if (tag := f"__ref:{ref}") not in props.tags:
-            props.tags.append(tag)
+        @classmethod
+        def _patch_datamodel_ref(cls, props: Any, ref: str, *_: Any, **__: Any) -> None:
+            """These search every child for models to tag, at each update. They tag themselves.
+
+            With a plot inside, that search is most of the cost of a slider's move.
+            """
+            if (tag := f"__ref:{ref}") not in props.tags:
+                props.tags.append(tag)
 
 
 class Dials(_Element):
