@@ -10,7 +10,7 @@ from panel.util import edit_readonly
 from panel.viewable import Viewable
 
 from sgdatlas_app import links, warmup
-from sgdatlas_app.components import Card, Window
+from sgdatlas_app.components import ICON, Card, Window
 from sgdatlas_app.controls import Controls
 from sgdatlas_app.pages import PAGES, Page
 from sgdatlas_app.pages.base import Stage
@@ -71,6 +71,7 @@ class _Shell:
         main = _side_by_side(self._sidebar, self._stage.view) if is_embedded else self._stage.view
         self.frame = pmui.Page(
             title="SGD Atlas",
+            favicon=ICON,
             header=[self._controls.field(self._window, "page")],
             sidebar=[] if is_embedded else [self._sidebar],
             main=[main],

@@ -9,6 +9,7 @@ import param
 from panel.custom import Child, Children, JSComponent
 
 _HERE = Path(__file__).parent
+ICON = _HERE / "icon.svg"
 
 
 def _script(*names: str) -> str:
