@@ -9,7 +9,7 @@ run: $(INSTALLED)  ## Serve the dashboard; ARGS="--port 8000" passes options.
 
 test: $(INSTALLED)  ## Run every test; ARGS passes options to pytest.
 	$(BIN)/python tests/browser/chromium.py
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
