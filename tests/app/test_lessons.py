@@ -91,7 +91,6 @@ class Visit:
 
 def test_every_plot_and_control_that_a_lesson_may_name_exists():
     page = LessonsPage(Controls(State(), print), Visit())
-    for name in PLOTS:
-        source, card = page._source(name)
+    for source, card in page._sources(("risk",)) + page._sources(tuple(PLOTS)):
         assert source.cards[card].title
     assert all(page._widget(name).visible for name in CONTROLS)
