@@ -17,7 +17,7 @@ import xarray as xr
 from cachetools import LRUCache
 
 from sgdatlas.model.computation import Call, Cost
-from sgdatlas.numerics.slices import SLICE_SECONDS, Job, hold_at_most
+from sgdatlas.numerics.slices import SLICE_SECONDS, Job, cut_slices_short, hold_at_most
 from sgdatlas_app.limits import REMEDY, Limits, duration_text, limits
 
 _log = logging.getLogger(__name__)
@@ -75,6 +75,7 @@ class _Work:
     def take_turn(self, most_seconds: float) -> Report | None:
         assert self.job is not None
         began, deadline = time.thread_time(), time.perf_counter() + SLICE_SECONDS
+        cut_slices_short(when=lambda: not self.tickets)
         try:
             for progress in self.job:
                 if progress.fraction == 1 or time.perf_counter() >= deadline or not self.tickets:

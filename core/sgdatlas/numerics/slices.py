@@ -40,9 +40,9 @@ def known(fraction: float, result: Result) -> Progress[Result]:
 
 def reporting(task: Task, result: Callable[[], Result]) -> Job[Result]:
     """Turn a task into a job of even slices. Only the last report has the fraction 1."""
-    deadline = time.perf_counter() + SLICE_SECONDS
+    deadline, is_abandoned = time.perf_counter() + SLICE_SECONDS, _abandonment()
     for fraction in task:
-        if fraction < 1 and time.perf_counter() >= deadline:
+        if fraction < 1 and (time.perf_counter() >= deadline or is_abandoned()):
             yield Progress(fraction, result)
             deadline = time.perf_counter() + SLICE_SECONDS
     yield Progress(1.0, result)
@@ -89,9 +89,18 @@ def sharing_cores(threads: int) -> Iterator[None]:
         _own.share = None
 
 
+def cut_slices_short(when: Callable[[], bool]) -> None:
+    """Let the calling thread's slices end early, for work that nobody may want any more."""
+    _own.is_abandoned = when
+
+
 def hold_at_most(size: float) -> None:
     """Limit the bytes that the calling thread's unfinished tasks hold together."""
     _own.room = size
+
+
+def _abandonment() -> Callable[[], bool]:
+    return getattr(_own, "is_abandoned", bool)
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:
@@ -120,7 +129,7 @@ def side_by_side(
     turns = [0] * len(waiting)
     total = sum(weights)
     at_once = max(2, int(getattr(_own, "room", _BYTES_UNDER_WAY) // bytes_each))
-    threads = min(core_count(), at_once)
+    threads, is_abandoned = min(core_count(), at_once), _abandonment()
 
     def work(deadline: float) -> None:
         while True:
@@ -134,7 +143,7 @@ def side_by_side(
                 turns[index] += 1
                 gives_way = in_step or turns[index] > _TURNS_IN_A_ROW
                 waiting.insert(at_once - threads if gives_way else 0, (index, task))
-            if time.perf_counter() >= deadline:
+            if time.perf_counter() >= deadline or is_abandoned():
                 return
 
     while waiting:
