@@ -96,7 +96,8 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
     p, student = setup.p, layer_of(student_of(setup))
     units = p + setup.r
     if not is_exact(setup):
-        return 100 * units**2 + (4000 * units + 2500 * interpreted(setup) if with_noise else 0)
+        sampling = max(4000 * units, 800 * interpreted(setup))
+        return 100 * units**2 + (sampling if with_noise else 0)
     per_pair = max(1.0, student.degree**3 / 20) if student.kind == POLYNOMIAL else 1.0
     return 600 + units**2 * (10 + (per_pair * p**2 / 6 if with_noise else p / 16))
 
