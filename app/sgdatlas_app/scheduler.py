@@ -17,7 +17,7 @@ import xarray as xr
 from cachetools import LRUCache
 
 from sgdatlas.model.computation import Call, Cost
-from sgdatlas.numerics.slices import SLICE_SECONDS, Job, cut_slices_short, hold_at_most
+from sgdatlas.numerics.slices import SLICE_SECONDS, Job, cutting_slices_short, hold_at_most
 from sgdatlas_app.limits import REMEDY, Limits, duration_text, limits
 
 _log = logging.getLogger(__name__)
@@ -72,14 +72,18 @@ class _Work:
     seconds: float = 0.0
     drawn_at: float = -_SECONDS_BETWEEN_DRAWS
 
+    def is_abandoned(self) -> bool:
+        return not self.tickets
+
     def take_turn(self, most_seconds: float) -> Report | None:
         assert self.job is not None
         began, deadline = time.thread_time(), time.perf_counter() + SLICE_SECONDS
-        cut_slices_short(when=lambda: not self.tickets)
         try:
-            for progress in self.job:
-                if progress.fraction == 1 or time.perf_counter() >= deadline or not self.tickets:
-                    break
+            with cutting_slices_short(when=self.is_abandoned):
+                for progress in self.job:
+                    is_over = time.perf_counter() >= deadline or self.is_abandoned()
+                    if progress.fraction == 1 or is_over:
+                        break
             self.seconds += time.thread_time() - began
             if progress.fraction < 1 and self.seconds > most_seconds:
                 allowed = duration_text(most_seconds)

@@ -1,5 +1,4 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
@@ -98,14 +97,10 @@ def test_an_abandoned_job_does_no_more_work():
 def test_a_slice_that_nobody_wants_ends_after_one_turn(monkeypatch):
     monkeypatch.setattr(slices, "SLICE_SECONDS", 1e3)
     turns = iter(np.linspace(0, 0.9, 10))
-
-    def first_report():
-        slices.cut_slices_short(when=lambda: True)
-        return next(slices.reporting(slices.side_by_side([turns]), dict))
-
-    with ThreadPoolExecutor(1) as own_thread:
-        assert own_thread.submit(first_report).result().fraction == 0
+    with slices.cutting_slices_short(when=lambda: True):
+        assert next(slices.reporting(slices.side_by_side([turns]), dict)).fraction == 0
     assert len(list(turns)) == 9
+    assert next(slices.reporting(iter([0.5]), dict)).fraction == 1
 
 
 def test_a_bad_thread_count_is_named(monkeypatch):

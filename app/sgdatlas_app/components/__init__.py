@@ -28,7 +28,7 @@ class _Element(JSComponent):
 
         @classmethod
         def _patch_datamodel_ref(cls, props: Any, ref: str, *_: Any, **__: Any) -> None:
-            """These search every child for models to tag, at each update. They tag themselves.
+            """Panel would search every child for models to tag, though they tag themselves.
 
             With a plot inside, that search is most of the cost of a slider's move.
             """

@@ -89,9 +89,14 @@ def sharing_cores(threads: int) -> Iterator[None]:
         _own.share = None
 
 
-def cut_slices_short(when: Callable[[], bool]) -> None:
-    """Let the calling thread's slices end early, for work that nobody may want any more."""
+@contextmanager
+def cutting_slices_short(when: Callable[[], bool]) -> Iterator[None]:
+    """Let the slices of a job that starts meanwhile end early, once nobody wants it."""
     _own.is_abandoned = when
+    try:
+        yield
+    finally:
+        del _own.is_abandoned  # it would keep an abandoned job's memory until the next one
 
 
 def hold_at_most(size: float) -> None:
@@ -100,7 +105,7 @@ def hold_at_most(size: float) -> None:
 
 
 def _abandonment() -> Callable[[], bool]:
-    return getattr(_own, "is_abandoned", bool)
+    return getattr(_own, "is_abandoned", lambda: False)
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:
