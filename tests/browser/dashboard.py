@@ -126,6 +126,7 @@ class Dashboard:
 
     @property
     def address(self):
+        """The address is rewritten on a timer, so after a change wait for it with `until`."""
         return dict(parse_qsl(urlsplit(self.page.url).query))
 
     @property

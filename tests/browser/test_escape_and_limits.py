@@ -56,7 +56,7 @@ def test_the_limits_page(visit, tmp_path):
         tab.settle()
         assert len(tab.column("scaled_curves", "name")) == (name != "No ODE")
         assert len(tab.column("scaled_points", "y")) > 20
-    assert tab.address["delta"] == "-1"
+    tab.until(lambda: tab.address.get("delta") == "-1")
 
     tab.settle()
     tab.export_every_figure(tmp_path)

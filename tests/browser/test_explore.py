@@ -42,16 +42,30 @@ def test_first_screen_is_whole_and_matches_the_library(visit):
 
 def test_each_slider_changes_the_plotted_data(visit):
     tab = visit(QUICK)
-    labels = ["Learning rate γ", "Width p", "Label noise Δ", "Teacher units r", "Dimension d"]
-    for label in [*labels, "Samples n/d", "Seed", "Student c2"]:
-        before, typed = curve(tab), tab.box(label).input_value()
+    settings = {}
+    for name, label in {
+        "gamma": "Learning rate γ",
+        "p": "Width p",
+        "noise": "Label noise Δ",
+        "r": "Teacher units r",
+        "d": "Dimension d",
+        "budget": "Samples n/d",
+        "seed": "Seed",
+    }.items():
+        before = curve(tab)
         for _ in range(3):
             tab.slider(label).press("ArrowUp")
-        tab.until(lambda before=before: curve(tab) != before)
-        assert tab.box(label).input_value() != typed
-    before = tab.address["seed"]
+        settings[name] = float(tab.box(label).input_value())
+        wanted = expected_curve(**settings)
+        assert wanted != before
+        tab.until(lambda wanted=wanted: curve(tab) == wanted)
+    tab.until(lambda: tab.address.get("seed") == "3")
     tab.press("New seed")
-    tab.until(lambda: tab.address.get("seed") != before)
+    tab.until(lambda: tab.address["seed"] != "3")
+    wanted = expected_curve(**settings | {"seed": int(tab.address["seed"])})
+    tab.until(lambda: curve(tab) == wanted)
+    tab.slider("Student c2").press("ArrowUp")
+    tab.until(lambda: curve(tab) != wanted and "hermite" in tab.address.get("student", ""))
 
 
 def test_typed_values_and_refusals(visit):

@@ -57,6 +57,7 @@ def test_the_hard_phases_page(visit, tmp_path):
     assert tab.curve("blocks_map", "Kesten–Stigum")[0][0] == 9
     tab.page.mouse.click(*tab.pixel("blocks_map", 16, 0.001))
     expect(tab.sentence).to_contain_text("Easy")
+    tab.until(lambda: tab.address.get("degree") != "8.8")
     tab.settle()
     race = sa.planted.block_race(4, float(tab.address["degree"]), np.inf, 2000, 100)
     assert points(tab, "blocks_race", "BP, uninformed")[100] == race.overlap[0, -1] > 0.9
