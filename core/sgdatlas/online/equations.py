@@ -24,6 +24,7 @@ class Resolution(NamedTuple):
 
 
 USUAL = Resolution()
+_LEAST_RESIDUAL = 1e-100  # keeps the shape finite at an optimum
 
 
 class Estimator(NamedTuple):
@@ -36,6 +37,8 @@ class Workspace(NamedTuple):
 
     fields: Fields
     noise: Array
+    shape: Array  # a_i a_j noise[i, j] for j ≤ i, in one row, per unit of `drive`
+    drive: Array  # one number: the squared residual times the temperature
     basis: Array  # overlap of each unit with each teacher direction and student
     drift: Array  # GΣ, student rows
     noise_scratch: NoiseScratch
@@ -56,7 +59,13 @@ class Equations:
         fields = new_fields(network, table_order(network) if exact else 2)
         self.network, self.rule = network, rule_of(setup)
         self.work = Workspace(
-            fields, np.zeros((p, p)), basis, padded_zeros(p, r + p), new_noise_scratch(network)
+            fields,
+            np.zeros((p, p)),
+            padded_zeros(p * (p + 1) // 2),
+            np.zeros(1),
+            basis,
+            padded_zeros(p, r + p),
+            new_noise_scratch(network),
         )
         self.estimator = None if exact else new_estimator(setup, network, fields, resolution)
 
@@ -110,7 +119,7 @@ def _rates(
     state: Array,
     out: Array,
 ) -> float:
-    return fill_rates(network, rule, work, estimator, state, 1.0, out)
+    return fill_rates(network, rule, work, estimator, state, 1.0, True, out)
 
 
 @helper
@@ -149,32 +158,43 @@ def fill_rates(
     estimator: Estimator | None,
     state: Array,
     multiple: float,
+    afresh: bool,
     out: Array,
 ) -> float:
-    """Write d(state)/dt at the rate `multiple`·γ, and return the excess risk."""
+    """Write d(state)/dt at the rate `multiple`·γ, and return the excess risk.
+
+    Unless `afresh`, the noise term is not worked out but taken from `work.shape`.
+    """
     fields, noise, drift = work.fields, work.noise, work.drift
     p, r, teachers, width = network.p, network.r, len(network.ridges), network.r + network.p + 1
-    risk = risk_of(network, fields, estimator, state, len(fields.table) - 1 if rule.gamma else 2)
+    afresh = afresh and rule.gamma > 0.0
+    risk = risk_of(network, fields, estimator, state, len(fields.table) - 1 if afresh else 2)
     if rule.correlation_loss:
         for i in range(p):
             fields.weights[teachers + i] = 0.0  # from here on, the residual that drives the step
     _fill_drift(network, rule, work, state)
-    if rule.gamma:
+    driving = _mean_square(fields) if rule.correlation_loss else 2.0 * risk
+    if afresh:
         if estimator is None:
             fill_noise(network, fields, work.noise_scratch, noise)
         else:
-            driving = _mean_square(fields) if rule.correlation_loss else 2.0 * risk
             students = fields.weights[teachers:]
             fill_sampled_noise(network, state, students, driving, estimator.samples, noise)
 
     temperature = multiple * rule.gamma / (p * rule.batch)
+    driving = max(driving, _LEAST_RESIDUAL)
+    work.drive[0], per_unit = multiple * temperature * driving, 1.0 / driving
     for i in range(p):
         row, a = out[i * width :], state[i * width + r + p]
+        shape = work.shape[i * (i + 1) // 2 :]
         for m in range(r):
             row[m] = multiple * drift[i, m]
         for j in range(i + 1):
-            variance = noise[i, j] + rule.noise * fields.table[1, 1, teachers + i, teachers + j]
-            variance *= a * state[j * width + r + p]
+            layer = a * state[j * width + r + p]
+            if afresh:
+                shape[j] = layer * noise[i, j] * per_unit
+            labels = rule.noise * fields.table[1, 1, teachers + i, teachers + j]
+            variance = driving * shape[j] + layer * labels
             rate = multiple * (drift[i, r + j] + drift[j, r + i] + temperature * variance)
             row[r + j] = out[j * width + r + i] = rate
         row[r + p] = 0.0

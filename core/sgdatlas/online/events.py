@@ -38,7 +38,7 @@ class Outcome:
         self.status = RUNNING
         self.event_time = math.nan
         self.end_time = math.nan
-        self.evaluations = 0
+        self.evaluations = self.noise_terms = 0
 
 
 @inline

@@ -19,6 +19,7 @@ class Fields(NamedTuple):
 
     covariance: Array
     variances: Array
+    shrinks: Array  # 1/√(1 + variance), for erf
     weights: Array  # the residual is Σ weights[u]·σ_u(λ_u)
     taylor: Array  # [n, u] = σ_u⁽ⁿ⁾(0) for polynomials
     is_erf: Array
@@ -32,6 +33,7 @@ def new_fields(network: Network, order: int = 2) -> Fields:
     units = teachers + network.p
     fields = Fields(
         padded_zeros(units, units),
+        padded_zeros(units),
         padded_zeros(units),
         padded_zeros(units),
         padded_zeros(MAX_DEGREE + 1, units),
@@ -101,10 +103,13 @@ def fill_exact_pairs(network: Network, fields: Fields, order: int) -> None:
     first, last = 0 if teacher.kind == ERF else teachers, units if student.kind == ERF else teachers
     covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
     table, is_erf = in_groups(fields.table), in_groups(fields.is_erf)
+    shrinks, groups = in_groups(fields.shrinks), (first // WIDTH, (last + WIDTH - 1) // WIDTH)
+    for g in range(*groups):
+        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
     for u in range(first, last):
-        for g in range(first // WIDTH, (last + WIDTH - 1) // WIDTH):
-            spreads = 1.0 + fields.variances[u], 1.0 + variances[g]
-            _fill_erf_pairs(table[:, :, u, g], is_erf[g] > 0.0, spreads, covariance[u, g], order)
+        for g in range(*groups):
+            scales = 1.0 + fields.variances[u], 1.0 + variances[g], fields.shrinks[u] * shrinks[g]
+            _fill_erf_pairs(table[:, :, u, g], is_erf[g] > 0.0, scales, covariance[u, g], order)
 
 
 @helper
@@ -141,13 +146,13 @@ _RECIPROCALS = 1 / np.arange(1, MAX_DEGREE + 2)
 
 @inline
 def _fill_erf_pairs(
-    table: Array, chosen: Mask, spreads: tuple[float, Lanes], overlap: Lanes, order: int
+    table: Array, chosen: Mask, scales: tuple[float, Lanes, Lanes], overlap: Lanes, order: int
 ) -> None:
     """Stein's lemma and σ'' = −xσ' give each order from the one two below. Odd ones vanish."""
-    spread_u, spread_v = spreads
-    inverse_spread = 1.0 / (spread_u * spread_v)
+    spread_u, spread_v, shrink = scales
+    inverse_spread = shrink * shrink
     inverse_determinant = 1.0 / (spread_u * spread_v - overlap * overlap)
-    angle = arcsine(overlap * sqrt(inverse_spread))
+    angle = arcsine(overlap * shrink)
     slopes = 2.0 / math.pi * sqrt(inverse_determinant)
     table[0, 0] = where(chosen, 2.0 / math.pi * angle, table[0, 0])
     table[1, 1] = where(chosen, slopes, table[1, 1])

@@ -27,6 +27,7 @@ from sgdatlas.online.events import (
     every_teacher_found,
     has_diverged,
 )
+from sgdatlas.online.forecast import new_forecast
 from sgdatlas.online.network import (
     POLYNOMIAL,
     Network,
@@ -72,11 +73,14 @@ def solve(
         rule = rule._replace(gamma=0.0, schedule=Schedule())
     elif setup.gamma < _NEGLIGIBLE_GAMMA:
         rule = rule._replace(gamma=0.0)
-    clock, rows = np.zeros(1, CLOCK), padded_zeros(3 + rk.STAGES, first.size)
+    clock, rows = np.zeros(1, CLOCK), padded_zeros(4 + rk.STAGES, first.size)
     clock["event_time"], rows[0, : first.size] = math.inf, first
     scales = _STEP_SHARE * rtol, student_of(setup).slope_power
     onset = time_of_budget(setup, rule.schedule.onset)
-    solver = Solver(clock, rows[0], rows[1], rows[2], rows[3:], *scales, onset)
+    forecast = new_forecast(equations.work.shape.size, _saving(setup) if rule.gamma else 1.0)
+    solver = Solver(
+        clock, rows[0], rows[1], rows[2], rows[3:-1], rows[-1], forecast, *scales, onset
+    )
     budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds(setup, rule.gamma > 0))
     problem = equations.network, rule, equations.work, equations.estimator
     while True:
@@ -88,7 +92,8 @@ def solve(
     if end["status"] == DIVERGED:
         outcome.risks[end["recorded"] :] = math.inf
     outcome.event_time, outcome.end_time = float(end["event_time"]), float(end["t"])
-    outcome.evaluations, outcome.status = int(end["evaluations"]), int(end["status"])
+    outcome.evaluations, outcome.noise_terms = int(end["evaluations"]), int(end["noise_terms"])
+    outcome.status = int(end["status"])
 
 
 def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
@@ -100,6 +105,14 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
         return 100 * units**2 + (sampling if with_noise else 0)
     per_pair = max(1.0, student.degree**3 / 20) if student.kind == POLYNOMIAL else 1.0
     return 600 + units**2 * (10 + (per_pair * p**2 / 6 if with_noise else p / 16))
+
+
+def _saving(setup: Setup) -> float:
+    """Guess a plain step's cost over a forecast one's. A sampled noise term is too rough for it."""
+    if not is_exact(setup):
+        return 1.0
+    noise, stages = nanoseconds(setup) / nanoseconds(setup, with_noise=False), rk.STAGES - 1
+    return stages * (1 + noise) / (stages + 1 + noise)
 
 
 @kernel
@@ -129,7 +142,7 @@ def _advance(
                 roughness = max(roughness, work.noise[i, i])
             points = estimator.samples.labels.size
             roughness *= _ROUGH_POINTS / points * rule.gamma / (network.p * rule.batch)
-        if not judge(solver, step, risk, roughness):
+        if not judge(solver, work, step, risk, roughness):
             if clock["step"] <= max(1e-14 * t, 1e-300):
                 clock["status"] = DIVERGED  # a blow-up in finite time
             continue

@@ -7,9 +7,11 @@ import numpy as np
 
 from sgdatlas.model.schedules import multiple_at
 from sgdatlas.numerics import runge_kutta as rk
+from sgdatlas.numerics import trends
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import in_groups, repeat
 from sgdatlas.online.equations import Estimator, Workspace, fill_rates
+from sgdatlas.online.forecast import Forecast, mean_miss, plan, restart
 from sgdatlas.online.network import Network, Rule
 
 ROUNDING = 1e-15
@@ -24,7 +26,8 @@ _RADIUS_MARGIN = 1.25
 
 CLOCK = np.dtype(
     [(name, float) for name in ("t", "step", "risk", "speed", "event_time", "radius")]
-    + [(name, np.int64) for name in ("recorded", "status", "held_back", "patience", "evaluations")]
+    + [(name, np.int64) for name in ("recorded", "status", "held_back", "patience")]
+    + [(name, np.int64) for name in ("evaluations", "noise_terms")]
     + [("chebyshev", bool)],
     align=True,
 )
@@ -36,6 +39,8 @@ class Solver(NamedTuple):
     trial: Array
     between: Array
     slopes: Array
+    true_slope: Array  # at the end of a forecast step
+    forecast: Forecast
     step_tolerance: float
     rate_scale: float  # how fast things move, and how much risk a unit of overlap is worth
     onset: float  # the schedule's, in time
@@ -63,7 +68,8 @@ def attempt(
     """
     clock, state, trial, slopes = solver.clock[0], solver.state, solver.trial, solver.slopes
     stages = rk.chebyshev_stages(step * clock["radius"]) if chebyshev else rk.STAGES - 1
-    risk = reached = before = 0.0
+    risk = reached = before = multiple = 0.0
+    afresh = not (step and solver.forecast.status[0]["in_use"])
     for stage in range(1 if step else stages, stages + 1):
         if chebyshev:
             weights = rk.chebyshev_weights(stages, stage)
@@ -74,8 +80,16 @@ def attempt(
             rk.stage_state(state, slopes, stage if step else 0, step, trial)
             reached, row = rk.NODES[stage], stage
         multiple = _multiple(rule, solver, clock["t"] + reached * step)
-        risk = fill_rates(network, rule, work, estimator, trial, multiple, slopes[row])
+        if not afresh:
+            trends.extrapolate(solver.forecast.trend, reached * step, work.shape)
+        risk = fill_rates(network, rule, work, estimator, trial, multiple, afresh, slopes[row])
         clock["evaluations"] += 1
+        clock["noise_terms"] += afresh
+    if not afresh:
+        # Kept apart, since the estimates of error and stiffness need slopes of one equation.
+        fill_rates(network, rule, work, estimator, trial, multiple, True, solver.true_slope)
+        clock["evaluations"] += 1
+        clock["noise_terms"] += 1
     return risk
 
 
@@ -95,16 +109,17 @@ def _chebyshev_stage(
 
 
 @helper
-def judge(solver: Solver, step: float, risk: float, roughness: float) -> bool:
+def judge(solver: Solver, work: Workspace, step: float, risk: float, roughness: float) -> bool:
     """Return whether to accept the step just attempted, and plan the next one.
 
     `roughness` is the size of the jumps in the rates as sample points cross a kink. Small
     steps cannot resolve those, and would chatter on them for ever.
     """
-    clock, chebyshev = solver.clock[0], solver.clock[0]["chebyshev"]
+    clock, chebyshev, forecast = solver.clock[0], solver.clock[0]["chebyshev"], solver.forecast
     clock["speed"] = rk.largest_size(solver.slopes[-1])
     if not step:
         clock["step"] = 1e-3 / max(clock["speed"], solver.rate_scale)
+        restart(forecast)
         return True
 
     # A small risk needs small absolute errors, since it is linear in the overlaps.
@@ -117,8 +132,26 @@ def judge(solver: Solver, step: float, risk: float, roughness: float) -> bool:
     error_ratio = rk.local_error(solver.state, solver.slopes, step, chebyshev) / tolerance
     if not error_ratio < math.inf:
         error_ratio = math.inf
-    clock["step"] = step * rk.step_factor(error_ratio, chebyshev)
+    _choose_step_and_method(solver, step, error_ratio)
 
+    was_forecast = forecast.status[0]["in_use"]
+    miss_ratio = step * work.drive[0] * mean_miss(forecast, step, work.shape) / tolerance
+    if was_forecast and not miss_ratio <= 1.0:
+        restart(forecast)  # forecasts can ring near γ_c, and a few plain steps damp that
+        clock["step"] = min(clock["step"], step)
+        return False
+    if error_ratio > 1.0:
+        return False
+    for m in range(solver.true_slope.size if was_forecast else 0):
+        solver.slopes[-1, m] = solver.true_slope[m]
+    clock["step"] = plan(forecast, step, miss_ratio, work.shape, clock["step"])
+    return True
+
+
+@helper
+def _choose_step_and_method(solver: Solver, step: float, error_ratio: float) -> None:
+    clock, chebyshev = solver.clock[0], solver.clock[0]["chebyshev"]
+    clock["step"] = step * rk.step_factor(error_ratio, chebyshev)
     if chebyshev:
         clock["step"] = min(clock["step"], 0.65 * rk.MOST_CHEBYSHEV_STAGES**2 / clock["radius"])
         # Rejections suggest that the radius has grown. The other method measures it again.
@@ -135,4 +168,3 @@ def judge(solver: Solver, step: float, risk: float, roughness: float) -> bool:
             if clock["held_back"] > _FIRST_PATIENCE + clock["patience"]:
                 clock["chebyshev"], clock["radius"] = True, _RADIUS_MARGIN * stiffness / step
                 clock["held_back"] = _FIRST_PATIENCE
-    return error_ratio <= 1.0

@@ -1,0 +1,69 @@
+"""Steps that work out the noise term once, at their end, and extrapolate it in between.
+
+The drift is cheap and sets the step. The noise term is costly and, per unit of squared residual,
+slow. Each forecast is checked against the true value, and a step with a poor one is redone.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.numerics import trends
+from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.lanes import any_lane, in_groups, larger, largest, padded_zeros, repeat
+
+_STATUS = np.dtype([("recorded", np.int64), ("in_use", bool)], align=True)
+_MEAN_MISS = 1 / 3  # over a step, against the miss at its end: the Adams–Bashforth constant
+_AIM = 0.5  # of the tolerance
+_SHRINK = 0.9
+
+
+class Forecast(NamedTuple):
+    trend: trends.Trend
+    expected: Array
+    status: Array
+    saving: float  # a plain step's cost over a forecast one's; 1 turns forecasts off
+
+
+def new_forecast(size: int, saving: float) -> Forecast:
+    return Forecast(trends.new_trend(size), padded_zeros(size), np.zeros(1, _STATUS), saving)
+
+
+@helper
+def mean_miss(forecast: Forecast, step: float, shape: Array) -> float:
+    """Return the forecast's mean error over a step that ends on `shape`; inf if there is none."""
+    if forecast.status[0]["recorded"] < trends.POINTS:
+        return math.inf
+    trends.extrapolate(forecast.trend, step, forecast.expected)
+    expected, found, worst = in_groups(forecast.expected), in_groups(shape), repeat(0.0)
+    for g in range(found.size):
+        gap = abs(found[g] - expected[g])
+        if any_lane(~(gap < math.inf)):
+            return math.inf
+        worst = larger(worst, gap)
+    return _MEAN_MISS * largest(worst)
+
+
+@helper
+def restart(forecast: Forecast) -> None:
+    forecast.status[0]["recorded"], forecast.status[0]["in_use"] = 0, False
+
+
+@helper
+def plan(forecast: Forecast, step: float, error_ratio: float, shape: Array, wanted: float) -> float:
+    """Record an accepted step, and return the size of the next: `wanted`, or a smaller one that
+    is cheaper for being forecast. `error_ratio` is the last forecast's, used or not.
+    """
+    status, trend = forecast.status[0], forecast.trend
+    error_scale = error_ratio / (step * trends.error_growth(trend, step))
+    trends.record(trend, step, shape)
+    status["recorded"] += 1
+    size = wanted
+    while size * forecast.saving > wanted:
+        if error_scale * size * trends.error_growth(trend, size) <= _AIM:
+            status["in_use"] = True
+            return size
+        size *= _SHRINK
+    status["in_use"] = False
+    return wanted

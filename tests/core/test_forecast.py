@@ -1,0 +1,97 @@
+import numba
+import numpy as np
+import pytest
+
+import sgdatlas as sa
+from sgdatlas.model.starts import draw_start
+from sgdatlas.numerics import trends
+from sgdatlas.numerics.lanes import padded_zeros
+from sgdatlas.online import ode
+from sgdatlas.online.events import Outcome
+
+
+@numba.njit
+def carry_ahead(trend, gaps, values, ahead, out):
+    for n in range(gaps.size):
+        trends.record(trend, gaps[n], values[n])
+    trends.extrapolate(trend, ahead, out)
+    return trends.error_growth(trend, ahead)
+
+
+def extrapolated(times, values, ahead):
+    size = values.shape[1]
+    padded, out = padded_zeros(*values.shape), padded_zeros(size)
+    padded[:, :size] = values
+    growth = carry_ahead(trends.new_trend(size), np.diff(times, prepend=-1), padded, ahead, out)
+    return out[:size], growth
+
+
+@pytest.mark.parametrize("count", [trends.POINTS, 12])
+def test_a_trend_is_the_polynomial_through_the_last_values(count):
+    rng = np.random.default_rng(0)
+    times, values = rng.uniform(0.2, 1, count).cumsum(), rng.standard_normal((count, 11))
+    last = slice(-trends.POINTS, None)
+    fit = np.polyfit(times[last] - times[-1], values[last], trends.POINTS - 1)
+    np.testing.assert_allclose(extrapolated(times, values, 0.7)[0], np.polyval(fit, 0.7), rtol=1e-9)
+
+
+def test_the_error_growth_is_the_miss_on_the_next_power():
+    times = np.array([0.0, 0.3, 0.5, 1.2, 1.4, 2.0])
+    (value,), growth = extrapolated(times, times[:, None] ** trends.POINTS, 0.5)
+    assert 2.5**trends.POINTS - value == pytest.approx(growth, rel=1e-12)
+
+
+def solved(setup, horizon, rtol=ode.DEFAULT_RTOL):
+    outcome = Outcome(np.empty(100))
+    list(ode.solve(setup, draw_start(setup), np.linspace(0, horizon, 100), outcome, rtol=rtol))
+    return outcome
+
+
+def work(setup, outcome):
+    drift = ode.nanoseconds(setup, with_noise=False)
+    return outcome.evaluations * drift + outcome.noise_terms * (ode.nanoseconds(setup) - drift)
+
+
+def without_forecasts(monkeypatch):
+    monkeypatch.setattr(ode, "_saving", lambda _: 1.0)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"gamma": 20},
+        {"spherical": True},
+        {"train_second_layer": True},
+        {"batch": 4, "weight_decay": 1e-3},
+        {"loss": "correlation", "spherical": True},
+        {"schedule": "step", "schedule_onset": 100},
+        {"schedule": "power", "schedule_onset": 30},
+        {"student": sa.hermite(0, 1, 0.5, 0.3, 0.2), "gamma": 0.1},
+    ],
+    ids=lambda changes: "-".join(changes) or "plain",
+)
+def test_forecasts_save_work_and_keep_the_accuracy(changes, monkeypatch):
+    setup = sa.Setup(**{"p": 8, "r": 4, "gamma": 8, "noise": 1e-3, **changes})
+    forecast = solved(setup, 300)
+    without_forecasts(monkeypatch)
+    plain, precise = solved(setup, 300), solved(setup, 300, rtol=1e-8)
+    assert plain.noise_terms == plain.evaluations
+    assert work(setup, forecast) < work(setup, plain)
+    np.testing.assert_allclose(forecast.risks, precise.risks, rtol=ode.DEFAULT_RTOL)
+
+
+def test_a_poor_forecast_is_redone_and_does_not_stall_the_solver(monkeypatch):
+    setup = sa.Setup(
+        p=8, r=3, d=278654, gamma=9.42108608986894, noise=1e-3, seed=45, weight_decay=1e-3
+    )
+    forecast = solved(setup, 3532.9)
+    without_forecasts(monkeypatch)
+    plain = solved(setup, 3532.9)
+    assert work(setup, forecast) < work(setup, plain)
+    np.testing.assert_allclose(forecast.risks, plain.risks, rtol=ode.DEFAULT_RTOL)
+
+
+def test_a_sampled_noise_term_is_never_forecast():
+    outcome = solved(sa.Setup("relu", p=4, r=2, gamma=1), 20)
+    assert outcome.noise_terms == outcome.evaluations > 0
