@@ -36,6 +36,8 @@ def explain(setup: Setup, diagram: xr.Dataset) -> str:
             return f"{cause}, so the weights grow without control in {who}; {remedy}."
         case "noise-limited":
             remedy = below_critical if too_fast else "lower γ or Δ" if setup.noise else "lower γ"
+            if not too_fast and flow_time > float(cell.horizon) / 2:
+                remedy = "raise n/d first, since at half this γ the samples would run out"
             return (
                 f"gradient flow would be at the target of {target} by now, but the noise of the "
                 f"steps holds {who} at {risk}; {remedy}."

@@ -86,6 +86,7 @@ def test_each_preset_learns_within_its_budget(name):
         ({}, "under the target of 0.000833"),
         ({"gamma": 0.5}, "raise γ or n/d"),
         ({"noise": 0.1}, "lower γ or Δ"),
+        ({"p": 16, "gamma": 6.42}, "raise n/d first"),
         ({"gamma": 30}, "lower γ below the critical 18.5"),
         ({"p": 1}, "raise p to 2"),
         ({"teacher": "he2", "gamma": 1}, "share no Hermite term"),
