@@ -1,6 +1,6 @@
 """The right-hand side of the ODEs for the overlaps and the second layer, and the excess risk."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Resolution(NamedTuple):
 
 
 USUAL = Resolution()
+# NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
+RISK_ORDER, _AFRESH = cast(int, np.int64(2)), cast(bool, np.True_)
 _LEAST_RESIDUAL = 1e-100  # keeps the shape finite at an optimum
 
 
@@ -107,7 +109,7 @@ def _fill_risks(
     network: Network, fields: Fields, estimator: Estimator | None, states: Array, out: Array
 ) -> None:
     for n in range(len(states)):
-        out[n] = risk_of(network, fields, estimator, states[n], 2)
+        out[n] = risk_of(network, fields, estimator, states[n], RISK_ORDER)
 
 
 @kernel
@@ -119,7 +121,7 @@ def _rates(
     state: Array,
     out: Array,
 ) -> float:
-    return fill_rates(network, rule, work, estimator, state, 1.0, True, out)
+    return fill_rates(network, rule, work, estimator, state, 1.0, _AFRESH, out)
 
 
 @helper

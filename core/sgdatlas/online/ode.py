@@ -12,7 +12,15 @@ from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.slices import Task
-from sgdatlas.online.equations import USUAL, Equations, Estimator, Resolution, Workspace, risk_of
+from sgdatlas.online.equations import (
+    RISK_ORDER,
+    USUAL,
+    Equations,
+    Estimator,
+    Resolution,
+    Workspace,
+    risk_of,
+)
 from sgdatlas.online.events import (
     BLOW_UP,
     COMPLETED,
@@ -172,7 +180,7 @@ def _advance(
             n = clock["recorded"]
             fraction = min(1.0, (times[n] - t) / step) if step else 0.0
             rk.interpolate((state, trial), slopes, step, fraction, chebyshev, solver.between)
-            risks[n] = risk_of(network, work.fields, estimator, solver.between, 2)
+            risks[n] = risk_of(network, work.fields, estimator, solver.between, RISK_ORDER)
             for m in range(states.shape[1]):
                 states[n, m] = solver.between[m]
             clock["recorded"] += 1
@@ -207,7 +215,11 @@ def _first_moment(
         rk.interpolate(
             (solver.state, solver.trial), solver.slopes, step, middle, chebyshev, between
         )
-        risk = risk_of(network, work.fields, estimator, between, 2) if event.kind == RISK else 0.0
+        risk = (
+            risk_of(network, work.fields, estimator, between, RISK_ORDER)
+            if event.kind == RISK
+            else 0.0
+        )
         if _holds(network, between, risk, event):
             after = middle
         else:

@@ -68,28 +68,28 @@ def attempt(
     """
     clock, state, trial, slopes = solver.clock[0], solver.state, solver.trial, solver.slopes
     stages = rk.chebyshev_stages(step * clock["radius"]) if chebyshev else rk.STAGES - 1
-    risk = reached = before = multiple = 0.0
-    afresh = not (step and solver.forecast.status[0]["in_use"])
-    for stage in range(1 if step else stages, stages + 1):
-        if chebyshev:
+    risk = reached = before = 0.0
+    forecasting = step > 0.0 and solver.forecast.status[0]["in_use"]
+    # One call of the rates serves every stage, since each further one adds seconds of compiling.
+    for stage in range(1 if step else stages, stages + 1 + forecasting):
+        afresh = stage > stages or not forecasting
+        if stage > stages:
+            # Kept apart, since the estimates of error and stiffness need slopes of one equation.
+            out = solver.true_slope
+        elif chebyshev:
             weights = rk.chebyshev_weights(stages, stage)
             _chebyshev_stage(solver, stage, weights, step)
             later = weights[0] * reached + weights[1] * before + weights[2] + weights[3]
-            reached, before, row = later, reached, rk.STAGES - 1
+            reached, before, out = later, reached, slopes[-1]
         else:
             rk.stage_state(state, slopes, stage if step else 0, step, trial)
-            reached, row = rk.NODES[stage], stage
+            reached, out = rk.NODES[stage], slopes[stage]
         multiple = _multiple(rule, solver, clock["t"] + reached * step)
         if not afresh:
             trends.extrapolate(solver.forecast.trend, reached * step, work.shape)
-        risk = fill_rates(network, rule, work, estimator, trial, multiple, afresh, slopes[row])
+        risk = fill_rates(network, rule, work, estimator, trial, multiple, afresh, out)
         clock["evaluations"] += 1
         clock["noise_terms"] += afresh
-    if not afresh:
-        # Kept apart, since the estimates of error and stiffness need slopes of one equation.
-        fill_rates(network, rule, work, estimator, trial, multiple, True, solver.true_slope)
-        clock["evaluations"] += 1
-        clock["noise_terms"] += 1
     return risk
 
 
