@@ -24,6 +24,7 @@ _FULL = (
     "with the command sgdatlas serve.\n"
 )
 _MILLISECONDS_TO_CONNECT, _MILLISECONDS_BETWEEN_SWEEPS = 15_000, 3000
+_TAB_HAS_GONE = 1001  # the websocket code for "going away"
 _SECONDS_OF_THE_GIL = 0.001  # how long a job may keep a slider waiting
 _KEEP_ALIVE_MILLISECONDS = 25_000  # under the minute after which proxies drop a quiet socket
 
@@ -60,6 +61,12 @@ class _Socket(dict(pattern[:2] for pattern in per_app_patterns)["/ws"]):  # type
         ):
             return self.close(1013, "The server is full")
         return super().open(*arguments, **named)
+
+    def on_close(self) -> None:
+        # Otherwise a class that reloads would need two places each, and twice the memory.
+        if self.connection and self.close_code == _TAB_HAS_GONE:
+            self.connection.session.request_expiration()
+        super().on_close()
 
 
 class _Health(RequestHandler):

@@ -33,7 +33,7 @@ class BrowserVisit:
         self.on_phone = bool(request and "Mobi" in request.headers.get("User-Agent", ""))
 
     def is_connected(self) -> bool:
-        """Bokeh destroys a session half a minute after its tab closes; this knows at once."""
+        """Bokeh destroys a session seconds after its tab closes; this knows at once."""
         session = getattr(self._document.session_context, "session", None)
         return bool(session and session.connection_count)
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browser.dashboard import Dashboard
+from browser.dashboard import PATIENCE, Dashboard
 from browser.server import free_port, running
 from browser.websocket_client import Visitor
 
@@ -102,6 +102,21 @@ def test_a_public_server(chromium, tmp_path):
             assert answers[0] == 200 and answers[-1] == 503
             assert status_of(f"{url}/health") == 200
     assert server.returncode == 0  # it was sent SIGTERM
+
+
+def test_a_closed_tab_gives_up_its_place_without_waiting_to_expire(chromium, tmp_path):
+    never_expire = "from sgdatlas_app import cli, server; server._MILLISECONDS_TO_CONNECT = 10**9"
+    command = [Path(sys.executable).name, "-c", f"{never_expire}; cli.cli()", "serve"]
+    script = "static/js/bokeh.min.js"  # shows that the server is up, and takes no place
+    with running(command, f"/{script}", tmp_path, tmp_path / "log", SGDATLAS_VISITORS="1") as up:
+        url = up[1].removesuffix(script)
+        tab = Dashboard(chromium, f"{url}?page=lessons&lesson=least-squares")
+        assert status_of(url) == 503
+        tab.page.close()
+        deadline = time.monotonic() + PATIENCE
+        while status_of(f"{url}?page=results") != 200:
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
 
 
 def test_the_websocket_client_of_the_benchmark_moves_a_real_slider(server):

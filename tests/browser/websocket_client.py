@@ -57,7 +57,7 @@ class Visitor:
 
     def close(self):
         self._reader.cancel()
-        self._socket.close()
+        self._socket.close(1001)  # "going away", as a browser says
 
     def _send(self, kind, content):
         for part in ({"msgid": uuid.uuid4().hex, "msgtype": kind}, {}, content):
