@@ -25,6 +25,7 @@ class Feed:
         self.fraction, self.error = 1.0, ""
         self._wanted: Call | None = None
         self._ticket: Ticket | None = None
+        self._newest: list[Report] = []  # the last report on the ticket
         self._is_muted = False
         self.missed = False  # it was asked for something while muted
 
@@ -66,17 +67,18 @@ class Feed:
             self._ticket = self._wanted = None
 
     def _submit(self, pace: Pace, call: Call, then: Any) -> None:
-        newest: list[Report] = []
+        # The list stands for the ticket, which `tell` cannot hold without a cycle around results.
+        self._newest = newest = list[Report]()
 
         def tell(report: Report) -> None:
             newest[:] = [report]  # a tab that has fallen behind skips to it
-            self._visit.call_soon(partial(self._receive, ticket, report, newest, then))
+            self._visit.call_soon(partial(self._receive, report, newest, then))
 
         self.call, self._ticket = call, (ticket := Ticket(call, self._visit, pace, tell))
         scheduler().submit(ticket)
 
-    def _receive(self, ticket: Ticket, report: Report, newest: list[Report], then: Any) -> None:
-        if ticket is not self._ticket or report is not newest[0]:
+    def _receive(self, report: Report, newest: list[Report], then: Any) -> None:
+        if not (ticket := self._ticket) or newest is not self._newest or report is not newest[0]:
             return
         if report.fraction == 1:
             self._ticket = None

@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import logging
+import operator
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
@@ -72,16 +73,15 @@ class _Work:
     seconds: float = 0.0
     drawn_at: float = -_SECONDS_BETWEEN_DRAWS
 
-    def is_abandoned(self) -> bool:
-        return not self.tickets
-
     def take_turn(self, most_seconds: float) -> Report | None:
         assert self.job is not None
         began, deadline = time.thread_time(), time.perf_counter() + SLICE_SECONDS
+        # The job keeps this. As a method it would be a cycle, and hold an abandoned job's memory.
+        is_abandoned = partial(operator.not_, self.tickets)
         try:
-            with cutting_slices_short(when=self.is_abandoned):
+            with cutting_slices_short(when=is_abandoned):
                 for progress in self.job:
-                    is_over = time.perf_counter() >= deadline or self.is_abandoned()
+                    is_over = time.perf_counter() >= deadline or is_abandoned()
                     if progress.fraction == 1 or is_over:
                         break
             self.seconds += time.thread_time() - began

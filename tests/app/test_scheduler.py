@@ -1,13 +1,17 @@
+import gc
 import queue
 import time
+import weakref
 
 import numpy as np
 import pytest
 import xarray as xr
 
+import sgdatlas as sa
 from sgdatlas.model.computation import Computation, Cost
 from sgdatlas.model.settings import Number
 from sgdatlas.numerics.slices import SLICE_SECONDS, Progress
+from sgdatlas.online.computations import SIMULATE
 from sgdatlas_app import feeds
 from sgdatlas_app.limits import Limits
 from sgdatlas_app.scheduler import AT_ONCE, SOON, Scheduler
@@ -121,6 +125,26 @@ def test_the_cache_is_bounded_in_bytes(start):
     for value in (1, 2, 1, 3, 1, 2):
         server.tab().ask(value, AT_ONCE, size=50_000).answer()
     assert server.slices == [1, 2, 3, 2]
+
+
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.parametrize("horizon", [1, 1e7], ids=["finished", "abandoned"])
+def test_replaced_work_is_freed_without_the_garbage_collector(start, no_collector, horizon):
+    tab = start(cache_mb=0.001).tab()
+    tab.feed.want(SOON, SIMULATE(sa.Setup(p=4, r=2), t=horizon))
+    while tab.feed.result is None:
+        tab.pending.get(timeout=300)()
+    records = weakref.ref(tab.feed.result.excess_risk.values)
+    assert records() is not None
+    tab.drawn.clear()
+    tab.ask(1).answer()
+    until(lambda: records() is None)
 
 
 def test_visitors_take_equal_turns_however_much_they_ask(start):
