@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import numba
@@ -46,6 +49,20 @@ def test_an_unwritable_cache_only_turns_caching_off(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SGDATLAS_CACHE_DIR", str(tmp_path / "file"))
     assert jit.cache_folder.__wrapped__() is None
+
+
+def test_work_in_a_thread_finishes_after_the_main_thread_has_ended():
+    script = """
+import threading
+from sgdatlas.numerics.slices import side_by_side
+def work():
+    threading.main_thread().join()
+    print(list(side_by_side([iter([0.5]), iter([0.5])]))[-1])
+threading.Thread(target=work).start()
+"""
+    environment = os.environ | {"SGDATLAS_THREADS": "2"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert (done.stdout.strip(), done.stderr) == (b"1.0", b"")
 
 
 def test_tasks_run_on_several_threads_at_once(monkeypatch):

@@ -5,9 +5,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
@@ -116,6 +117,16 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return _own.pool
 
 
+def _start_helpers(threads: int, count: int, work: Callable[[], None]) -> Iterator[Future[None]]:
+    try:
+        for _ in range(count):
+            yield _pool(threads).submit(work)
+    except RuntimeError as error:
+        # Python closes every pool when the main thread ends. The caller can go on alone.
+        if "shutdown" not in str(error):
+            raise
+
+
 def side_by_side(
     tasks: Iterable[Task],
     costs: Sequence[float] | None = None,
@@ -154,7 +165,7 @@ def side_by_side(
     while waiting:
         deadline = time.perf_counter() + SLICE_SECONDS
         helpers = min(threads, len(waiting)) - 1
-        futures = [_pool(threads).submit(work, deadline) for _ in range(helpers)]
+        futures = list(_start_helpers(threads, helpers, partial(work, deadline)))
         work(deadline)
         for future in futures:
             future.result()
