@@ -9,6 +9,8 @@ from panel.io import hold
 from panel.io.state import set_curdoc
 from tornado.websocket import WebSocketClosedError
 
+from sgdatlas_app import write_queue
+
 
 def _is_not_about_a_closed_tab(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
@@ -20,6 +22,7 @@ logging.getLogger("asyncio").addFilter(_is_not_about_a_closed_tab)
 
 class BrowserVisit:
     def __init__(self, document: Document) -> None:
+        write_queue.repair()
         self._document = document
         context = document.session_context  # None while the server warms up
         request, server = (
