@@ -13,6 +13,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
+from sgdatlas.numerics.linking import HelperCompiler
 from sgdatlas.numerics.machine_code import KernelCache
 
 Array: TypeAlias = NDArray[Any]
@@ -22,7 +23,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # to be linked, and assuming finite values would hide divergence.
 _FAST_MATH = {"contract"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+_INTERNAL = {
+    **_OPTIONS,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": HelperCompiler,
+}
 _SECONDS_TO_REPEAT_CTRL_C = 0.05
 
 

@@ -1,0 +1,28 @@
+"""Compile a helper only as far as its callers need it.
+
+numba optimises each function together with all that it calls, and makes machine code of that. The
+right-hand side of the ODEs lies five calls deep, so it would be built five times for one use.
+"""
+
+from typing import Any
+
+from numba.core import codegen, compiler
+
+
+class _LibraryForCallers(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        both = zip(self._shared_module.functions, self._final_module.functions, strict=True)
+        for shared, own in both:
+            if not own.is_declaration:
+                # LLVM makes no code for the second kind.
+                shared.linkage, own.linkage = "linkonce_odr", "available_externally"
+
+
+class HelperCompiler(compiler.Compiler):
+    """Leaves the optimising and the machine code to the kernel that the function ends up in."""
+
+    def compile_extra(self, function: Any) -> Any:
+        generator = self.state.targetctx.codegen()
+        self.state.library = _LibraryForCallers(generator, function.__qualname__)
+        return super().compile_extra(function)
