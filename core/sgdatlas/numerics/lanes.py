@@ -4,6 +4,9 @@ A compiler's loop vectoriser gives up on short loops, rejection sampling and any
 prove free of aliasing. These types are LLVM vectors outright, which LLVM maps to one AVX-512
 register, two of AVX2 or four of NEON. Arithmetic and comparisons work lane by lane, a scalar
 operand is repeated, and `as_lanes` makes an array load and store whole vectors.
+
+An array of float32 gives vectors of that precision, which are twice as fast. Arithmetic, `where`,
+`sqrt` and `polynomial` work on either kind, and `lanes_like` converts.
 """
 
 import math
@@ -32,8 +35,8 @@ def groups_of(count: int) -> int:
 def zeros(*shape: int, dtype: type = float) -> Array:
     """Return zeros with the lanes as an extra last axis, aligned to a cache line."""
     size = math.prod(shape) * WIDTH
-    spare: Array = np.zeros(size + WIDTH, dtype)
-    first = -spare.ctypes.data % 64 // 8
+    spare: Array = np.zeros(size + 2 * WIDTH, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
     return spare[first : first + size].reshape(*shape, WIDTH)
 
 
@@ -56,6 +59,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _LANES = _Vector("Lanes", ir.DoubleType(), types.float64)
+_SINGLES = _Vector("Singles", ir.FloatType(), types.float32)
 _BITS = _Vector("Bits", ir.IntType(64), types.uint64)
 _MASK = _Vector("Mask", ir.IntType(1), types.boolean)
 _INDEX = ir.IntType(32)
@@ -75,7 +79,11 @@ def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    return lambda builder, *values: _call(builder, f"llvm.{name}.v{WIDTH}f64", _LANES.ir, *values)
+    def emit(builder: Any, *values: Any) -> Any:
+        vector = values[0].type
+        return _call(builder, f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}", vector, *values)
+
+    return emit
 
 
 def _define(function: Any, arity: int, emit: Any, results: dict[_Vector, _Vector]) -> None:
@@ -107,12 +115,13 @@ def _define(function: Any, arity: int, emit: Any, results: dict[_Vector, _Vector
 
 def _define_operators() -> None:
     build = ir.IRBuilder
-    logical = {_BITS: _BITS, _MASK: _MASK}
+    logical, real = {_BITS: _BITS, _MASK: _MASK}, {_LANES: _LANES, _SINGLES: _SINGLES}
+    add = dict.fromkeys(real, build.fadd) | {_BITS: build.add}
     for name, emit, results in [
-        ("add", {_LANES: build.fadd, _BITS: build.add}, {_LANES: _LANES, _BITS: _BITS}),
-        ("sub", build.fsub, {_LANES: _LANES}),
-        ("mul", build.fmul, {_LANES: _LANES}),
-        ("truediv", build.fdiv, {_LANES: _LANES}),
+        ("add", add, real | {_BITS: _BITS}),
+        ("sub", build.fsub, real),
+        ("mul", build.fmul, real),
+        ("truediv", build.fdiv, real),
         ("and", build.and_, logical),
         ("or", build.or_, logical),
         ("xor", build.xor, logical),
@@ -123,10 +132,10 @@ def _define_operators() -> None:
             _define(getattr(operator, form), 2, emit, results)
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         compare = lambda builder, a, b, sign=sign: builder.fcmp_ordered(sign, a, b)  # noqa: E731
-        _define(getattr(operator, name), 2, compare, {_LANES: _MASK})
-    _define(operator.neg, 1, build.fneg, {_LANES: _LANES})
+        _define(getattr(operator, name), 2, compare, dict.fromkeys(real, _MASK))
+    _define(operator.neg, 1, build.fneg, real)
     _define(operator.invert, 1, build.not_, {_MASK: _MASK})
-    _define(abs, 1, _llvm("fabs"), {_LANES: _LANES})
+    _define(abs, 1, _llvm("fabs"), real)
 
 
 _define_operators()
@@ -136,11 +145,13 @@ def _primitive(result: Any, *expected: _Vector, emit: Callable[..., Any]) -> Any
     """Return a kernel function of vectors. A scalar may stand for any of them."""
 
     def typed(*given: Any) -> Any:
+        own = {_LANES: _SINGLES, types.float64: types.float32} if _SINGLES in given else {}
+
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            operands = zip(values, given, expected, strict=True)
+            operands = zip(values, given, (own.get(kind, kind) for kind in expected), strict=True)
             return emit(builder, *(_widen(context, builder, *operand) for operand in operands))
 
-        return result(*given), lower
+        return own.get(result, result)(*given), lower
 
     by_arity = (
         lambda _, a: typed(a),
@@ -183,7 +194,22 @@ from_bits = _primitive(_LANES, _BITS, emit=lambda builder, bits: builder.bitcast
 multiply_add = _primitive(_LANES, _LANES, _LANES, _LANES, emit=_llvm("fmuladd"))
 
 
-def polynomial(coefficients: Sequence[float], scale: float, shift: float) -> Any:
+@intrinsic
+def lanes_like(_: Any, array: Any, value: Any) -> Any:
+    """Return a number or a vector in the precision of `array`, which is a view of vectors."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        if isinstance(value, _Vector) and value != array.dtype:
+            convert = builder.fpext if value == _SINGLES else builder.fptrunc
+            return convert(values[1], array.dtype.ir)
+        return _widen(context, builder, values[1], value, array.dtype)
+
+    return array.dtype(array, value), lower
+
+
+def polynomial(
+    coefficients: Sequence[float], for_singles: Sequence[float], scale: float, shift: float
+) -> Any:
     """Return the kernel function Σ coefficients[n]·(scale·z + shift)ⁿ, fully unrolled.
 
     Estrin's scheme sums the terms as a tree, so a result waits for few operations, not for all.
@@ -191,8 +217,8 @@ def polynomial(coefficients: Sequence[float], scale: float, shift: float) -> Any
 
     def emit(builder: Any, z: Any) -> Any:
         fused = partial(_llvm("fmuladd"), builder)
-        x = fused(z, _LANES.ir(scale), _LANES.ir(shift))
-        terms = [_LANES.ir(float(c)) for c in coefficients]
+        x = fused(z, z.type(scale), z.type(shift))
+        terms = [z.type(c) for c in (coefficients if z.type == _LANES.ir else for_singles)]
         while len(terms) > 1:
             unpaired = terms[len(terms) // 2 * 2 :]
             terms = [
@@ -208,7 +234,7 @@ def _regrouping(drop_last_axis: bool) -> Any:
     def typed(_: Any, array: Any) -> Any:
         if array.layout != "C":
             return None
-        vector = _BITS if array.dtype == types.uint64 else _LANES
+        vector = next(kind for kind in (_LANES, _SINGLES, _BITS) if kind.scalar == array.dtype)
         viewed = types.Array(vector, array.ndim - drop_last_axis, "C", aligned=False)
 
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -217,7 +243,7 @@ def _regrouping(drop_last_axis: bool) -> Any:
             shape, strides = (
                 cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides)
             )
-            item_size = shape[-1].type(8 * WIDTH)
+            item_size = shape[-1].type(array.dtype.bitwidth // 8 * WIDTH)
             shape[-1], strides[-1] = builder.udiv(shape[-1], shape[-1].type(WIDTH)), item_size
             data = builder.bitcast(source.data, view.data.type)
             kept = slice(viewed.ndim)

@@ -23,6 +23,8 @@ from sgdatlas.numerics.lanes import (
     where,
 )
 
+_SINGLE_ROUNDING = 2.0**-23
+
 
 def _fit(
     function: Callable[[float], float], low: float, high: float, degree: int
@@ -30,7 +32,9 @@ def _fit(
     centre, half = (low + high) / 2, (high - low) / 2
     nodes = chebyshev.chebpts1(4 * degree)
     series = chebyshev.chebfit(nodes, [function(centre + half * x) for x in nodes], degree)
-    return polynomial(chebyshev.cheb2poly(series).tolist(), 1 / half, -centre / half)
+    shorter = chebyshev.chebtrim(series, _SINGLE_ROUNDING)
+    full, short = (chebyshev.cheb2poly(each).tolist() for each in (series, shorter))
+    return polynomial(full, short, 1 / half, -centre / half)
 
 
 def _series(term: Callable[[int], float]) -> Callable[[float], float]:

@@ -30,7 +30,7 @@ from sgdatlas.model.update import Update
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, inline, pasted
-from sgdatlas.numerics.lanes import as_lanes, copysign, repeat
+from sgdatlas.numerics.lanes import as_lanes, copysign, lanes_like, repeat
 from sgdatlas.numerics.special import gaussian_erf
 
 # The noise term is exact when both layers are of the first two kinds. ERF is erf + a polynomial.
@@ -182,14 +182,22 @@ def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Arr
             value, slope = gaussian_erf(x[n])
             result[0, n], result[1, n] = result[0, n] + value, result[1, n] + slope
     elif layer.kind == HINGE:
-        for n in range(count):
-            slope = monomials[0, 0] + monomials[0, 1] * copysign(1.0, x[n])
-            result[0, n], result[1, n] = slope * x[n], slope
+        activate_hinge(layer, x, count, result)
     else:
         interpret(layer.code, layer.numbers, fields, count, registers)
         last = as_lanes(registers)[len(layer.code) - 1]
         for n in range(count):
             result[0, n], result[1, n] = last[0, n], last[1, n]
+
+
+@inline
+def activate_hinge(layer: Layer, x: Array, count: int, out: Array) -> None:
+    """As `activate`, on views of vectors in either precision."""
+    linear, kinked = lanes_like(x, layer.monomials[0, 0]), lanes_like(x, layer.monomials[0, 1])
+    for n in range(count):
+        field = x[n]
+        slope = linear + kinked * copysign(1.0, field)
+        out[0, n], out[1, n] = slope * field, slope
 
 
 @register_jitable(forceinline=True)

@@ -44,7 +44,7 @@ def fill_rates(
     _fill_drift(network, update, work, state)
     if afresh:
         if estimator is None:
-            fill_noise(network, fields, work.noise_scratch, noise)
+            fill_noise(network, fields, driving, work.noise_scratch, noise)
         else:
             students = fields.weights[teachers:]
             fill_sampled_noise(network, state, students, driving, estimator.samples, noise)

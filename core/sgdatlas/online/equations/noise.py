@@ -18,7 +18,7 @@ import numpy as np
 from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, sqrt
+from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, lanes_like, repeat, sqrt
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.equations.moments import (
     Fields,
@@ -30,6 +30,17 @@ from sgdatlas.online.equations.moments import (
 from sgdatlas.online.network import ERF, Network
 
 _UNROLL = 4
+_LEAST_IN_SINGLES = 1e-5  # E ℰ² over the size of its terms, for about three digits to be left
+_WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
+
+
+class _Tilts(NamedTuple):
+    """What the terms of two erfs are worked out in, all in one precision."""
+
+    covariance: Array
+    weights: Array
+    with_pair: Array
+    spare: Array  # [unit]
 
 
 class NoiseScratch(NamedTuple):
@@ -41,9 +52,10 @@ class NoiseScratch(NamedTuple):
     own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1; the first entry is Σ_ij
     tilted: Fields  # by one student
     same_parity: bool  # every σ is even, or every σ is odd
+    singles: _Tilts  # empty, unless single precision may be used
 
 
-def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
+def new_noise_scratch(network: Network, fields: Fields, is_rough: bool) -> NoiseScratch:
     teacher, student = network.teacher, network.student
     pairs = np.array(np.tril_indices(network.p)) + len(network.ridges)
     groups = lanes.groups_of(pairs.shape[1])
@@ -56,6 +68,7 @@ def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
         for layer in (teacher, student)
         for power in [*np.nonzero(layer.monomials)[1], *[1] * (layer.kind == ERF)]
     }
+    rough = units * (is_rough and not (teacher.degree or student.degree))
     return NoiseScratch(
         np.ascontiguousarray(pairs.swapaxes(0, 1)),
         lanes.zeros(2, units),
@@ -65,6 +78,12 @@ def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
         lanes.zeros(2, MAX_DEGREE + 1),
         new_fields(network, max(2, student.degree - 1)) if is_bent else fields,
         len(parities) == 1,
+        _Tilts(
+            np.zeros((rough, rough), np.float32),
+            np.zeros(rough, np.float32),
+            lanes.zeros(2, rough, dtype=np.float32),
+            lanes.zeros(rough + _UNROLL, dtype=np.float32),
+        ),
     )
 
 
@@ -74,21 +93,31 @@ def table_order(network: Network) -> int:
 
 
 @inline
-def fill_noise(network: Network, fields: Fields, scratch: NoiseScratch, out: Array) -> None:
+def fill_noise(
+    network: Network, fields: Fields, mean_square: float, scratch: NoiseScratch, out: Array
+) -> None:
     """Write out[i, j] for j ≤ i. Each lane holds one pair (i, j) of students."""
-    pairs, teachers = scratch.pairs, len(network.ridges)
+    pairs, teachers, singles = scratch.pairs, len(network.ridges), scratch.singles
+    polynomials = 0 if network.teacher.kind == ERF else teachers
+    doubles = _Tilts(fields.covariance, fields.weights, scratch.with_pair, scratch.contracted)
+    in_singles = singles.weights.size > 0 and _load_singles(fields, mean_square, singles)
+    results = as_lanes(scratch.gathered)[0]
     for group in range(len(pairs)):
-        for side in range(2):
-            for lane in range(WIDTH):
-                row = fields.covariance[pairs[group, side, lane]]
-                for k in range(len(fields.covariance)):
-                    scratch.with_pair[side, k, lane] = row[k]
         result = repeat(0.0)
-        if network.student.degree:
-            result += _for_polynomial(network, fields, pairs[group], scratch)
-        if network.student.kind == ERF:
-            result += _for_erf(network, fields, pairs[group], scratch)
-        as_lanes(scratch.gathered)[0, 0] = result
+        if in_singles:
+            _gather(singles, pairs[group])
+            weight, of_erfs = _tilted_erf_terms(singles, pairs[group], polynomials)
+            result = lanes_like(results, weight * of_erfs)
+        else:
+            _gather(doubles, pairs[group])
+            if network.student.degree:
+                result += _for_polynomial(network, fields, pairs[group], scratch)
+            if network.student.kind == ERF:
+                tilt, terms = _tilted_erf_terms(doubles, pairs[group], polynomials)
+                if network.teacher.degree or network.student.degree:
+                    terms += _tilted_polynomial_terms(network, fields, scratch)
+                result += tilt * terms
+        results[0] = result
         for lane in range(WIDTH):
             i, j = pairs[group, 0, lane] - teachers, pairs[group, 1, lane] - teachers
             out[i, j] = scratch.gathered[0, 0, lane]
@@ -96,41 +125,62 @@ def fill_noise(network: Network, fields: Fields, scratch: NoiseScratch, out: Arr
         _add_mixed_terms(network, fields, scratch, out)
 
 
+@helper
+def _load_singles(fields: Fields, mean_square: float, singles: _Tilts) -> bool:
+    """Return whether single precision will do. The terms of E ℰ² cancel as the risk falls."""
+    size = widest = 0.0
+    for k in range(len(fields.covariance)):
+        size, widest = size + abs(fields.weights[k]), max(widest, fields.variances[k])
+        singles.weights[k] = fields.weights[k]
+        for m in range(len(fields.covariance)):
+            singles.covariance[k, m] = fields.covariance[k, m]
+    return mean_square > _LEAST_IN_SINGLES * size * size * math.sqrt(1.0 + widest) and (
+        widest < _WIDEST_IN_SINGLES
+    )
+
+
 @inline
-def _for_erf(network: Network, fields: Fields, pairs: Array, scratch: NoiseScratch) -> Lanes:
-    """Return E[ℰ² erf'(λ_i) erf'(λ_j)]. The two tilts overwrite `scratch.with_pair`."""
-    covariance, weights, units = fields.covariance, fields.weights, len(fields.covariance)
-    for a in range(2):
-        for b in range(2):
-            for lane in range(WIDTH):
-                scratch.gathered[a, b, lane] = covariance[pairs[a, lane], pairs[b, lane]]
-    own, scale = as_lanes(scratch.gathered), as_lanes(scratch.contracted)
-    first, second = as_lanes(scratch.with_pair[0]), as_lanes(scratch.with_pair[1])
-    norm_i = 1.0 / sqrt(1.0 + own[0, 0])
-    shared = own[0, 1] * norm_i
-    norm_j = 1.0 / sqrt(1.0 + own[1, 1] - shared * shared)
-    for k in range(units):
+def _gather(tilts: _Tilts, pairs: Array) -> None:
+    for side in range(2):
+        for lane in range(WIDTH):
+            row = tilts.covariance[pairs[side, lane]]
+            for k in range(len(tilts.covariance)):
+                tilts.with_pair[side, k, lane] = row[k]
+
+
+@inline
+def _tilted_erf_terms(tilts: _Tilts, pairs: Array, skipped: int) -> tuple[Lanes, Lanes]:
+    """Tilt by erf'(λ_i) erf'(λ_j), which overwrites `with_pair`. Return the tilt's weight, and the
+    terms of E ℰ² from two erfs. The first units are `skipped` if they have none.
+    """
+    covariance, scale = tilts.covariance, as_lanes(tilts.spare)
+    for lane in range(WIDTH):
+        i, j = pairs[0, lane], pairs[1, lane]
+        tilts.spare[0, lane], tilts.spare[1, lane] = covariance[i, i], covariance[i, j]
+        tilts.spare[2, lane] = covariance[j, j]
+    first, second = as_lanes(tilts.with_pair[0]), as_lanes(tilts.with_pair[1])
+    norm_i = 1.0 / sqrt(1.0 + scale[0])
+    shared = scale[1] * norm_i
+    norm_j = 1.0 / sqrt(1.0 + scale[2] - shared * shared)
+    for k in range(len(covariance)):
         first[k] *= norm_i
         second[k] = (second[k] - shared * first[k]) * norm_j
 
-    polynomials = 0 if network.teacher.kind == ERF else len(network.ridges)
-    mean_square = repeat(0.0)
-    along, across, erf_weights = first[polynomials:], second[polynomials:], weights[polynomials:]
+    mean_square = lanes_like(scale, 0.0)
+    along, across, weights = first[skipped:], second[skipped:], tilts.weights[skipped:]
     # A pass of its own, so that the slow roots overlap one another.
     for k in range(along.size):
-        variance = fields.variances[polynomials + k] - along[k] * along[k] - across[k] * across[k]
-        scale[k] = 1.0 / sqrt(1.0 + variance)
+        variance = covariance[skipped + k, skipped + k]
+        scale[k] = 1.0 / sqrt(1.0 + (variance - along[k] * along[k] - across[k] * across[k]))
     for k in range(along.size):
-        overlaps = covariance[polynomials + k, polynomials:]
+        overlaps = covariance[skipped + k, skipped:]
         u, v, own_scale = along[k], across[k], scale[k]
-        row = 0.5 * erf_weights[k] * arcsine(1.0 - own_scale * own_scale)
+        row = 0.5 * weights[k] * arcsine(1.0 - own_scale * own_scale)
         for m in range(k):
             overlap = overlaps[m] - u * along[m] - v * across[m]
-            row += erf_weights[m] * arcsine(overlap * own_scale * scale[m])
-        mean_square += 4.0 / math.pi * erf_weights[k] * row
-    if network.teacher.degree or network.student.degree:
-        mean_square += _tilted_polynomial_terms(network, fields, scratch)
-    return 2.0 / math.pi * norm_i * norm_j * mean_square
+            row += weights[m] * arcsine(overlap * own_scale * scale[m])
+        mean_square += 4.0 / math.pi * weights[k] * row
+    return 2.0 / math.pi * norm_i * norm_j, mean_square
 
 
 @helper

@@ -47,6 +47,7 @@ class Resolution(NamedTuple):
     points: int = 2048
     terms: int = TERMS
     scramble: int = 0
+    is_rough: bool = False  # three digits of the noise term will do, so it may be in float32
 
 
 USUAL = Resolution()
@@ -74,7 +75,7 @@ class Equations:
             padded_zeros(size),
             basis,
             padded_zeros(p, r + p),
-            new_noise_scratch(network, fields),
+            new_noise_scratch(network, fields, resolution.is_rough),
         )
         self.general: General | None = None
         if step or beyond_plain(setup):
@@ -148,7 +149,7 @@ def _new_estimator(
     points = resolution.points * (by_series and not samples_pulls(setup))
     return Estimator(
         new_spectra(setup, network, fields, resolution.terms) if by_series else NO_SPECTRA,
-        new_samples(setup, network, points, resolution.scramble),
+        new_samples(setup, network, points, resolution.scramble, resolution.is_rough),
         general,
     )
 

@@ -5,7 +5,7 @@ part of the error, and makes it vanish with the risk.
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,44 +14,66 @@ from scipy.special import ndtri
 from sgdatlas.model.setup import Setup, teacher_output
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat, total
+from sgdatlas.numerics.lanes import WIDTH, as_lanes, lanes_like, total
 from sgdatlas.numerics.linalg import gram_factor
 from sgdatlas.online.equations.points import sobol_points
-from sgdatlas.online.network import Network, activate, new_registers, row_of
+from sgdatlas.online.network import HINGE, Network, activate, activate_hinge, new_registers, row_of
 
 BLOCK = 16  # vectors of points at a time; more would leave the first-level cache
 _POINTS_PER_FIELD = 8
 _JITTER = 1e-14
+_LEAST_IN_SINGLES = 1e-7  # E ℰ² over the size of its terms, for ℰ to keep three digits
+_MOST_IN_SINGLES = 1e6  # far from overflow
+
+
+class _Batch(NamedTuple):
+    """The points and the room to average over them, all in one precision."""
+
+    points: Array  # [block, field, vector]
+    labels: Array  # [block, vector]: the teacher's output
+    factor: Array  # [student, field]
+    fields: Array  # [vector]
+    activated: Array  # [student, σ or σ', vector], for an even number of students
+    residuals: Array  # [vector]
+    products: Array  # [student, student], likewise
 
 
 class Samples(NamedTuple):
-    points: Array  # [block, field, vector]
-    labels: Array  # [block, vector]: the teacher's output
     teacher_inverse: Array
-    factor: Array  # [student, field]
-    fields: Array  # [vector]
-    activated: Array  # [student, σ or σ', vector]
-    residuals: Array  # [vector]
-    sums: Array  # [student, student]
     registers: Array
+    doubles: _Batch
+    singles: _Batch  # without points, unless single precision may be used
 
 
-def new_samples(setup: Setup, network: Network, count: int, scramble: int) -> Samples:
+def new_samples(
+    setup: Setup, network: Network, count: int, scramble: int, is_rough: bool
+) -> Samples:
     """With `count` 0, there are no points, and the noise term cannot be asked for."""
     p, r = setup.p if count else 0, setup.r
     points = _points(r + p, count, scramble) if count else np.zeros((0, r, BLOCK, WIDTH))
     teacher_factor = gram_factor(network.P, r)
-    fields = np.moveaxis(points[:, :r], 1, -1) @ teacher_factor.T
+    labels = teacher_output(setup, np.moveaxis(points[:, :r], 1, -1) @ teacher_factor.T)
+    blocks = len(points) * (is_rough and network.student.kind == HINGE)
+    singles = lanes.zeros(blocks, r + p, BLOCK, dtype=np.float32)
+    singles[:] = points[:blocks]
     return Samples(
-        points,
-        np.ascontiguousarray(teacher_output(setup, fields)),
         np.ascontiguousarray(np.linalg.pinv(teacher_factor, rcond=1e-7)),
-        np.zeros((p, r + p)),
-        lanes.zeros(BLOCK),
-        lanes.zeros(p, 2, BLOCK),
-        lanes.zeros(BLOCK),
-        lanes.zeros(p, p),
         new_registers(network, BLOCK),
+        _new_batch(points, labels, p),
+        _new_batch(singles, labels[:blocks], p),
+    )
+
+
+def _new_batch(points: Array, labels: Array, p: int) -> _Batch:
+    even, zeros = p + p % 2, partial(lanes.zeros, dtype=points.dtype.type)
+    return _Batch(
+        points,
+        np.ascontiguousarray(labels, points.dtype),
+        np.zeros((p, points.shape[1]), points.dtype),
+        fields=zeros(BLOCK),
+        activated=zeros(even, 2, BLOCK),
+        residuals=zeros(BLOCK),
+        products=zeros(even, even),
     )
 
 
@@ -72,56 +94,83 @@ def fill_sampled_noise(
     network: Network, state: Array, weights: Array, mean_square: float, samples: Samples, out: Array
 ) -> None:
     """Write out[i, j] for j ≤ i. `weights` are the students' weights in the residual."""
-    p, r, factor = network.p, network.r, samples.factor
-    points, labels, fields = (
-        as_lanes(samples.points),
-        as_lanes(samples.labels),
-        as_lanes(samples.fields),
-    )
-    activated, residuals = as_lanes(samples.activated), as_lanes(samples.residuals)
-    sums, squares = as_lanes(samples.sums), repeat(0.0)
+    factor, singles, size = samples.doubles.factor, samples.singles, 0.0
     fill_factor(network, state, samples.teacher_inverse, factor)
-    for i in range(p):
-        for j in range(i + 1):
-            sums[i, j] = repeat(0.0)
+    for i in range(network.p):
+        size += weights[i] * weights[i] * row_of(network, state, i)[network.r + i]
+    if singles.points.size and _LEAST_IN_SINGLES * size < mean_square < _MOST_IN_SINGLES:
+        for i in range(network.p):
+            for m in range(network.r + i + 1):
+                singles.factor[i, m] = factor[i, m]
+        _average(network, weights, mean_square, singles, None, out)
+    else:
+        _average(network, weights, mean_square, samples.doubles, samples.registers, out)
+
+
+@helper
+def _average(
+    network: Network,
+    weights: Array,
+    mean_square: float,
+    batch: _Batch,
+    registers: Array | None,
+    out: Array,
+) -> None:
+    """Without `registers` the student is a hinge, the one kind that works in either precision."""
+    p, r = network.p, network.r
+    points, labels, fields = as_lanes(batch.points), as_lanes(batch.labels), as_lanes(batch.fields)
+    activated, residuals = as_lanes(batch.activated), as_lanes(batch.residuals)
+    products, squares = as_lanes(batch.products), lanes_like(points, 0.0)
+    for i in range(len(products)):
+        for j in range(len(products)):
+            products[i, j] = lanes_like(points, 0.0)
 
     for block in range(len(points)):
         for n in range(BLOCK):
             residuals[n] = labels[block, n]
         for i in range(p):
-            fill_field(factor[i], r + i + 1, points[block], fields)
-            activate(
-                network.student, samples.fields, BLOCK, samples.activated[i], samples.registers
-            )
+            fill_field(batch.factor[i], r + i + 1, points[block], fields)
+            if registers is None:
+                activate_hinge(network.student, fields, BLOCK, activated[i])
+            else:
+                activate(network.student, batch.fields, BLOCK, batch.activated[i], registers)
+            weight = lanes_like(points, weights[i])
             for n in range(BLOCK):
-                residuals[n] += weights[i] * activated[i, 0, n]
+                residuals[n] += weight * activated[i, 0, n]
         for n in range(BLOCK):
             squares += residuals[n] * residuals[n]
         for i in range(p):
             for n in range(BLOCK):
                 activated[i, 1, n] *= residuals[n]
-            for j in range(i + 1):
-                product = sums[i, j]
-                for n in range(BLOCK):
-                    product += activated[i, 1, n] * activated[j, 1, n]
-                sums[i, j] = product
+        _add_products(activated, products)
 
     scale = mean_square / max(total(squares), 1e-300)
     for i in range(p):
         for j in range(i + 1):
-            out[i, j] = scale * total(sums[i, j])
+            out[i, j] = scale * total(products[i, j])
+
+
+@inline
+def _add_products(activated: Array, out: Array) -> None:
+    """Add the inner products of the slopes for j ≤ i, two units by two, which halves the loads."""
+    for half_i in range(len(activated) // 2):
+        for half_j in range(half_i + 1):
+            i, j = 2 * half_i, 2 * half_j
+            u, v, x, y = activated[i, 1], activated[i + 1, 1], activated[j, 1], activated[j + 1, 1]
+            a, b, c, d = out[i, j], out[i, j + 1], out[i + 1, j], out[i + 1, j + 1]
+            for n in range(BLOCK):
+                a, b, c, d = a + u[n] * x[n], b + u[n] * y[n], c + v[n] * x[n], d + v[n] * y[n]
+            out[i, j], out[i, j + 1], out[i + 1, j], out[i + 1, j + 1] = a, b, c, d
 
 
 @inline
 def fill_field(mixture: Array, count: int, points: Array, out: Array) -> None:
     """Mix the first `count` coordinates of a block of points, four vectors at a time."""
     for quarter in range(BLOCK // 4):
-        z = points[:, 4 * quarter :]
-        a = b = c = d = repeat(0.0)
+        a = b = c = d = lanes_like(points, 0.0)
         for m in range(count):
-            entry = mixture[m]
-            a, b = a + entry * z[m, 0], b + entry * z[m, 1]
-            c, d = c + entry * z[m, 2], d + entry * z[m, 3]
+            entry, z = mixture[m], points[m][4 * quarter :]
+            a, b, c, d = a + entry * z[0], b + entry * z[1], c + entry * z[2], d + entry * z[3]
         four = out[4 * quarter :]
         four[0], four[1], four[2], four[3] = a, b, c, d
 

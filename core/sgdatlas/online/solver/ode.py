@@ -95,6 +95,7 @@ def solve(
     # Momentum makes the weights lag by 1/κ. Where that is within the tolerance, it is left out.
     if setup.momentum and fastest_rate(setup) < min(rtol, _ROUGH_LAG) * kappa(setup) / 2:
         setup = setup.replace(momentum=0.0)
+    resolution = resolution._replace(is_rough=rtol > LOOSEST_FINE_RTOL)
     with borrowed_equations(setup, resolution, step) as equations:
         if setup.gamma < _NEGLIGIBLE_GAMMA:
             equations.rule = equations.rule.with_update(gamma=0.0)
@@ -252,7 +253,7 @@ def _roughness(
     state: Array,
 ) -> float:
     """Return the size of the jump in the rates when a sample point crosses a kink."""
-    roughness, points = 0.0, estimator.samples.labels.size
+    roughness, points = 0.0, estimator.samples.doubles.labels.size
     heat = rule.update.gamma / (network.p * rule.update.batch)
     for i in range(network.p):
         norm = max(1.0, row_of(network, state, i)[network.r + i])  # errors are relative to it
