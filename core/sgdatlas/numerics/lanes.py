@@ -81,7 +81,9 @@ def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
         vector = values[0].type
-        return _call(builder, f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}", vector, *values)
+        return _call(
+            builder, f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}", vector, *values
+        )
 
     return emit
 

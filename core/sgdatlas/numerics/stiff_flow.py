@@ -13,6 +13,7 @@ import numpy as np
 
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, kernel
+from sgdatlas.numerics.tableaux import CHEBYSHEV, REACH
 
 _PLAIN_STEPS = 150
 _POWER_ITERATIONS, _STEPS_PER_RADIUS, _RADIUS_MARGIN = 12, 25, 1.3
@@ -69,7 +70,7 @@ class StiffFlow:
         while not self.has_failed:
             if is_due:
                 yield from self._measure_radius()
-            reach = 0.65 * rk.MOST_CHEBYSHEV_STAGES**2 / self._radius
+            reach = REACH[CHEBYSHEV] / self._radius
             step = min(self._size, goal - self.t, reach)
             stages = 1 + int(math.sqrt(1 + 1.54 * step * self._radius))
             slope, last, before = self._slope, 0 * self._y, 0 * self._y

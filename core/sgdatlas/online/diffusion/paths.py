@@ -18,6 +18,7 @@ from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import WIDTH, padded_zeros
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.streams import Purpose, stream
+from sgdatlas.numerics.tableaux import DORMAND_PRINCE, NODES, STAGES
 from sgdatlas.online.diffusion import kicks
 from sgdatlas.online.diffusion.scope import Tails
 from sgdatlas.online.equations.isotropic import fill_rates
@@ -51,7 +52,8 @@ _OF_THE_STEP, _OF_THE_KICK = 1e-4, 0.02
 _ROUGH_POINTS = 0.2  # what the error estimate sees of one sample point's weight
 _BISECTIONS = 16
 # NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
-_AFRESH, _CHEBYSHEV = cast(bool, np.True_), cast(bool, np.False_)
+_AFRESH = cast(bool, np.True_)
+_SLOPES = int(STAGES[DORMAND_PRINCE]) + 1
 _NANOSECONDS_PER_SLICE = 5e6
 
 _CLOCK = np.dtype(
@@ -85,7 +87,7 @@ class _Path(NamedTuple):
 def nanoseconds(setup: Setup, rates: float) -> float:
     """Guess the cost of one step, given that of the ODEs' right-hand side."""
     size = setup.r + setup.p
-    return rk.STAGES * rates + kicks.VECTORS * size * (30 + 2 * size)
+    return _SLOPES * rates + kicks.VECTORS * size * (30 + 2 * size)
 
 
 def longest_step(setup: Setup, a: Array) -> float:
@@ -110,7 +112,7 @@ def run(
     network, kicker = equations.network, kicks.new_kicker(equations.network)
     cooler = equations.rule.with_update(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
     problem = network, cooler, equations.work, equations.estimator, kicker, setup.gamma
-    rows = padded_zeros(3 + rk.STAGES, state_size(setup.p, setup.r))
+    rows = padded_zeros(3 + _SLOPES, state_size(setup.p, setup.r))
     onset = time_of_budget(setup, cooler.update.schedule.onset)
     budget = math.ceil(_NANOSECONDS_PER_SLICE / step_cost)
     for done, (start, number, event, outcome) in enumerate(runs):
@@ -150,9 +152,9 @@ def _advance(
         limit = path.onset if drop_ahead else path.horizon
         step = min(clock["step"], limit - t)
         risk = 0.0
-        for stage in range(rk.STAGES if step else 1):
-            rk.stage_state(state, slopes, stage, step, trial)
-            multiple = _multiple(rule, path, t + rk.NODES[stage] * step)
+        for stage in range(_SLOPES if step else 1):
+            rk.stage_state(state, slopes, DORMAND_PRINCE, stage, step, trial)
+            multiple = _multiple(rule, path, t + NODES[DORMAND_PRINCE, stage] * step)
             risk = fill_rates(
                 network, rule, work, estimator, trial, multiple, _AFRESH, slopes[stage]
             )
@@ -173,8 +175,8 @@ def _advance(
             if estimator is not None:  # the rates jump as sample points cross a kink
                 jump = _ROUGH_POINTS / estimator.samples.labels.size * work.drive[0]
                 tolerance += jump * path.longest_step
-            error_ratio = rk.local_error(state, slopes, step, _CHEBYSHEV) / tolerance
-            proposed = min(proposed, step * rk.step_factor(error_ratio, _CHEBYSHEV))
+            error_ratio = rk.local_error(state, slopes, step, DORMAND_PRINCE) / tolerance
+            proposed = min(proposed, step * rk.step_factor(error_ratio, DORMAND_PRINCE))
             if not error_ratio <= 1.0:
                 clock["step"] = min(proposed, 0.9 * step)
                 if clock["step"] <= max(1e-14 * t, 1e-300):
@@ -240,7 +242,7 @@ def _first_moment(
     before, after, between, risk = 0.0, 1.0, path.between, 0.0
     for _ in range(_BISECTIONS):
         middle = 0.5 * (before + after)
-        rk.interpolate((path.state, path.trial), path.slopes, step, middle, _CHEBYSHEV, between)
+        rk.interpolate((path.state, path.trial), path.slopes, step, middle, DORMAND_PRINCE, between)
         if event.kind != OVERLAP:
             risk = risk_of(network, work.fields, estimator, between, RISK_ORDER)
         if holds(network, between, risk, event, path.event_scratch):

@@ -79,11 +79,14 @@ def fill_general_rates(
             risk = sampled_risk if general.pulls.is_rough else risk
         fill_averages(network, general.pulls, state, resamples, driving, work.shape, G, V)
     else:
+        allowed = work.precision[0] * driving
         if afresh and estimator.samples.doubles.labels.size:
             students = fields.weights[len(network.ridges) :]
-            fill_sampled_noise(network, state, students, driving, estimator.samples, work.noise)
+            fill_sampled_noise(
+                network, state, students, driving, allowed, estimator.samples, work.noise
+            )
         elif afresh:
-            fill_noise(network, fields, driving, work.noise_scratch, work.noise)
+            fill_noise(network, fields, allowed, work.noise_scratch, work.noise)
         for i in range(p):
             for j in range(i + 1):
                 V[i, j] = V[j, i] = variance_of(network, rule, work, state, i, j, driving, afresh)

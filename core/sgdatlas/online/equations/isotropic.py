@@ -1,4 +1,4 @@
-"""The right-hand side for plain SGD on isotropic inputs, where G itself is never formed.
+"""The right-hand side for plain SGD on isotropic inputs.
 
     dΣ/dt = GΣ + ΣGᵀ + (γ/(p·batch)) V          da_i/dt = η E[ℰ σ(λ_i)]
 
@@ -7,8 +7,8 @@
 
 from sgdatlas.model.update import Update
 from sgdatlas.numerics.dense import dot
-from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import in_groups
+from sgdatlas.numerics.jit import Array, inline
+from sgdatlas.numerics.lanes import in_groups, repeat
 from sgdatlas.online.equations.noise import fill_noise
 from sgdatlas.online.equations.sampling import fill_sampled_noise
 from sgdatlas.online.equations.workspace import (
@@ -18,10 +18,10 @@ from sgdatlas.online.equations.workspace import (
     set_drive,
     variance_of,
 )
-from sgdatlas.online.network import Network, Rule, row_of
+from sgdatlas.online.network import Network, Rule, row_length, row_of
 
 
-@helper
+@inline
 def fill_rates(
     network: Network,
     rule: Rule,
@@ -43,15 +43,17 @@ def fill_rates(
     risk, driving = fill_pairs(network, rule.feedback, fields, estimator, state, order)
     _fill_drift(network, update, work, state)
     if afresh:
+        allowed = work.precision[0] * driving
         if estimator is None:
-            fill_noise(network, fields, driving, work.noise_scratch, noise)
+            fill_noise(network, fields, allowed, work.noise_scratch, noise)
         else:
             students = fields.weights[teachers:]
-            fill_sampled_noise(network, state, students, driving, estimator.samples, noise)
+            fill_sampled_noise(network, state, students, driving, allowed, estimator.samples, noise)
 
     temperature = multiple * update.gamma / (p * update.batch)
     if afresh:
         set_drive(work, 0, multiple * temperature * driving)
+    length = row_length(p, r)
     for i in range(p):
         row = row_of(network, out, i)
         for m in range(r):
@@ -59,7 +61,7 @@ def fill_rates(
         for j in range(i + 1):
             variance = variance_of(network, rule, work, state, i, j, driving, afresh)
             rate = multiple * (drift[i, r + j] + drift[j, r + i] + temperature * variance)
-            row[r + j] = row_of(network, out, j)[r + i] = rate
+            row[r + j] = out[j * length + r + i] = rate
         row[-1] = 0.0
         if update.second_layer_rate:
             on_a = dot(fields.table[0, 0, teachers + i], fields.weights)
@@ -87,14 +89,22 @@ def _fill_drift(network: Network, update: Update, work: Workspace, state: Array)
         for n in range(p if u < teachers else r + p):
             target[n] = row[n]
     basis, drift = in_groups(work.basis), in_groups(work.drift)
+    G, slopes, bends = work.G, table[1, 1], table[2, 0]
     for i in range(p):
         unit, a = teachers + i, row_of(network, state, i)[-1]
-        radial = dot(table[2, 0, unit], weights)
+        for g in range(in_groups(G).shape[1]):
+            in_groups(G)[i, g] = a * in_groups(weights)[g] * in_groups(slopes)[unit, g]
+    for i in range(p):
+        unit, a = teachers + i, row_of(network, state, i)[-1]
+        G[i, unit] += a * dot(bends[unit], weights) - update.weight_decay
+    # Two rows at a time, so that the sums do not wait in line.
+    for half in range((p + 1) // 2):
+        i, j = 2 * half, min(2 * half + 1, p - 1)
         for g in range(drift.shape[1]):
-            pull = radial * basis[unit, g]
+            first = second = repeat(0.0)
             for u in range(teachers + p):
-                pull += weights[u] * table[1, 1, unit, u] * basis[u, g]
-            drift[i, g] = a * pull - update.weight_decay * basis[unit, g]
+                first, second = first + G[i, u] * basis[u, g], second + G[j, u] * basis[u, g]
+            drift[i, g], drift[j, g] = first, second
 
 
 @inline

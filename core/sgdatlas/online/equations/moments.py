@@ -15,7 +15,7 @@ import numpy as np
 
 from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, Lanes, Mask, in_groups, padded_zeros, repeat, sqrt, where
+from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.network import ERF, Network, row_of
 
@@ -113,16 +113,10 @@ def fill_exact_pairs(network: Network, fields: Fields, order: int) -> None:
     teacher, student, teachers = network.teacher, network.student, len(network.ridges)
     units = teachers + network.p
     first, last = 0 if teacher.kind == ERF else teachers, units if student.kind == ERF else teachers
-    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
-    table, is_erf = in_groups(fields.erf_table), in_groups(fields.is_erf)
-    shrinks, groups = in_groups(fields.shrinks), (first // WIDTH, (last + WIDTH - 1) // WIDTH)
-    for g in range(*groups):
-        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
-    for u in range(first, last):
-        for g in range(*groups):
-            scales = 1.0 + fields.variances[u], 1.0 + variances[g], fields.shrinks[u] * shrinks[g]
-            _fill_erf_pairs(table[:, :, u, g], is_erf[g] > 0.0, scales, covariance[u, g], order)
     degree = max(teacher.degree, student.degree)
+    _fill_erf_pairs(fields, first, last)
+    if degree or order > 2:
+        _fill_higher_erf_pairs(fields, first, last, order)
     if degree:
         _fill_by_series(fields, units, degree, order, first < last)
 
@@ -159,28 +153,59 @@ _RECIPROCALS = 1 / np.arange(1, MAX_DEGREE + 2)
 
 
 @inline
-def _fill_erf_pairs(
-    table: Array, chosen: Mask, scales: tuple[float, Lanes, Lanes], overlap: Lanes, order: int
-) -> None:
+def _fill_erf_pairs(fields: Fields, first: int, last: int) -> None:
+    """Fill (0,0), (1,1) and (2,0), which the drift needs, for the units from `first` to `last`."""
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    shrinks, groups = in_groups(fields.shrinks), (first // WIDTH, (last + WIDTH - 1) // WIDTH)
+    table = fields.erf_table
+    values, slopes, bends = in_groups(table[0, 0]), in_groups(table[1, 1]), in_groups(table[2, 0])
+    sizes = in_groups(fields.is_erf)
+    for g in range(*groups):
+        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
+    for g in range(*groups):
+        spread, shrink, chosen = 1.0 + variances[g], shrinks[g], sizes[g] > 0.0
+        for u in range(max(first, g * WIDTH), last):
+            overlap = covariance[u, g]
+            determinant = (1.0 + fields.variances[u]) * spread - overlap * overlap
+            angle = arcsine(overlap * (fields.shrinks[u] * shrink))
+            values[u, g] = where(chosen, 2.0 / math.pi * angle, 0.0)
+            slopes[u, g] = where(chosen, 2.0 / math.pi / sqrt(determinant), 0.0)
+    mirror_blocks(table[0, 0], first, last)
+    mirror_blocks(table[1, 1], first, last)
+    for u in range(first, last):
+        inverse_spread = fields.shrinks[u] * fields.shrinks[u]
+        for g in range(*groups):
+            bends[u, g] = -inverse_spread * covariance[u, g] * slopes[u, g]
+
+
+@inline
+def mirror_blocks(matrix: Array, first: int, last: int) -> None:
+    """Complete a symmetric matrix whose rows end at the vector that holds their diagonal."""
+    for v in range(first, last):
+        for u in range(first, v - v % WIDTH):
+            matrix[u, v] = matrix[v, u]
+
+
+@helper
+def _fill_higher_erf_pairs(fields: Fields, first: int, last: int, order: int) -> None:
     """Stein's lemma and σ'' = −xσ' give each order from the one two below. Odd ones vanish."""
-    spread_u, spread_v, shrink = scales
-    inverse_spread = shrink * shrink
-    inverse_determinant = 1.0 / (spread_u * spread_v - overlap * overlap)
-    angle = arcsine(overlap * shrink)
-    slopes = 2.0 / math.pi * sqrt(inverse_determinant)
-    table[0, 0] = where(chosen, 2.0 / math.pi * angle, table[0, 0])
-    table[1, 1] = where(chosen, slopes, table[1, 1])
-    for total in range(2, order + 1, 2):
-        for s in range(1, total if total > 2 else 0):
-            t = total - s
-            if s == 1:
-                value = -spread_u * (t - 2) * table[1, t - 2]
-            else:
-                value = (
-                    overlap * (t - 1) * table[s - 1, t - 1] - spread_v * (s - 2) * table[s - 2, t]
-                )
-            table[s, t] = where(chosen, value * inverse_determinant, table[s, t])
-        left = (total - 2) * table[total - 2, 0] + overlap * table[total - 1, 1]
-        right = (total - 2) * table[0, total - 2] + overlap * table[1, total - 1]
-        table[total, 0] = where(chosen, -left * spread_v * inverse_spread, table[total, 0])
-        table[0, total] = where(chosen, -right * spread_u * inverse_spread, table[0, total])
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    for u in range(first, last):
+        for g in range(first // WIDTH, (last + WIDTH - 1) // WIDTH):
+            table, overlap = in_groups(fields.erf_table)[:, :, u, g], covariance[u, g]
+            spread_u, spread_v = 1.0 + fields.variances[u], 1.0 + variances[g]
+            inverse_u, inverse_v = fields.shrinks[u], in_groups(fields.shrinks)[g]
+            inverse_u, inverse_v = inverse_u * inverse_u, inverse_v * inverse_v
+            inverse_determinant = (math.pi / 2) ** 2 * table[1, 1] * table[1, 1]
+            table[0, 2] = -inverse_v * overlap * table[1, 1]
+            for total in range(4, order + 1, 2):
+                table[1, total - 1] = -spread_u * (total - 3) * table[1, total - 3]
+                table[1, total - 1] *= inverse_determinant
+                for s in range(2, total):
+                    t = total - s
+                    value = overlap * (t - 1) * table[s - 1, t - 1]
+                    value -= spread_v * (s - 2) * table[s - 2, t]
+                    table[s, t] = value * inverse_determinant
+                left = (total - 2) * table[total - 2, 0] + overlap * table[total - 1, 1]
+                right = (total - 2) * table[0, total - 2] + overlap * table[1, total - 1]
+                table[total, 0], table[0, total] = -left * inverse_u, -right * inverse_v

@@ -30,7 +30,8 @@ from sgdatlas.online.equations.moments import (
 from sgdatlas.online.network import ERF, Network
 
 _UNROLL = 4
-_LEAST_IN_SINGLES = 1e-5  # E ℰ² over the size of its terms, for about three digits to be left
+_SINGLE_ROUNDING = 1e-8  # of a sum, over the size of its terms
+_LEAST_DISTANCE = 1e-4  # squared, between two units
 _WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
 
 
@@ -52,10 +53,10 @@ class NoiseScratch(NamedTuple):
     own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1; the first entry is Σ_ij
     tilted: Fields  # by one student
     same_parity: bool  # every σ is even, or every σ is odd
-    singles: _Tilts  # empty, unless single precision may be used
+    singles: _Tilts
 
 
-def new_noise_scratch(network: Network, fields: Fields, is_rough: bool) -> NoiseScratch:
+def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
     teacher, student = network.teacher, network.student
     pairs = np.array(np.tril_indices(network.p)) + len(network.ridges)
     groups = lanes.groups_of(pairs.shape[1])
@@ -68,7 +69,6 @@ def new_noise_scratch(network: Network, fields: Fields, is_rough: bool) -> Noise
         for layer in (teacher, student)
         for power in [*np.nonzero(layer.monomials)[1], *[1] * (layer.kind == ERF)]
     }
-    rough = units * (is_rough and not (teacher.degree or student.degree))
     return NoiseScratch(
         np.ascontiguousarray(pairs.swapaxes(0, 1)),
         lanes.zeros(2, units),
@@ -79,10 +79,10 @@ def new_noise_scratch(network: Network, fields: Fields, is_rough: bool) -> Noise
         new_fields(network, max(2, student.degree - 1)) if is_bent else fields,
         len(parities) == 1,
         _Tilts(
-            np.zeros((rough, rough), np.float32),
-            np.zeros(rough, np.float32),
-            lanes.zeros(2, rough, dtype=np.float32),
-            lanes.zeros(rough + _UNROLL, dtype=np.float32),
+            np.zeros((units, units), np.float32),
+            np.zeros(units, np.float32),
+            lanes.zeros(2, units, dtype=np.float32),
+            lanes.zeros(units + _UNROLL, dtype=np.float32),
         ),
     )
 
@@ -94,13 +94,17 @@ def table_order(network: Network) -> int:
 
 @inline
 def fill_noise(
-    network: Network, fields: Fields, mean_square: float, scratch: NoiseScratch, out: Array
+    network: Network, fields: Fields, allowed: float, scratch: NoiseScratch, out: Array
 ) -> None:
-    """Write out[i, j] for j ≤ i. Each lane holds one pair (i, j) of students."""
+    """Write out[i, j] for j ≤ i. Each lane holds one pair (i, j) of students.
+
+    Two erfs are summed in single precision if the rounding error is then below `allowed`.
+    """
     pairs, teachers, singles = scratch.pairs, len(network.ridges), scratch.singles
     polynomials = 0 if network.teacher.kind == ERF else teachers
     doubles = _Tilts(fields.covariance, fields.weights, scratch.with_pair, scratch.contracted)
-    in_singles = singles.weights.size > 0 and _load_singles(fields, mean_square, singles)
+    has_polynomial = network.teacher.degree or network.student.degree
+    in_singles = allowed > 0.0 and not has_polynomial and _load_singles(fields, allowed, singles)
     results = as_lanes(scratch.gathered)[0]
     for group in range(len(pairs)):
         result = repeat(0.0)
@@ -114,7 +118,7 @@ def fill_noise(
                 result += _for_polynomial(network, fields, pairs[group], scratch)
             if network.student.kind == ERF:
                 tilt, terms = _tilted_erf_terms(doubles, pairs[group], polynomials)
-                if network.teacher.degree or network.student.degree:
+                if has_polynomial:
                     terms += _tilted_polynomial_terms(network, fields, scratch)
                 result += tilt * terms
         results[0] = result
@@ -126,17 +130,23 @@ def fill_noise(
 
 
 @helper
-def _load_singles(fields: Fields, mean_square: float, singles: _Tilts) -> bool:
-    """Return whether single precision will do. The terms of E ℰ² cancel as the risk falls."""
-    size = widest = 0.0
+def _load_singles(fields: Fields, allowed: float, singles: _Tilts) -> bool:
+    """Return whether single precision will do.
+
+    It must not part two units that are nearly the same, which would start an escape from a plateau.
+    """
+    size, widest, closest = 0.0, 0.0, math.inf
     for k in range(len(fields.covariance)):
         size, widest = size + abs(fields.weights[k]), max(widest, fields.variances[k])
         singles.weights[k] = fields.weights[k]
         for m in range(len(fields.covariance)):
             singles.covariance[k, m] = fields.covariance[k, m]
-    return mean_square > _LEAST_IN_SINGLES * size * size * math.sqrt(1.0 + widest) and (
-        widest < _WIDEST_IN_SINGLES
-    )
+        for m in range(k):
+            distance = fields.variances[k] + fields.variances[m] - 2.0 * fields.covariance[k, m]
+            closest = min(closest, distance)
+    rounding = _SINGLE_ROUNDING * size * size * math.sqrt(1.0 + widest)
+    are_apart = closest > _LEAST_DISTANCE * (1.0 + widest)
+    return rounding < allowed and are_apart and widest < _WIDEST_IN_SINGLES
 
 
 @inline

@@ -47,7 +47,6 @@ class Resolution(NamedTuple):
     points: int = 2048
     terms: int = TERMS
     scramble: int = 0
-    is_rough: bool = False  # three digits of the noise term will do, so it may be in float32
 
 
 USUAL = Resolution()
@@ -73,9 +72,11 @@ class Equations:
             np.zeros((p, p)),
             padded_zeros(size),
             padded_zeros(size),
+            np.zeros(1),
             basis,
+            padded_zeros(p, teachers + p),
             padded_zeros(p, r + p),
-            new_noise_scratch(network, fields, resolution.is_rough),
+            new_noise_scratch(network, fields),
         )
         self.general: General | None = None
         if step or beyond_plain(setup):
@@ -124,7 +125,7 @@ def borrowed_equations(setup: Setup, resolution: Resolution, step: float) -> Ite
     except IndexError:
         equations = Equations(setup, resolution)
     equations.setup, equations.rule = setup, rule_of(setup)
-    equations.work.noise[:] = equations.work.shape[:] = 0
+    equations.work.noise[:] = equations.work.shape[:] = equations.work.precision[:] = 0
     yield equations
     if setup.p <= _WIDEST_KEPT and np.isfinite(equations.work.fields.table).all():
         idle.append(equations)
@@ -149,7 +150,7 @@ def _new_estimator(
     points = resolution.points * (by_series and not samples_pulls(setup))
     return Estimator(
         new_spectra(setup, network, fields, resolution.terms) if by_series else NO_SPECTRA,
-        new_samples(setup, network, points, resolution.scramble, resolution.is_rough),
+        new_samples(setup, network, points, resolution.scramble),
         general,
     )
 

@@ -22,8 +22,8 @@ from sgdatlas.online.network import HINGE, Network, activate, activate_hinge, ne
 BLOCK = 16  # vectors of points at a time; more would leave the first-level cache
 _POINTS_PER_FIELD = 8
 _JITTER = 1e-14
-_LEAST_IN_SINGLES = 1e-7  # E ℰ² over the size of its terms, for ℰ to keep three digits
-_MOST_IN_SINGLES = 1e6  # far from overflow
+_SINGLE_ROUNDING = 1e-7
+_LEAST_IN_SINGLES, _MOST_IN_SINGLES = 1e-12, 1e12  # of E ℰ², far from the ends of their range
 
 
 class _Batch(NamedTuple):
@@ -42,18 +42,16 @@ class Samples(NamedTuple):
     teacher_inverse: Array
     registers: Array
     doubles: _Batch
-    singles: _Batch  # without points, unless single precision may be used
+    singles: _Batch  # without points, unless the student is a hinge
 
 
-def new_samples(
-    setup: Setup, network: Network, count: int, scramble: int, is_rough: bool
-) -> Samples:
+def new_samples(setup: Setup, network: Network, count: int, scramble: int) -> Samples:
     """With `count` 0, there are no points, and the noise term cannot be asked for."""
     p, r = setup.p if count else 0, setup.r
     points = _points(r + p, count, scramble) if count else np.zeros((0, r, BLOCK, WIDTH))
     teacher_factor = gram_factor(network.P, r)
     labels = teacher_output(setup, np.moveaxis(points[:, :r], 1, -1) @ teacher_factor.T)
-    blocks = len(points) * (is_rough and network.student.kind == HINGE)
+    blocks = len(points) * (network.student.kind == HINGE)
     singles = lanes.zeros(blocks, r + p, BLOCK, dtype=np.float32)
     singles[:] = points[:blocks]
     return Samples(
@@ -91,14 +89,28 @@ def _points(dimensions: int, count: int, scramble: int) -> Array:
 
 @helper
 def fill_sampled_noise(
-    network: Network, state: Array, weights: Array, mean_square: float, samples: Samples, out: Array
+    network: Network,
+    state: Array,
+    weights: Array,
+    mean_square: float,
+    allowed: float,
+    samples: Samples,
+    out: Array,
 ) -> None:
-    """Write out[i, j] for j ≤ i. `weights` are the students' weights in the residual."""
+    """Write out[i, j] for j ≤ i. `weights` are the students' weights in the residual.
+
+    A hinge is averaged in single precision if the rounding error is then below `allowed`.
+    """
     factor, singles, size = samples.doubles.factor, samples.singles, 0.0
     fill_factor(network, state, samples.teacher_inverse, factor)
     for i in range(network.p):
         size += weights[i] * weights[i] * row_of(network, state, i)[network.r + i]
-    if singles.points.size and _LEAST_IN_SINGLES * size < mean_square < _MOST_IN_SINGLES:
+    rounding = _SINGLE_ROUNDING * math.sqrt(mean_square * (size + mean_square))
+    if (
+        singles.points.size
+        and rounding < allowed
+        and _LEAST_IN_SINGLES < mean_square < _MOST_IN_SINGLES
+    ):
         for i in range(network.p):
             for m in range(network.r + i + 1):
                 singles.factor[i, m] = factor[i, m]

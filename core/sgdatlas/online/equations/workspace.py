@@ -12,7 +12,7 @@ from sgdatlas.online.equations.noise import NoiseScratch
 from sgdatlas.online.equations.pulls import Pulls, judged, read
 from sgdatlas.online.equations.sampling import Samples
 from sgdatlas.online.equations.spectra import Spectra, fill_general_pairs
-from sgdatlas.online.network import Network, Rule, row_of
+from sgdatlas.online.network import Network, Rule, row_length
 
 # NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
 RISK_ORDER, YES, NO = cast(int, np.int64(2)), cast(bool, np.True_), cast(bool, np.False_)
@@ -53,7 +53,9 @@ class Workspace(NamedTuple):
     # residual. Sampled pulls add more, as `pulls.shape_size` says.
     shape: Array
     drive: Array  # how far a unit of each entry of `shape` moves the rates
+    precision: Array  # one number: the rounding error that the solver allows in `shape`
     basis: Array  # overlap of each unit with each teacher direction and student
+    G: Array  # [student, unit]
     drift: Array  # GΣ, student rows
     noise_scratch: NoiseScratch
 
@@ -148,7 +150,8 @@ def variance_of(
 ) -> float:
     """Return V_ij for j ≤ i. Its shape is noted if `afresh`, and otherwise read."""
     teachers, place = len(network.ridges), i * (i + 1) // 2 + j
-    layer = row_of(network, state, i)[-1] * row_of(network, state, j)[-1]
+    length = row_length(network.p, network.r)
+    layer = state[(i + 1) * length - 1] * state[(j + 1) * length - 1]
     if afresh:
         work.shape[place] = layer * work.noise[i, j] / driving
     labels = rule.noise * work.fields.table[1, 1, teachers + i, teachers + j]

@@ -3,13 +3,14 @@
 import math
 
 from sgdatlas.model.setup import Setup, beyond_plain, blocks_of, loss_of, student_of
-from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.lanes import groups_of
+from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STAGES
 from sgdatlas.online.equations.blocks import whole_size
 from sgdatlas.online.equations.noise import table_order
 from sgdatlas.online.equations.step_size import fastest_rate, kappa
 from sgdatlas.online.network import (
     ERF,
+    HINGE,
     forecasts_pulls,
     has_kinked_pulls,
     interpreted,
@@ -24,6 +25,7 @@ DEFAULT_RTOL = 1e-4
 LOOSEST_FINE_RTOL = 1e-2
 PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
 _SAVING_ON_PULLS = 5.0
+_LEAST_SAVING = 1.6  # forecast steps are shorter, and more often redone
 
 
 def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
@@ -39,12 +41,14 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
         )
         return blocks + (1024 if units < 5 else 256) * (per_vector + 2 * p * units)
     if not is_exact(setup):
-        sampling = 1000 * units + 250 * units**2 + 600 * interpreted(setup)
-        return blocks + 100 * units**2 + (sampling if with_noise else 0)
+        sampling = 500 * units + 130 * units**2 + 600 * interpreted(setup)
+        drift = 300 + (14 if student.kind == HINGE else 100) * units**2
+        return blocks + drift + sampling * with_noise / (2 if student.kind == HINGE else 1)
     per_pair = max(1.0, student.degree**3 / 20)
     if student.kind == ERF and student.degree:
         per_pair += 3 + 10 * student.degree / p  # a tilted table for each unit
-    return blocks + 600 + units**2 * (10 + (per_pair * p**2 / 6 if with_noise else p / 16))
+    noise = 200 + units**2 * per_pair * p * (p + 8) / 8
+    return blocks + 300 + units**2 * (7 + p / 16) + (noise if with_noise else 0)
 
 
 def seconds(setup: Setup, horizon: float, rtol: float = DEFAULT_RTOL) -> float:
@@ -78,5 +82,9 @@ def forecast_saving(setup: Setup) -> float:
     """Guess a plain step's cost over a forecast one's."""
     if samples_pulls(setup):
         return _SAVING_ON_PULLS if forecasts_pulls(setup) else 1.0
-    noise, stages = nanoseconds(setup) / nanoseconds(setup, with_noise=False), rk.STAGES - 1
-    return stages * (1 + noise) / (stages + 1 + noise)
+    noise, stages = (
+        nanoseconds(setup) / nanoseconds(setup, with_noise=False),
+        int(STAGES[DORMAND_PRINCE]),
+    )
+    saving = stages * noise / (stages + noise)
+    return saving if saving > _LEAST_SAVING else 1.0

@@ -14,26 +14,26 @@ import numpy as np
 
 from sgdatlas.model.setup import Setup
 from sgdatlas.numerics import trends
+from sgdatlas.numerics.dense import add_scaled
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import any_lane, in_groups, larger, largest, padded_zeros, repeat
 from sgdatlas.online.network import forecasts_pulls, has_kinked_pulls, is_exact
 from sgdatlas.online.solver.costs import LOOSEST_FINE_RTOL, PROBE_RTOL
 
-_STATUS = np.dtype(
-    [("recorded", np.int64), ("steps", np.int64), ("jump", float), ("in_use", bool)], align=True
-)
+# `points` is how many values the next step's forecast goes through, or 0 for a plain step.
+_STATUS = np.dtype([("jump", float)] + [(n, np.int64) for n in ("recorded", "steps", "points")])
 MEAN_MISS = 1 / 3  # over a step, against the miss at its end: the Adams–Bashforth constant
 _AIM = 0.5  # of the tolerance
 _SHRINK = 0.9
 _SLACK, _ROUGH_KINKED_SLACK = 3e-3, 3e-2
-_ROUGH_POINTS, _ROUGH_KINKED_POINTS = 3, 2  # long steps would make a higher order ring
 _STEPS_OF_A_CRAWL = 500
 
 
 class Forecast(NamedTuple):
     trend: trends.Trend
-    expected: Array
+    gaps: Array
     status: Array
+    most_points: int
     saving: float  # a plain step's cost over a forecast one's; 1 turns forecasts off
     slack: float  # the share by which a held noise term may be off, or 0
     patience: int  # plain steps before the first forecast
@@ -43,34 +43,27 @@ class Forecast(NamedTuple):
 def new_forecast(size: int, saving: float, setup: Setup, rtol: float) -> Forecast:
     """For a whole curve, plain steps go before a held term: they are more accurate."""
     is_rough = rtol > LOOSEST_FINE_RTOL
-    points, slack, patience = _ROUGH_POINTS if is_rough else trends.POINTS, 0.0, 0
+    points, slack, patience = trends.POINTS, 0.0, 0
     # This much slack would put a final risk off by over 1%, so it is only for trying remedies.
     jumps = rtol >= PROBE_RTOL and has_kinked_pulls(setup)
     if jumps:
-        points, slack = _ROUGH_KINKED_POINTS, _ROUGH_KINKED_SLACK
+        slack = _ROUGH_KINKED_SLACK
     elif forecasts_pulls(setup):
         slack = 0.0  # they are part of the drift
     elif is_rough:
         slack = _SLACK
     elif not is_exact(setup):
         points, slack, patience = 1, _SLACK, _STEPS_OF_A_CRAWL
-    trend, status = trends.new_trend(size, points), np.zeros(1, _STATUS)
-    return Forecast(trend, padded_zeros(size), status, saving, slack, patience, jumps)
+    trend, status = trends.new_trend(size), np.zeros(1, _STATUS)
+    return Forecast(trend, padded_zeros(size), status, points, saving, slack, patience, jumps)
 
 
 @helper
-def mean_miss(forecast: Forecast, step: float, shape: Array, drive: Array) -> tuple[float, float]:
-    """Return the forecast's mean error over a step that ends on `shape`, and that of the rates.
-
-    Both are inf if there is no forecast.
-    """
-    if forecast.status[0]["recorded"] < forecast.trend.points:
-        return math.inf, math.inf
-    trends.extrapolate(forecast.trend, step, forecast.expected)
-    expected, found = in_groups(forecast.expected), in_groups(shape)
+def _sizes(gaps: Array, drive: Array) -> tuple[float, float]:
+    """Return the mean of a miss that ends at `gaps`, and what it does to the rates."""
     worst = in_rates = repeat(0.0)
-    for g in range(found.size):
-        gap = abs(found[g] - expected[g])
+    for g in range(in_groups(gaps).size):
+        gap = abs(in_groups(gaps)[g])
         if any_lane(~(gap < math.inf)):
             return math.inf, math.inf
         worst, in_rates = larger(worst, gap), larger(in_rates, gap * in_groups(drive)[g])
@@ -78,26 +71,51 @@ def mean_miss(forecast: Forecast, step: float, shape: Array, drive: Array) -> tu
 
 
 @helper
-def restart(forecast: Forecast) -> None:
-    status = forecast.status[0]
-    status["recorded"], status["jump"], status["in_use"] = 0, 0.0, False
+def mean_miss(forecast: Forecast, step: float, shape: Array, drive: Array) -> tuple[float, float]:
+    """Return the forecast's mean error over a step that ends on `shape`, and that of the rates."""
+    trends.extrapolate(forecast.trend, forecast.status[0]["points"], step, forecast.gaps)
+    add_scaled(-1.0, shape, forecast.gaps)
+    return _sizes(forecast.gaps, drive)
 
 
 @helper
-def plan(forecast: Forecast, step: float, error_ratio: float, shape: Array, wanted: float) -> float:
-    """Record an accepted step, and return the size of the next: `wanted`, or a smaller one that
-    is cheaper for being forecast. `error_ratio` is the last forecast's, used or not.
-    """
-    status, trend = forecast.status[0], forecast.trend
-    error_scale = error_ratio / (step * trends.error_growth(trend, step))
-    trends.record(trend, step, shape)
-    status["recorded"] += 1
+def record(forecast: Forecast, step: float, shape: Array) -> None:
+    """Note the end of an accepted step. One of zero length starts afresh."""
+    status = forecast.status[0]
+    trends.record(forecast.trend, step if step else 1.0, shape)
+    status["recorded"] = status["recorded"] + 1 if step else 1
     status["steps"] += 1
-    size = wanted
-    while size * forecast.saving > wanted and status["steps"] > forecast.patience:
-        if error_scale * size * trends.error_growth(trend, size) <= _AIM:
-            status["in_use"] = True
-            return size
-        size *= _SHRINK
-    status["in_use"] = False
-    return wanted
+    status["points"] = 0
+
+
+@helper
+def plan(
+    forecast: Forecast,
+    drive: Array,
+    tolerance: float,
+    slack: float,
+    wanted: float,
+) -> float:
+    """Choose the order of the next step's forecast, and return the size of that step: `wanted`, or
+    a smaller one that is cheaper for being forecast.
+
+    A high order rings near a fixed point, and magnifies jumps. A lower one then misses by less.
+    """
+    status, trend, longest = forecast.status[0], forecast.trend, wanted / forecast.saving
+    if status["steps"] <= forecast.patience or longest >= wanted:
+        return wanted
+    least = math.inf
+    for points in range(1, min(status["recorded"], forecast.most_points + 1)):
+        miss, miss_of_rates = _sizes(trend.differences[points], drive)
+        size = wanted
+        while size >= longest:
+            ratio = size * miss_of_rates / tolerance
+            if slack:
+                ratio = min(ratio, miss / slack)
+            ratio *= trends.error_growth(trend, points, size)
+            if ratio <= _AIM:
+                if size > longest or ratio < least:
+                    status["points"], longest, least = points, size, ratio
+                break
+            size *= _SHRINK
+    return longest if status["points"] else wanted

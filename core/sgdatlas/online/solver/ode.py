@@ -10,6 +10,7 @@ from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.slices import Task
+from sgdatlas.numerics.tableaux import DORMAND_PRINCE, SLOPES
 from sgdatlas.online.equations.rates import USUAL, Equations, Resolution, borrowed_equations
 from sgdatlas.online.equations.scales import null_risk
 from sgdatlas.online.equations.step_size import fastest_rate, kappa, step_time, theory_for
@@ -46,11 +47,22 @@ from sgdatlas.online.solver import finite_steps, implicit, rest
 from sgdatlas.online.solver.costs import (
     DEFAULT_RTOL,
     LOOSEST_FINE_RTOL,
+    PROBE_RTOL,
     forecast_saving,
     nanoseconds,
 )
 from sgdatlas.online.solver.forecast import new_forecast
-from sgdatlas.online.solver.stepping import CLOCK, FINE, ROUGH, ROUNDING, Solver, attempt, judge
+from sgdatlas.online.solver.outlook import Outlook
+from sgdatlas.online.solver.stepping import (
+    CLOCK,
+    FINE,
+    PROBING,
+    ROUGH,
+    ROUNDING,
+    Solver,
+    attempt,
+    judge,
+)
 
 MAX_WIDTH = 256
 
@@ -85,17 +97,18 @@ def solve(
     target: float = -math.inf,
     resolution: Resolution = USUAL,
     method: str = "ode",
+    hope_until: float = math.inf,
 ) -> Task:
     """Integrate from the state `first` at the time `since` to the last of `times`, and record at
     each. The steps ignore the others. The time at which the risk reaches `target` is noted.
 
-    `method` is "ode", "steps" or "auto".
+    `method` is "ode", "steps" or "auto". After `hope_until`, a run may be ended once the risk is
+    too far from that of `event` to get there.
     """
     step = step_time(setup) * (theory_for(setup, method) == "steps")
     # Momentum makes the weights lag by 1/κ. Where that is within the tolerance, it is left out.
     if setup.momentum and fastest_rate(setup) < min(rtol, _ROUGH_LAG) * kappa(setup) / 2:
         setup = setup.replace(momentum=0.0)
-    resolution = resolution._replace(is_rough=rtol > LOOSEST_FINE_RTOL)
     with borrowed_equations(setup, resolution, step) as equations:
         if setup.gamma < _NEGLIGIBLE_GAMMA:
             equations.rule = equations.rule.with_update(gamma=0.0)
@@ -106,18 +119,21 @@ def solve(
         cost = nanoseconds(setup, equations.rule.update.gamma > 0)
         budget = math.ceil(_NANOSECONDS_PER_SLICE / cost)
         if step:
-            count = _ROUGH_SINGLE_STEPS if solver.care == ROUGH else _SINGLE_STEPS
+            count = _SINGLE_STEPS if solver.care == FINE else _ROUGH_SINGLE_STEPS
             yield from finite_steps.take(equations, solver, event, times, outcome, count, budget)
         review, reviewed_at = clock["evaluations"] + _REVIEW_EVERY, float(clock["t"])
         is_steady = solver.longest_step == math.inf and not equations.rule.update.schedule.exponent
         watch = rest.Watch(solver) if is_steady and not is_exact(setup) else None
+        outlook = Outlook(solver, event.risk, horizon, hope_until)
         while clock["status"] == RUNNING:
             pause = min(clock["evaluations"] + budget, review)
             _advance(*problem, solver, event, times, outcome.risks, outcome.states, pause)
             if clock["status"] != RUNNING:
                 break
             yield float(clock["t"] / horizon)
-            if watch and watch.sees_rest():
+            if outlook.is_hopeless():
+                clock["status"] = COMPLETED
+            elif watch and watch.sees_rest():
                 clock["at_rest"] = True
             elif clock["evaluations"] >= review:
                 pace = max(clock["t"] - reviewed_at, 1e-300) / _REVIEW_EVERY
@@ -140,10 +156,10 @@ def _new_solver(
     equations: Equations, first: Array, event: Event, rtol: float, target: float, horizon: float
 ) -> Solver:
     setup, general, first = equations.setup, equations.general, equations.whole_state(first)
-    clock, rows = np.zeros(1, CLOCK), padded_zeros(4 + rk.STAGES, first.size)
+    clock, rows = np.zeros(1, CLOCK), padded_zeros(4 + SLOPES, first.size)
     clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
     rows[0, : first.size] = first
-    size, is_rough = equations.work.shape.size, rtol > LOOSEST_FINE_RTOL
+    size = equations.work.shape.size
     saving = forecast_saving(setup) if equations.rule.update.gamma else 1.0
     clock["null_risk"] = null_risk(setup) if teacher_is_rough(setup) else 0.0
     is_typed = general is not None and general.schedule_code.size
@@ -158,7 +174,7 @@ def _new_solver(
         forecast=new_forecast(size, saving, setup, rtol),
         step_tolerance=_STEP_SHARE * rtol,
         rate_scale=student_of(setup).slope_power,
-        care=ROUGH if is_rough else FINE,
+        care=FINE if rtol <= LOOSEST_FINE_RTOL else ROUGH if rtol < PROBE_RTOL else PROBING,
         target=target,
         onset=time_of_budget(setup, equations.rule.update.schedule.onset),
         longest_step=horizon / _STEPS_OF_A_TYPED_SCHEDULE if is_typed else math.inf,
@@ -182,15 +198,17 @@ def _advance(
     clock, state, trial, slopes = solver.clock[0], solver.state, solver.trial, solver.slopes
     horizon = times[-1]
     while clock["status"] == RUNNING and clock["evaluations"] < pause:
-        t, chebyshev = clock["t"], clock["chebyshev"]
+        if clock["t"] >= clock["next_look"]:
+            return
+        t, method = clock["t"], clock["method"]
         drop_ahead = rule.update.schedule.factor != 1.0 and t < solver.onset < horizon
         limit = solver.onset if drop_ahead else horizon
         step = min(clock["step"], limit - t, solver.longest_step)
-        risk = attempt(network, rule, work, estimator, solver, step, chebyshev)
+        risk = attempt(network, rule, work, estimator, solver, step, method)
         roughness = 0.0
         if estimator is not None:
             roughness = _roughness(network, rule, work, estimator, estimator.general, state)
-        if not judge(solver, work, step, risk, roughness):
+        if not judge(solver, work, step, risk, roughness, rule.noise * (rule.feedback == 1.0)):
             if clock["step"] <= max(1e-14 * t, 1e-300):
                 clock["status"] = DIVERGED  # a blow-up in finite time
             continue
@@ -201,7 +219,7 @@ def _advance(
             clock["ceiling"] = divergence_level(risk, clock["null_risk"], rule.noise)
         if risk <= solver.target < clock["least_risk"]:
             reached = Event(RISK, 0.0, solver.target, False, event.directions)
-            fraction = _first_moment(network, work, estimator, solver, step, chebyshev, reached)
+            fraction = _first_moment(network, work, estimator, solver, step, method, reached)
             clock["target_time"] = t + step * fraction
         clock["least_risk"] = min(clock["least_risk"], risk)
         blown = not risk <= clock["ceiling"]
@@ -209,7 +227,7 @@ def _advance(
         is_awaited = blown or clock["event_time"] == math.inf
         if is_awaited and holds(network, trial, risk, watched, solver.event_scratch):
             moment = t + step * _first_moment(
-                network, work, estimator, solver, step, chebyshev, watched
+                network, work, estimator, solver, step, method, watched
             )
             if not blown:
                 clock["event_time"] = moment
@@ -217,7 +235,9 @@ def _advance(
                 clock["status"], end = DIVERGED if blown else ESCAPED, moment
         # Steady means rates at rounding level. A plateau that flat lets the step grow instead.
         resting = clock["speed"] <= 4 * ROUNDING * solver.rate_scale
-        resting = clock["at_rest"] or (resting and (chebyshev or clock["step"] < 2 * step))
+        resting = clock["at_rest"] or (
+            resting and (method != DORMAND_PRINCE or clock["step"] < 2 * step)
+        )
         if estimator is not None:
             is_lost = max(risk, clock["risk"]) <= _LEAST_SAMPLED_RISK * clock["null_risk"]
             is_lost &= estimator.spectra.series.size > 0 or roughness > 0.0
@@ -228,12 +248,12 @@ def _advance(
             if end == horizon:
                 clock["status"] = COMPLETED
             elif end == limit:  # start afresh at the new rate
-                clock["step"], clock["chebyshev"], clock["at_rest"] = 0.0, False, False
+                clock["step"], clock["method"], clock["at_rest"] = 0.0, DORMAND_PRINCE, False
 
         while clock["recorded"] < times.size and times[clock["recorded"]] <= end:
             n = clock["recorded"]
             fraction = min(1.0, (times[n] - t) / step) if step else 0.0
-            rk.interpolate((state, trial), slopes, step, fraction, chebyshev, solver.between)
+            rk.interpolate((state, trial), slopes, step, fraction, method, solver.between)
             risks[n] = risk_of(network, work.fields, estimator, solver.between, RISK_ORDER)
             for m in range(min(states.shape[1], state.size)):
                 states[n, m] = solver.between[m]
@@ -274,16 +294,14 @@ def _first_moment(
     estimator: Estimator | None,
     solver: Solver,
     step: float,
-    chebyshev: bool,
+    method: int,
     event: Event,
 ) -> float:
     """Return the fraction of the last step at which `event` came to hold."""
     before, after, between = 0.0, 1.0, solver.between
     for _ in range(solver.care.bisections):
         middle = 0.5 * (before + after)
-        rk.interpolate(
-            (solver.state, solver.trial), solver.slopes, step, middle, chebyshev, between
-        )
+        rk.interpolate((solver.state, solver.trial), solver.slopes, step, middle, method, between)
         risk = (
             risk_of(network, work.fields, estimator, between, RISK_ORDER)
             if event.kind != OVERLAP

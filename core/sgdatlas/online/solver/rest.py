@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sgdatlas.numerics.jit import Array
-from sgdatlas.online.solver.stepping import ROUGH, Solver
+from sgdatlas.online.solver.stepping import FINE, Solver
 
 _LEAST_EVALUATIONS = 600  # between two looks, so that only a crawl is cut short
 _TREMBLE, _RISK_TREMBLE = 2e-3, 1e-2  # relative to the state and to the risk
@@ -20,7 +20,7 @@ _GROWTH = 2  # a run that leaves a plateau moves far more in each doubling than 
 class Watch:
     def __init__(self, solver: Solver) -> None:
         self._solver, self._moved = solver, math.nan
-        self._slack = _WHEN_ROUGH if solver.care == ROUGH else 1
+        self._slack = 1 if solver.care == FINE else _WHEN_ROUGH
         self._mark()
 
     def _mark(self) -> None:

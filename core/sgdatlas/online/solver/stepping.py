@@ -10,29 +10,24 @@ from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics import trends
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import in_groups, repeat
+from sgdatlas.numerics.tableaux import CHEBYSHEV, NODES, NOISE_GAINS, STAGES
 from sgdatlas.online.equations.general import typed_multiple
 from sgdatlas.online.equations.rates import fill_any_rates
 from sgdatlas.online.equations.workspace import Estimator, General, Workspace
 from sgdatlas.online.network import Network, Rule
-from sgdatlas.online.solver.forecast import MEAN_MISS, Forecast, mean_miss, plan, restart
+from sgdatlas.online.solver.forecast import MEAN_MISS, Forecast, mean_miss, plan, record
+from sgdatlas.online.solver.switching import CHOICE, choose_step_and_method
 
 ROUNDING = 1e-15
+_LEAST_PRECISION = 1e-3
 _SLOW_PASSAGE = 3.0
-# A second-order method takes more steps, whose errors add up, so each gets a smaller share.
-_CHEBYSHEV_SHARE = 0.2
-# Steps held back by stability before the stiff method is tried.
-_LEAST_PATIENCE, _MOST_PATIENCE = 16, 256
-_HELD_BACK_AT_THE_SWITCH = 16
-_REJECTION_WEIGHT = 4
-_BREAK_EVEN = 3.5  # the h·λ at which both methods cost the same
-_RADIUS_MARGIN = 1.25
 
 CLOCK = np.dtype(
-    [(name, float) for name in ("t", "step", "risk", "speed", "event_time", "radius", "ceiling")]
-    + [(name, float) for name in ("target_time", "least_risk", "null_risk")]
-    + [(name, np.int64) for name in ("recorded", "status", "held_back", "patience")]
-    + [(name, np.int64) for name in ("evaluations", "noise_terms")]
-    + [("chebyshev", bool), ("at_rest", bool)],
+    [(name, float) for name in ("t", "risk", "speed", "event_time", "ceiling")]
+    + [(name, float) for name in ("target_time", "least_risk", "null_risk", "next_look")]
+    + [(name, np.int64) for name in ("recorded", "status", "evaluations", "noise_terms")]
+    + CHOICE
+    + [("at_rest", bool)],
     align=True,
 )
 
@@ -43,9 +38,15 @@ class Care(NamedTuple):
     first_step: float  # in relaxation times
     lateness: float  # how the shift allowed in a slow passage grows with the time
     bisections: int
+    # Of the tolerance, by method. Second-order errors add up along a curve. At its end they count
+    # for less, since most of what the stiff methods estimate is a lag of fast modes.
+    shares: tuple[float, float, float]
+    overrun: float  # of the tolerance by a forecast, before its step is redone
 
 
-FINE, ROUGH = Care(1e-3, 0.0, 45), Care(0.05, 0.3, 12)
+FINE = Care(1e-3, 0.0, 45, (1.0, 1.0, 0.2), 1.0)
+ROUGH = Care(0.3, 0.3, 12, (1.0, 2.0, 0.6), 2.0)
+PROBING = ROUGH._replace(shares=(1.0, 2.0, 3.0))
 
 
 class Solver(NamedTuple):
@@ -84,7 +85,7 @@ def _typed_multiple(general: General | None, t: float) -> float:
     return typed_multiple(general, t) if general.schedule_code.size else -1.0
 
 
-@helper
+@inline
 def attempt(
     network: Network,
     rule: Rule,
@@ -92,33 +93,34 @@ def attempt(
     estimator: Estimator | None,
     solver: Solver,
     step: float,
-    chebyshev: bool,
+    method: int,
 ) -> float:
     """Leave the end of the step in `trial` and its slope in the last row. Returns its risk.
 
     A step of zero length only evaluates the current state.
     """
     clock, state, trial, slopes = solver.clock[0], solver.state, solver.trial, solver.slopes
-    stages = rk.chebyshev_stages(step * clock["radius"]) if chebyshev else rk.STAGES - 1
+    stages = rk.chebyshev_stages(step * clock["radius"]) if method == CHEBYSHEV else STAGES[method]
     risk = reached = before = 0.0
-    forecasting = step > 0.0 and solver.forecast.status[0]["in_use"]
+    points = solver.forecast.status[0]["points"] if step else 0
+    forecasting = points > 0
     # One call of the rates serves every stage, since each further one adds seconds of compiling.
     for stage in range(1 if step else stages, stages + 1 + forecasting):
         afresh = stage > stages or not forecasting
         if stage > stages:
             # Kept apart, since the estimates of error and stiffness need slopes of one equation.
             out = solver.true_slope
-        elif chebyshev:
+        elif method == CHEBYSHEV:
             weights = rk.chebyshev_weights(stages, stage)
             _chebyshev_stage(solver, stage, weights, step)
             later = weights[0] * reached + weights[1] * before + weights[2] + weights[3]
             reached, before, out = later, reached, slopes[-1]
         else:
-            rk.stage_state(state, slopes, stage if step else 0, step, trial)
-            reached, out = rk.NODES[stage], slopes[stage]
+            rk.stage_state(state, slopes, method, stage if step else 0, step, trial)
+            reached, out = NODES[method, stage], slopes[stage if stage < stages else -1]
         multiple = multiple_of(rule, estimator, solver, clock["t"] + reached * step)
         if not afresh:
-            trends.extrapolate(solver.forecast.trend, reached * step, work.shape)
+            trends.extrapolate(solver.forecast.trend, points, reached * step, work.shape)
         risk = fill_any_rates(network, rule, work, estimator, trial, multiple, afresh, out)
         clock["evaluations"] += 1
         clock["noise_terms"] += afresh
@@ -133,81 +135,73 @@ def _chebyshev_stage(
     k, y, trial = in_groups(solver.slopes), in_groups(solver.state), in_groups(solver.trial)
     for g in range(y.size):
         if stage == 1:
-            k[1, g] = k[2, g] = k[3, g] = k[4, g] = k[5, g] = repeat(0.0)
-            k[6, g] = k[0, g]
+            k[1, g] = k[2, g] = repeat(0.0)
+            k[-1, g] = k[0, g]
         increment = weights[0] * k[1, g] + weights[1] * k[2, g]
-        k[1, g], k[2, g] = increment + weights[2] * k[6, g] + weights[3] * k[0, g], k[1, g]
+        k[1, g], k[2, g] = increment + weights[2] * k[-1, g] + weights[3] * k[0, g], k[1, g]
         trial[g] = y[g] + step * k[1, g]
 
 
 @helper
-def judge(solver: Solver, work: Workspace, step: float, risk: float, roughness: float) -> bool:
+def judge(
+    solver: Solver, work: Workspace, step: float, risk: float, roughness: float, noise: float
+) -> bool:
     """Return whether to accept the step just attempted, and plan the next one.
 
     `roughness` is the size of the jumps in the rates as sample points cross a kink. Small
-    steps cannot resolve those, and would chatter on them for ever.
+    steps cannot resolve those, and would chatter on them for ever. `noise` is the part of the
+    squared error that the labels add.
     """
-    clock, chebyshev, forecast = solver.clock[0], solver.clock[0]["chebyshev"], solver.forecast
+    clock, forecast, care = solver.clock[0], solver.forecast, solver.care
+    method, status = clock["method"], forecast.status[0]
     clock["speed"] = rk.largest_size(solver.slopes[-1])
     if not step:
-        clock["step"] = solver.care.first_step / max(clock["speed"], solver.rate_scale)
-        restart(forecast)
+        clock["step"] = care.first_step / max(clock["speed"], solver.rate_scale)
+        record(forecast, step, work.shape)
         return True
 
-    # A small risk needs small absolute errors, since it is linear in the overlaps.
-    # So does a slow passage, where an error shifts the time of all that follows.
-    passage = max(_SLOW_PASSAGE, solver.care.lateness * clock["t"] * solver.rate_scale)
-    size = min(risk, clock["risk"], passage * clock["speed"]) / solver.rate_scale
-    tolerance = solver.step_tolerance * min(size, 1.0) * (_CHEBYSHEV_SHARE if chebyshev else 1.0)
-    floor = ROUNDING * max(1.0, step * solver.rate_scale)
+    was_forecast, least_risk = status["points"] > 0, min(risk, clock["risk"])
     relaxation = 1.0 / max(solver.rate_scale, clock["speed"])
-    status, slack = forecast.status[0], forecast.slack * rk.largest_size(work.shape)
-    was_forecast = status["in_use"]
-    if was_forecast:  # a held noise term jumps only between steps
-        tolerance = max(floor, tolerance, roughness * relaxation)
-    else:
-        tolerance = max(floor, tolerance, roughness * max(step, relaxation))
-    # The stiff method's estimate takes the last jump for an error that lasts the whole step.
-    allowed = max(tolerance, step * status["jump"] if chebyshev and was_forecast else 0.0)
-    error_ratio = rk.local_error(solver.state, solver.slopes, step, chebyshev) / allowed
+    # A held noise term jumps only between steps.
+    jumps = roughness * (relaxation if was_forecast else max(step, relaxation))
+    tolerance = max(_tolerance(solver, step, least_risk), jumps)
+    # The estimates of the stiff methods take the last jump for an error that lasts the whole step.
+    allowed = max(tolerance, step * status["jump"] if method and was_forecast else 0.0)
+    error_ratio = rk.local_error(solver.state, solver.slopes, step, method) / allowed
     if not error_ratio < math.inf:
         error_ratio = math.inf
-    _choose_step_and_method(solver, step, error_ratio)
+    choose_step_and_method(clock, solver.slopes, step, error_ratio)
 
-    miss, miss_of_rates = mean_miss(forecast, step, work.shape, work.drive)
-    miss_ratio = step * miss_of_rates / tolerance
-    if slack:
-        miss_ratio = min(miss_ratio, miss / slack)
-    if was_forecast and not miss_ratio <= 1.0:
-        restart(forecast)  # forecasts can ring near γ_c, and a few plain steps damp that
-        clock["step"] = min(clock["step"], step)
+    # The slack is a share of the whole noise term, and the labels' part of that is exact.
+    slack = forecast.slack * rk.largest_size(work.shape) * (1 + noise / max(2 * least_risk, 1e-300))
+    miss = miss_of_rates = 0.0
+    if was_forecast:
+        miss, miss_of_rates = mean_miss(forecast, step, work.shape, work.drive)
+    if not (step * miss_of_rates <= care.overrun * tolerance or miss <= care.overrun * slack):
+        # Forecasts can ring near γ_c, and a plain step damps that.
+        clock["step"], status["points"] = min(clock["step"], step), 0
         return False
     if error_ratio > 1.0:
         return False
     for m in range(solver.true_slope.size if was_forecast else 0):
         solver.slopes[-1, m] = solver.true_slope[m]
-    status["jump"] = miss_of_rates / MEAN_MISS if was_forecast and forecast.jumps else 0.0
-    clock["step"] = plan(forecast, step, miss_ratio, work.shape, clock["step"])
+    status["jump"] = miss_of_rates / MEAN_MISS if forecast.jumps else 0.0
+    record(forecast, step, work.shape)
+    clock["step"] = plan(forecast, work.drive, tolerance, slack, clock["step"])
+    # The estimate of a plain step's error magnifies rounding in the noise term.
+    gain = 1.0 if status["points"] else NOISE_GAINS[clock["method"]]
+    work.precision[0] = min(_LEAST_PRECISION, tolerance / (gain * clock["step"] * work.drive[0]))
     return True
 
 
-@helper
-def _choose_step_and_method(solver: Solver, step: float, error_ratio: float) -> None:
-    clock, chebyshev = solver.clock[0], solver.clock[0]["chebyshev"]
-    clock["step"] = step * rk.step_factor(error_ratio, chebyshev)
-    if chebyshev:
-        clock["step"] = min(clock["step"], 0.65 * rk.MOST_CHEBYSHEV_STAGES**2 / clock["radius"])
-        # Rejections suggest that the radius has grown. The other method measures it again.
-        clock["held_back"] -= _REJECTION_WEIGHT if error_ratio > 1.0 else 0
-        no_gain = clock["step"] * clock["radius"] < _BREAK_EVEN
-        if no_gain or clock["held_back"] < 0:
-            clock["chebyshev"], clock["held_back"] = False, 0
-            clock["patience"] = min(2 * clock["patience"] + 8, _MOST_PATIENCE) if no_gain else 0
-    elif error_ratio <= 1.0:
-        stiffness = rk.stiffness(solver.slopes)
-        clock["step"] = min(clock["step"], step * max(0.8, rk.DAMPED_STEP / max(stiffness, 1e-9)))
-        if 0.7 * rk.DAMPED_STEP < stiffness < 2 * rk.DAMPED_STEP:
-            clock["held_back"] += 1
-            if clock["held_back"] > _LEAST_PATIENCE + clock["patience"]:
-                clock["chebyshev"], clock["radius"] = True, _RADIUS_MARGIN * stiffness / step
-                clock["held_back"] = _HELD_BACK_AT_THE_SWITCH
+@inline
+def _tolerance(solver: Solver, step: float, risk: float) -> float:
+    """A small risk needs small absolute errors, since it is linear in the overlaps.
+
+    So does a slow passage, where an error shifts the time of all that follows.
+    """
+    clock, care = solver.clock[0], solver.care
+    passage = max(_SLOW_PASSAGE, care.lateness * clock["t"] * solver.rate_scale)
+    size = min(risk, passage * clock["speed"]) / solver.rate_scale
+    tolerance = solver.step_tolerance * min(size, 1.0) * care.shares[clock["method"]]
+    return max(ROUNDING * max(1.0, step * solver.rate_scale), tolerance)

@@ -33,6 +33,9 @@ from sgdatlas.online.solver import ode
 CELL_RTOL = 0.1
 _SAMPLED_LOSS_RTOL = 0.01  # a kink in the loss hides part of a step's error from its estimate
 _TOO_CLOSE_TO_CALL = 0.01  # from the target: such a cell is solved as its curve is
+# Where the risk still falls this fast, a small shift in time is a large error.
+_LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.75
+_LEAST_RISK = 1e-9  # of the target, below which rounding sets the error
 _REMOTE_PARTS = 256
 
 
@@ -133,7 +136,8 @@ def _run(orders: Sequence[Order], take: Take) -> Task:
     landscapes = [landscape_of(order.problem.setup, order.target) for order in orders]
     setup = orders[0].problem.setup
     size = whole_size(setup, True) if setup.momentum else landscapes[0].first.size
-    runs = [Outcome(np.empty(1), np.zeros((1, size))) for _ in orders]
+    records = 1 if orders[0].method == "sgd" else _LAST_STRETCH.size
+    runs = [Outcome(np.empty(records), np.zeros((records, size))) for _ in orders]
     if orders[0].method != "sgd":
         running = _solve(orders[0], landscapes[0], runs[0])
     else:
@@ -145,13 +149,17 @@ def _run(orders: Sequence[Order], take: Take) -> Task:
 
 def _solve(order: Order, landscape: Landscape, run: Outcome) -> Task:
     setup, target = order.problem.setup, landscape.target_risk
-    horizon = np.array([time_of_budget(*order.problem)])
+    times = time_of_budget(*order.problem) * _LAST_STRETCH
     event = landscape.escape if order.diagnosed else NOTHING
     options: Any = {"target": target, "resolution": order.resolution, "method": order.method}
-    solve = partial(ode.solve, setup, landscape.first, horizon, run, event, **options)
-    yield from solve(rtol=_SAMPLED_LOSS_RTOL if loss_of(setup).feedback is None else CELL_RTOL)
-    if abs(run.risks[0] / target - 1) < _TOO_CLOSE_TO_CALL:
+    solve = partial(ode.solve, setup, landscape.first, times, run, event, **options)
+    rtol = _SAMPLED_LOSS_RTOL if loss_of(setup).feedback is None else CELL_RTOL
+    yield from solve(rtol=rtol)
+    before, risk = run.risks
+    if abs(risk / target - 1) < _TOO_CLOSE_TO_CALL:
         yield from solve()
+    elif _LEAST_RISK * target < risk < _STEEP_FALL * before:
+        yield from solve(rtol=rtol / 5)
 
 
 def _simulate(
@@ -172,7 +180,7 @@ def steps_of(problem: Problem) -> Any:
 def _judge(
     order: Order, landscape: Landscape, run: Outcome, take: Take
 ) -> Generator[float, None, None]:
-    risk, target = float(run.risks[0]), landscape.target_risk
+    risk, target = float(run.risks[-1]), landscape.target_risk
     if not order.diagnosed:
         take(order, Cell(LEARNED if risk <= target else HAS_DIVERGED * (risk == math.inf), risk))
         return
@@ -183,6 +191,6 @@ def _judge(
     facts = horizon, target, flow_horizon, flow_time, critical
     setup, cell = order.problem.setup, Cell(phase, risk, run.event_time, needed, *facts)
     if classifies(setup):
-        excess_risk = readings(setup, run.risks, run.states)["excess_risk"].item()
+        excess_risk = readings(setup, run.risks, run.states)["excess_risk"][-1].item()
         cell = cell._replace(excess_risk=excess_risk, wrong_signs=risk)
     take(order, cell._replace(holds=order.method == "sgd" or not caveat(setup, order.method)))

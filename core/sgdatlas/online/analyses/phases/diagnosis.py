@@ -14,7 +14,7 @@ later. Every test after the first two solves the ODEs, unless its outcome is alr
 import math
 from collections.abc import Generator
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,7 @@ _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
 _WELL_ABOVE_CRITICAL, _WELL_ABOVE_TARGET = 1.2, 10
+_FLOW_TIMES_OF_HOPE = 2  # by then a run has had time to leave the plateaus that the flow leaves
 
 Timing: TypeAlias = Generator[float, None, float]
 
@@ -51,15 +52,20 @@ class Diagnosis(NamedTuple):
 
 
 def _probe(
-    setup: Setup, state: Array, target: float, until: float, method: str, since: float = 0.0
+    setup: Setup,
+    state: Array,
+    target: float,
+    until: float,
+    method: str,
+    since: float = 0.0,
+    hope_until: float = math.inf,
 ) -> Generator[float, None, Outcome]:
     outcome, at_target = Outcome(np.empty(1)), Event(RISK, risk=target, stops=True)
     outcome.event_time = outcome.least_risk = math.inf
     if since < until:
         times, theory = np.array([until]), "auto" if method == "sgd" else method
-        yield from ode.solve(
-            setup, state, times, outcome, at_target, since=since, rtol=PROBE_RTOL, method=theory
-        )
+        options: Any = {"since": since, "method": theory, "hope_until": hope_until}
+        yield from ode.solve(setup, state, times, outcome, at_target, rtol=PROBE_RTOL, **options)
     return outcome
 
 
@@ -133,11 +139,16 @@ def diagnose(
         and not setup.train_second_layer
     )
     if not is_repelled:
-        quiet = partial(arrival, setup.replace(noise=0.0), first, target, until, method)
+        hope_until = _FLOW_TIMES_OF_HOPE * flow_time if setup.schedule == "constant" else math.inf
+        probe = partial(_probe, target=target, until=until, method=method, hope_until=hope_until)
+
+        def quiet() -> Timing:
+            return (yield from probe(setup.replace(noise=0.0), first)).event_time
+
         # Past the flow's time, a run that fails without label noise fails with it too.
         is_quiet_first = _noise_matters(setup, run.least_risk) and horizon >= flow_time
         if not is_quiet_first or (yield from quiet()) < math.inf:
-            later = yield from _probe(setup, run.states[-1], target, until, method, since=horizon)
+            later = yield from probe(setup, run.states[-1], since=horizon)
             if later.event_time < math.inf:
                 return Diagnosis(NEEDS_MORE_DATA, later.event_time * ages_per_time)
             matters = _noise_matters(setup, np.fmin(later.least_risk, run.least_risk))
