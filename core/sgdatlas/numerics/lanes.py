@@ -209,9 +209,13 @@ def lanes_like(_: Any, array: Any, value: Any) -> Any:
     return array.dtype(array, value), lower
 
 
-def polynomial(
-    coefficients: Sequence[float], for_singles: Sequence[float], scale: float, shift: float
-) -> Any:
+@intrinsic
+def is_single(_: Any, value: Any) -> Any:
+    """A constant, so the compiler keeps only one side of a branch on it."""
+    return types.boolean(value), lambda *_: cgutils.bool_t(value == _SINGLES)
+
+
+def polynomial(coefficients: Sequence[float], scale: float, shift: float) -> Any:
     """Return the kernel function Σ coefficients[n]·(scale·z + shift)ⁿ, fully unrolled.
 
     Estrin's scheme sums the terms as a tree, so a result waits for few operations, not for all.
@@ -220,7 +224,7 @@ def polynomial(
     def emit(builder: Any, z: Any) -> Any:
         fused = partial(_llvm("fmuladd"), builder)
         x = fused(z, z.type(scale), z.type(shift))
-        terms = [z.type(c) for c in (coefficients if z.type == _LANES.ir else for_singles)]
+        terms = [z.type(float(c)) for c in coefficients]
         while len(terms) > 1:
             unpaired = terms[len(terms) // 2 * 2 :]
             terms = [

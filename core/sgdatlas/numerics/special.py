@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import Polynomial, chebyshev
 
 from sgdatlas.numerics.jit import inline
 from sgdatlas.numerics.lanes import (
@@ -16,14 +16,13 @@ from sgdatlas.numerics.lanes import (
     bits_of,
     copysign,
     from_bits,
+    is_single,
     multiply_add,
     nearest_whole,
     polynomial,
     sqrt,
     where,
 )
-
-_SINGLE_ROUNDING = 2.0**-23
 
 
 def _fit(
@@ -32,9 +31,7 @@ def _fit(
     centre, half = (low + high) / 2, (high - low) / 2
     nodes = chebyshev.chebpts1(4 * degree)
     series = chebyshev.chebfit(nodes, [function(centre + half * x) for x in nodes], degree)
-    shorter = chebyshev.chebtrim(series, _SINGLE_ROUNDING)
-    full, short = (chebyshev.cheb2poly(each).tolist() for each in (series, shorter))
-    return polynomial(full, short, 1 / half, -centre / half)
+    return polynomial(chebyshev.cheb2poly(series).tolist(), 1 / half, -centre / half)
 
 
 def _series(term: Callable[[int], float]) -> Callable[[float], float]:
@@ -60,6 +57,11 @@ _cosine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 2)), 
 _arcsine_rest = _series(lambda n: math.comb(2 * n + 2, n + 1) / 4 ** (n + 1) / (2 * n + 3))
 _arcsine_fit = _fit(_arcsine_rest, 0, 0.25, 11)
 _small_arcsine_fit = _fit(_arcsine_rest, 0, _SMALL_SINE**2, 7)
+_ARCCOSINE = tuple(
+    chebyshev.Chebyshev.interpolate(lambda x: np.arccos(x) / np.sqrt(1 - x), 7, [0, 1])
+    .convert(kind=Polynomial)
+    .coef[::-1]
+)
 _arctangent_fit = _fit(_series(lambda n: -((-1) ** n) / (2 * n + 3)), 0, 0.172, 10)
 _erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _ERF_END), 1, 17)
 
@@ -137,6 +139,11 @@ def sine_cosine_of_turns(turns: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def arcsine(x: Lanes) -> Lanes:
     size = abs(x)
+    if is_single(x):  # quicker, but the error is absolute
+        factor = _ARCCOSINE[0] * size + _ARCCOSINE[1]
+        for coefficient in _ARCCOSINE[2:]:
+            factor = factor * size + coefficient
+        return copysign(math.pi / 2 - sqrt(1.0 - size) * factor, x)
     folded = size > 0.5  # asin(x) = π/2 − 2 asin(√((1 − x)/2))
     if not any_lane(size > _SMALL_SINE):
         return multiply_add(x * (x * x), _small_arcsine_fit(x * x), x)

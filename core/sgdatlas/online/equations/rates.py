@@ -1,13 +1,9 @@
 """The equations of one setup, ready for the kernels. `reference` is their plain twin."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.setup import Setup, beyond_plain, classifies, teacher_is_rough
 from sgdatlas.numerics.hermite import TERMS
 from sgdatlas.numerics.jit import Array, inline, kernel
@@ -50,7 +46,6 @@ class Resolution(NamedTuple):
 
 
 USUAL = Resolution()
-_WIDEST_KEPT = 16
 
 
 class Equations:
@@ -111,34 +106,6 @@ class Equations:
         problem = self.network, rule or self.rule, self.work, self.estimator
         _rates(*problem, states, multiple, risks, out)
         return risks, out
-
-
-@contextmanager
-def borrowed_equations(setup: Setup, resolution: Resolution, step: float) -> Iterator[Equations]:
-    """Setting up costs as much as a small solve, so a network's plain equations are used again."""
-    if step or beyond_plain(setup):
-        yield Equations(setup, resolution, step)
-        return
-    idle = _idle_equations(setup.p, setup.r, _network_key(setup), resolution)
-    try:
-        equations = idle.pop()
-    except IndexError:
-        equations = Equations(setup, resolution)
-    equations.setup, equations.rule = setup, rule_of(setup)
-    equations.work.noise[:] = equations.work.shape[:] = equations.work.precision[:] = 0
-    yield equations
-    if setup.p <= _WIDEST_KEPT and np.isfinite(equations.work.fields.table).all():
-        idle.append(equations)
-
-
-def _network_key(setup: Setup) -> tuple[Any, ...]:
-    given = setup.start if isinstance(setup.start, Overlaps) else None
-    return setup.student, setup.teacher, setup.teacher_weights, setup.teacher_gram, given
-
-
-@lru_cache(maxsize=24)
-def _idle_equations(*key: Hashable) -> list[Equations]:
-    return []
 
 
 def _new_estimator(

@@ -17,7 +17,7 @@ from sgdatlas.numerics import trends
 from sgdatlas.numerics.dense import add_scaled
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import any_lane, in_groups, larger, largest, padded_zeros, repeat
-from sgdatlas.online.network import forecasts_pulls, has_kinked_pulls, is_exact
+from sgdatlas.online.network import forecasts_pulls, has_kinked_pulls
 from sgdatlas.online.solver.costs import LOOSEST_FINE_RTOL, PROBE_RTOL
 
 # `points` is how many values the next step's forecast goes through, or 0 for a plain step.
@@ -25,7 +25,7 @@ _STATUS = np.dtype([("jump", float)] + [(n, np.int64) for n in ("recorded", "ste
 MEAN_MISS = 1 / 3  # over a step, against the miss at its end: the Adams–Bashforth constant
 _AIM = 0.5  # of the tolerance
 _SHRINK = 0.9
-_SLACK, _ROUGH_KINKED_SLACK = 3e-3, 3e-2
+_SLACK, _KINKED_SLACK = 3e-3, 3e-2
 _STEPS_OF_A_CRAWL = 500
 
 
@@ -40,19 +40,16 @@ class Forecast(NamedTuple):
     jumps: bool  # whether the jumps of the noise term between steps are within its own error
 
 
-def new_forecast(size: int, saving: float, setup: Setup, rtol: float) -> Forecast:
+def new_forecast(size: int, saving: float, setup: Setup, rtol: float, is_exact: bool) -> Forecast:
     """For a whole curve, plain steps go before a held term: they are more accurate."""
-    is_rough = rtol > LOOSEST_FINE_RTOL
-    points, slack, patience = trends.POINTS, 0.0, 0
+    points, slack, patience = trends.POINTS, _SLACK * (rtol > LOOSEST_FINE_RTOL), 0
     # This much slack would put a final risk off by over 1%, so it is only for trying remedies.
-    jumps = rtol >= PROBE_RTOL and has_kinked_pulls(setup)
+    jumps = not is_exact and rtol >= PROBE_RTOL and has_kinked_pulls(setup)
     if jumps:
-        slack = _ROUGH_KINKED_SLACK
-    elif forecasts_pulls(setup):
+        slack = _KINKED_SLACK
+    elif not is_exact and forecasts_pulls(setup):
         slack = 0.0  # they are part of the drift
-    elif is_rough:
-        slack = _SLACK
-    elif not is_exact(setup):
+    elif not is_exact and not slack:
         points, slack, patience = 1, _SLACK, _STEPS_OF_A_CRAWL
     trend, status = trends.new_trend(size), np.zeros(1, _STATUS)
     return Forecast(trend, padded_zeros(size), status, points, saving, slack, patience, jumps)

@@ -11,7 +11,7 @@ from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, SLOPES
-from sgdatlas.online.equations.rates import USUAL, Equations, Resolution, borrowed_equations
+from sgdatlas.online.equations.rates import USUAL, Resolution
 from sgdatlas.online.equations.scales import null_risk
 from sgdatlas.online.equations.step_size import fastest_rate, kappa, step_time, theory_for
 from sgdatlas.online.equations.workspace import (
@@ -40,7 +40,6 @@ from sgdatlas.online.events import (
 from sgdatlas.online.network import (
     Network,
     Rule,
-    is_exact,
     row_of,
 )
 from sgdatlas.online.solver import finite_steps, implicit, rest
@@ -48,11 +47,10 @@ from sgdatlas.online.solver.costs import (
     DEFAULT_RTOL,
     LOOSEST_FINE_RTOL,
     PROBE_RTOL,
-    forecast_saving,
-    nanoseconds,
 )
 from sgdatlas.online.solver.forecast import new_forecast
 from sgdatlas.online.solver.outlook import Outlook
+from sgdatlas.online.solver.pool import CostedEquations, borrowed_equations
 from sgdatlas.online.solver.stepping import (
     CLOCK,
     FINE,
@@ -116,14 +114,14 @@ def solve(
         clock, horizon = solver.clock[0], times[-1]
         clock["t"] = since
         problem = equations.network, equations.rule, equations.work, equations.estimator
-        cost = nanoseconds(setup, equations.rule.update.gamma > 0)
+        cost = equations.nanoseconds
         budget = math.ceil(_NANOSECONDS_PER_SLICE / cost)
         if step:
             count = _SINGLE_STEPS if solver.care == FINE else _ROUGH_SINGLE_STEPS
             yield from finite_steps.take(equations, solver, event, times, outcome, count, budget)
         review, reviewed_at = clock["evaluations"] + _REVIEW_EVERY, float(clock["t"])
         is_steady = solver.longest_step == math.inf and not equations.rule.update.schedule.exponent
-        watch = rest.Watch(solver) if is_steady and not is_exact(setup) else None
+        watch = rest.Watch(solver) if is_steady and not equations.is_exact else None
         outlook = Outlook(solver, event.risk, horizon, hope_until)
         while clock["status"] == RUNNING:
             pause = min(clock["evaluations"] + budget, review)
@@ -153,14 +151,19 @@ def solve(
 
 
 def _new_solver(
-    equations: Equations, first: Array, event: Event, rtol: float, target: float, horizon: float
+    equations: CostedEquations,
+    first: Array,
+    event: Event,
+    rtol: float,
+    target: float,
+    horizon: float,
 ) -> Solver:
     setup, general, first = equations.setup, equations.general, equations.whole_state(first)
     clock, rows = np.zeros(1, CLOCK), padded_zeros(4 + SLOPES, first.size)
     clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
     rows[0, : first.size] = first
     size = equations.work.shape.size
-    saving = forecast_saving(setup) if equations.rule.update.gamma else 1.0
+    saving = equations.forecast_saving if equations.rule.update.gamma else 1.0
     clock["null_risk"] = null_risk(setup) if teacher_is_rough(setup) else 0.0
     is_typed = general is not None and general.schedule_code.size
     return Solver(
@@ -171,7 +174,7 @@ def _new_solver(
         slopes=rows[3:-1],
         true_slope=rows[-1],
         event_scratch=new_scratch(equations.network, event),
-        forecast=new_forecast(size, saving, setup, rtol),
+        forecast=new_forecast(size, saving, setup, rtol, equations.is_exact),
         step_tolerance=_STEP_SHARE * rtol,
         rate_scale=student_of(setup).slope_power,
         care=FINE if rtol <= LOOSEST_FINE_RTOL else ROUGH if rtol < PROBE_RTOL else PROBING,

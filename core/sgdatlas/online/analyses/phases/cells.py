@@ -32,7 +32,7 @@ from sgdatlas.online.solver import ode
 # The solver's bound is cautious: at this one, a final risk is within 1% of its curve's.
 CELL_RTOL = 0.1
 _SAMPLED_LOSS_RTOL = 0.01  # a kink in the loss hides part of a step's error from its estimate
-_TOO_CLOSE_TO_CALL = 0.01  # from the target: such a cell is solved as its curve is
+_CLOSE = 0.01  # to the target. Such a cell is solved again, at last as its curve is.
 # Where the risk still falls this fast, a small shift in time is a large error.
 _LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.75
 _LEAST_RISK = 1e-9  # of the target, below which rounding sets the error
@@ -156,10 +156,11 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Task:
     rtol = _SAMPLED_LOSS_RTOL if loss_of(setup).feedback is None else CELL_RTOL
     yield from solve(rtol=rtol)
     before, risk = run.risks
-    if abs(risk / target - 1) < _TOO_CLOSE_TO_CALL:
-        yield from solve()
-    elif _LEAST_RISK * target < risk < _STEEP_FALL * before:
+    is_steep = _LEAST_RISK * target < risk < _STEEP_FALL * before
+    if is_steep or abs(risk / target - 1) < _CLOSE:
         yield from solve(rtol=rtol / 5)
+    if abs(run.risks[-1] / target - 1) < _CLOSE / 5:
+        yield from solve()
 
 
 def _simulate(

@@ -12,11 +12,13 @@ later. Every test after the first two solves the ODEs, unless its outcome is alr
 """
 
 import math
-from collections.abc import Generator
-from functools import cached_property, lru_cache, partial
+import threading
+from collections.abc import Generator, Hashable
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of, time_of_budget
@@ -103,11 +105,14 @@ class Landscape:
         return self._flow_time if self._flow_time <= until else math.inf
 
 
+def _in_common(setup: Setup, target: float) -> Hashable:
+    own = ("gamma", "noise", "schedule")
+    return target, *(value for name, value in vars(setup).items() if not name.startswith(own))
+
+
+@cached(LRUCache(512), key=_in_common, lock=threading.Lock())
 def landscape_of(setup: Setup, target: float) -> Landscape:
-    return _landscape(setup.replace(gamma=GAMMA.low, schedule="constant", noise=0.0), target)
-
-
-_landscape = lru_cache(maxsize=512)(Landscape)
+    return Landscape(as_gradient_flow(setup).replace(noise=0.0), target)
 
 
 def diagnose(
