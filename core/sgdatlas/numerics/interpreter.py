@@ -4,7 +4,7 @@ import math
 from enum import IntEnum
 
 from sgdatlas.numerics import special
-from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import as_lanes, repeat, where
 
 
@@ -38,19 +38,12 @@ def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Arra
     inputs, held = as_lanes(x), as_lanes(registers)
     for n in range(len(code)):
         op, left, right, number = code[n, 0], code[n, 1], code[n, 2], numbers[n]
+        if op <= Op.MULTIPLY:
+            _arithmetic(op, number, inputs, held[left], held[right], count, held[n])
+            continue
         for k in range(count):
             a, da, b, db = held[left, 0, k], held[left, 1, k], held[right, 0, k], held[right, 1, k]
-            if op == Op.VARIABLE:
-                value, slope = inputs[int(number) * count + k], repeat(number == 0.0)
-            elif op == Op.CONSTANT:
-                value, slope = repeat(number), repeat(0.0)
-            elif op == Op.ADD:
-                value, slope = a + b, da + db
-            elif op == Op.SUBTRACT:
-                value, slope = a - b, da - db
-            elif op == Op.MULTIPLY:
-                value, slope = a * b, da * b + a * db
-            elif op == Op.DIVIDE:
+            if op == Op.DIVIDE:
                 value = a / b
                 slope = (da - value * db) / b
             elif op == Op.MAX:
@@ -86,3 +79,23 @@ def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Arra
             else:
                 value, slope = special.arctangent(a), da / (1.0 + a * a)
             held[n, 0, k], held[n, 1, k] = value, slope
+
+
+@inline
+def _arithmetic(
+    op: int, number: float, inputs: Array, a: Array, b: Array, count: int, out: Array
+) -> None:
+    """Each has a loop of its own, since choosing the op would cost more than doing it."""
+    if op == Op.VARIABLE:
+        for k in range(count):
+            out[0, k], out[1, k] = inputs[int(number) * count + k], repeat(number == 0.0)
+    elif op == Op.CONSTANT:
+        for k in range(count):
+            out[0, k], out[1, k] = repeat(number), repeat(0.0)
+    elif op == Op.MULTIPLY:
+        for k in range(count):
+            out[0, k], out[1, k] = a[0, k] * b[0, k], a[1, k] * b[0, k] + a[0, k] * b[1, k]
+    else:
+        sign = 1.0 if op == Op.ADD else -1.0
+        for k in range(count):
+            out[0, k], out[1, k] = a[0, k] + sign * b[0, k], a[1, k] + sign * b[1, k]

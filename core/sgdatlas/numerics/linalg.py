@@ -1,6 +1,9 @@
 """Square roots of Gram matrices that may be singular."""
 
+import threading
+
 import numpy as np
+from cachetools import LRUCache, cached
 
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, sqrt, where
@@ -16,6 +19,13 @@ def gram_factor(gram: Array, leading: int) -> Array:
     factor = vectors[:, kept] * np.sqrt(values[kept])
     factor = np.pad(factor, [(0, 0), (0, max(0, leading - factor.shape[1]))])
     return np.ascontiguousarray(np.linalg.qr(factor.T).R.T)
+
+
+@cached(LRUCache(16), key=np.ndarray.tobytes, lock=threading.Lock())
+def factor_and_inverse(gram: Array) -> tuple[Array, Array]:
+    """Return a square, triangular factor and its pseudo-inverse. They are shared: do not write."""
+    factor = gram_factor(gram, len(gram))
+    return factor, np.ascontiguousarray(np.linalg.pinv(factor, rcond=1e-7))
 
 
 @helper

@@ -205,6 +205,12 @@ def row_length(p: int, r: int) -> int:
     return r + p + 1
 
 
+@register_jitable(forceinline=True)
+def pair_count(p: int) -> int:
+    """Count the pairs j ≤ i of p students. In a row of them, (i, j) is at pair_count(i) + j."""
+    return p * (p + 1) // 2
+
+
 @pasted
 def row_of(network: Network, state: Array, student: int) -> Array:
     """Return one student's row of a state: M_ki at k, Q_ij at r + j, and a_i at −1."""

@@ -24,7 +24,7 @@ from sgdatlas.online.equations.workspace import (
     set_drive,
     variance_of,
 )
-from sgdatlas.online.network import Network, Rule, code_of, row_of
+from sgdatlas.online.network import Network, Rule, code_of, pair_count, row_of
 
 
 def new_general(setup: Setup, pulls: Pulls, mover: Mover) -> General:
@@ -98,7 +98,7 @@ def fill_general_rates(
         heat = update.gamma / (p * update.batch) * general.mover.heats.sum()
         set_drive(work, 0, multiple * multiple * heat * driving)
     if resamples:
-        pairs = p * (p + 1) // 2
+        pairs = pair_count(p)
         work.drive[pairs] = (work.drive[0] + largest_size(out)) / abs(work.shape[pairs] + 1e-300)
         set_drive(work, pairs + 1, multiple * math.sqrt(driving))
     return risk

@@ -25,10 +25,19 @@ from sgdatlas.numerics import lanes
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, total, where
-from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.numerics.linalg import factor_and_inverse
+from sgdatlas.numerics.special import quick_gaussian_erf
 from sgdatlas.online.equations.points import gaussian_points
 from sgdatlas.online.equations.sampling import BLOCK, fill_factor, fill_field
-from sgdatlas.online.network import Network, activate, code_of, has_kinked_pulls, row_of
+from sgdatlas.online.network import (
+    ERF,
+    Network,
+    activate,
+    code_of,
+    has_kinked_pulls,
+    pair_count,
+    row_of,
+)
 
 _RIDGE = 1e-10  # of a unit's variance: directions thinner than this are left out of G
 _BLOWN_UP = 1e12
@@ -64,7 +73,7 @@ def new_pulls(setup: Setup, network: Network, count: int, scramble: int) -> Pull
     z, masses = np.zeros((r + 1, 0)), np.zeros(0)
     if count:
         z, masses = gaussian_points(r, r + p + noisy, count, scramble, is_rough)
-    teacher_factor = gram_factor(network.P, r)
+    teacher_factor, teacher_inverse = factor_and_inverse(network.P)
     answers = teacher_output(setup, (teacher_factor @ z[:r]).T)
     return Pulls(
         _in_blocks(z[: r + p]),
@@ -72,7 +81,7 @@ def new_pulls(setup: Setup, network: Network, count: int, scramble: int) -> Pull
         _in_blocks(answers),
         _in_blocks(answers + math.sqrt(setup.noise) * z[-1]),
         *code_of(loss.program),
-        teacher_inverse=np.ascontiguousarray(np.linalg.pinv(teacher_factor, rcond=1e-7)),
+        teacher_inverse=teacher_inverse,
         is_rough=is_rough,
         classifies=classifies(setup),
         jump=_JUMP * has_kinked_pulls(setup) * float(masses @ masses),
@@ -94,7 +103,7 @@ def shape_size(p: int, r: int) -> int:
     That last part is a row for each student, of E[uz] and the pull on a. It is per unit of root
     mean square error, and V is per unit of mean square error, so that all of them change slowly.
     """
-    return p * (p + 1) // 2 + 1 + p * (r + p + 1)
+    return pair_count(p) + 1 + p * (r + p + 1)
 
 
 def _in_blocks(values: Array) -> Array:
@@ -108,13 +117,17 @@ def _in_blocks(values: Array) -> Array:
 def _answer(network: Network, pulls: Pulls, state: Array, block: int, afresh: bool) -> None:
     """Activate the units, and leave the arguments of the loss. Fields are kept unless `afresh`."""
     arguments, activated = as_lanes(pulls.arguments), as_lanes(pulls.activated)
+    fields = as_lanes(pulls.fields)
     for n in range(BLOCK):
         arguments[n], arguments[BLOCK + n] = repeat(0.0), as_lanes(pulls.labels)[block, n]
     for i in range(network.p):
         if afresh:
-            points, field = as_lanes(pulls.points)[block], as_lanes(pulls.fields)[i]
-            fill_field(pulls.factor[i], network.r + i + 1, points, field)
-        activate(network.student, pulls.fields[i], BLOCK, pulls.activated[i], pulls.registers)
+            fill_field(pulls.factor[i], network.r + i + 1, as_lanes(pulls.points)[block], fields[i])
+        if network.student.kind == ERF and not network.student.degree:
+            for n in range(BLOCK):  # half of the work, and the points are far rougher than this
+                activated[i, 0, n], activated[i, 1, n] = quick_gaussian_erf(fields[i, n])
+        else:
+            activate(network.student, pulls.fields[i], BLOCK, pulls.activated[i], pulls.registers)
         weight = row_of(network, state, i)[-1] / network.p
         for n in range(BLOCK):
             arguments[n] += weight * activated[i, 0, n]
@@ -233,13 +246,13 @@ def sample_shape(
             for j in range(i + 1):
                 products[i, j] += _dot(activated[i, 1], as_lanes(pulls.pulled)[j])
 
-    pairs = p * (p + 1) // 2
+    pairs = pair_count(p)
     shape[pairs] = multiple = total(shared) / max(total(residuals), 1e-300)
     for i in range(p):
         a, left = row_of(network, state, i)[-1], shape[pairs + 1 + i * columns :]
         for j in range(i + 1):
             layer = a * row_of(network, state, j)[-1]
-            shape[i * (i + 1) // 2 + j] = layer * total(products[i, j]) / mean_square
+            shape[pair_count(i) + j] = layer * total(products[i, j]) / mean_square
         for m in range(columns):
             rest = total(sums[0, i, m] - multiple * sums[1, i, m]) / math.sqrt(mean_square)
             left[m] = rest * (a if m < columns - 1 else 1.0)
@@ -261,13 +274,13 @@ def fill_averages(
 
     Unless the teacher is rough, G has to hold that of the square loss already.
     """
-    p, columns, pairs = network.p, G.shape[1], network.p * (network.p + 1) // 2
+    p, columns, pairs = network.p, G.shape[1], pair_count(network.p)
     if not has_factor:
         fill_factor(network, state, pulls.teacher_inverse, pulls.factor)
     left, multiple = pulls.sums[0, 0, :, 0], shape[pairs]  # the sums are free by now
     for i in range(p):
         for j in range(i + 1):
-            V[i, j] = V[j, i] = mean_square * shape[i * (i + 1) // 2 + j]
+            V[i, j] = V[j, i] = mean_square * shape[pair_count(i) + j]
         for m in range(columns):
             left[m] = math.sqrt(mean_square) * shape[pairs + 1 + i * columns + m]
             G[i, m] = multiple * G[i, m] if multiple else 0.0

@@ -30,6 +30,7 @@ from sgdatlas.online.network import (
     has_closed_pairs,
     is_exact,
     network_of,
+    pair_count,
     row_length,
     rule_of,
     samples_pulls,
@@ -60,7 +61,7 @@ class Equations:
         basis = padded_zeros(teachers + p, r + p)
         basis[:teachers, :r] = network.ridges @ network.P
         fields = new_fields(network, table_order(network) if is_exact(setup) else 2)
-        size = shape_size(p, r) if samples_pulls(setup) else p * (p + 1) // 2
+        size = shape_size(p, r) if samples_pulls(setup) else pair_count(p)
         self.setup, self.network, self.rule = setup, network, rule_of(setup)
         self.work = Workspace(
             fields,

@@ -15,7 +15,7 @@ from sgdatlas.model.setup import Setup, teacher_output
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, lanes_like, total
-from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.numerics.linalg import factor_and_inverse
 from sgdatlas.online.equations.points import sobol_points
 from sgdatlas.online.network import HINGE, Network, activate, activate_hinge, new_registers, row_of
 
@@ -49,13 +49,13 @@ def new_samples(setup: Setup, network: Network, count: int, scramble: int) -> Sa
     """With `count` 0, there are no points, and the noise term cannot be asked for."""
     p, r = setup.p if count else 0, setup.r
     points = _points(r + p, count, scramble) if count else np.zeros((0, r, BLOCK, WIDTH))
-    teacher_factor = gram_factor(network.P, r)
+    teacher_factor, teacher_inverse = factor_and_inverse(network.P)
     labels = teacher_output(setup, np.moveaxis(points[:, :r], 1, -1) @ teacher_factor.T)
     blocks = len(points) * (network.student.kind == HINGE)
     singles = lanes.zeros(blocks, r + p, BLOCK, dtype=np.float32)
     singles[:] = points[:blocks]
     return Samples(
-        np.ascontiguousarray(np.linalg.pinv(teacher_factor, rcond=1e-7)),
+        teacher_inverse,
         new_registers(network, BLOCK),
         _new_batch(points, labels, p),
         _new_batch(singles, labels[:blocks], p),

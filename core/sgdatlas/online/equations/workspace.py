@@ -12,7 +12,7 @@ from sgdatlas.online.equations.noise import NoiseScratch
 from sgdatlas.online.equations.pulls import Pulls, judged, read
 from sgdatlas.online.equations.sampling import Samples
 from sgdatlas.online.equations.spectra import Spectra, fill_general_pairs
-from sgdatlas.online.network import Network, Rule, row_length
+from sgdatlas.online.network import Network, Rule, pair_count, row_length
 
 # NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
 RISK_ORDER, YES, NO = cast(int, np.int64(2)), cast(bool, np.True_), cast(bool, np.False_)
@@ -149,7 +149,7 @@ def variance_of(
     afresh: bool,
 ) -> float:
     """Return V_ij for j ≤ i. Its shape is noted if `afresh`, and otherwise read."""
-    teachers, place = len(network.ridges), i * (i + 1) // 2 + j
+    teachers, place = len(network.ridges), pair_count(i) + j
     length = row_length(network.p, network.r)
     layer = state[(i + 1) * length - 1] * state[(j + 1) * length - 1]
     if afresh:

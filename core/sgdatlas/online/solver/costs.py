@@ -25,7 +25,7 @@ DEFAULT_RTOL = 1e-4
 LOOSEST_FINE_RTOL = 1e-2
 PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
 _SAVING_ON_PULLS = 5.0
-_LEAST_SAVING = 1.6  # forecast steps are shorter, and more often redone
+_LEAST_ROUGH_SAVING = 1.6  # long steps are harder to forecast
 
 
 def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
@@ -78,13 +78,11 @@ def table_bytes(setup: Setup) -> float:
     return 1e6 + 8 * (setup.p + setup.r) ** 2 * ((order + 1) ** 2 + 16) + states
 
 
-def forecast_saving(setup: Setup) -> float:
-    """Guess a plain step's cost over a forecast one's."""
+def forecast_saving(setup: Setup, is_rough: bool) -> float:
+    """Guess a plain step's cost over a forecast one's, or return 1 where forecasts do not pay."""
     if samples_pulls(setup):
         return _SAVING_ON_PULLS if forecasts_pulls(setup) else 1.0
-    noise, stages = (
-        nanoseconds(setup) / nanoseconds(setup, with_noise=False),
-        int(STAGES[DORMAND_PRINCE]),
-    )
-    saving = stages * noise / (stages + noise)
-    return saving if saving > _LEAST_SAVING else 1.0
+    stages = int(STAGES[DORMAND_PRINCE])
+    noise = (nanoseconds(setup) / nanoseconds(setup, with_noise=False) - 1) * (1 if is_rough else 2)
+    saving = stages * (1 + noise) / (stages + 1 + noise)
+    return saving if saving > (_LEAST_ROUGH_SAVING if is_rough else 1) else 1.0

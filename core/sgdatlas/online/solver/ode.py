@@ -115,7 +115,7 @@ def solve(
         clock["t"] = since
         problem = equations.network, equations.rule, equations.work, equations.estimator
         cost = equations.nanoseconds
-        budget = math.ceil(_NANOSECONDS_PER_SLICE / cost)
+        budget = math.ceil(_NANOSECONDS_PER_SLICE / cost * (1 if step else solver.forecast.saving))
         if step:
             count = _SINGLE_STEPS if solver.care == FINE else _ROUGH_SINGLE_STEPS
             yield from finite_steps.take(equations, solver, event, times, outcome, count, budget)
@@ -163,7 +163,7 @@ def _new_solver(
     clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
     rows[0, : first.size] = first
     size = equations.work.shape.size
-    saving = equations.forecast_saving if equations.rule.update.gamma else 1.0
+    saving = equations.savings[rtol > LOOSEST_FINE_RTOL] if equations.rule.update.gamma else 1.0
     clock["null_risk"] = null_risk(setup) if teacher_is_rough(setup) else 0.0
     is_typed = general is not None and general.schedule_code.size
     return Solver(

@@ -20,7 +20,8 @@ class CostedEquations(Equations):
 
     def __init__(self, setup: Setup, resolution: Resolution, step: float) -> None:
         super().__init__(setup, resolution, step)
-        self.is_exact, self.forecast_saving = is_exact(setup), forecast_saving(setup)
+        self.is_exact = is_exact(setup)
+        self.savings = {is_rough: forecast_saving(setup, is_rough) for is_rough in (False, True)}
         self._nanoseconds = [nanoseconds(setup, with_noise) for with_noise in (False, True)]
 
     @property

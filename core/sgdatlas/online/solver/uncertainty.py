@@ -5,7 +5,6 @@ import numpy as np
 from sgdatlas.model.settings import Switch
 from sgdatlas.numerics.jit import Array
 from sgdatlas.online.equations.rates import USUAL, Resolution
-from sgdatlas.online.solver.costs import LOOSEST_FINE_RTOL
 
 WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an inexact theory.")
 
@@ -13,11 +12,12 @@ WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an i
 REPLICAS = tuple(
     Resolution(USUAL.points // 4, USUAL.terms // 4, scramble) for scramble in (1, 2, 3, 4)
 )
+_LOOSEST_RTOL = 0.03
 
 
 def replica_rtol(rtol: float) -> float:
     """A replica's sampling error is far above its solver's, so it can be solved more loosely."""
-    return min(30 * rtol, LOOSEST_FINE_RTOL)
+    return min(300 * rtol, _LOOSEST_RTOL)
 
 
 def stated_error(result: Array, replicas: Array, rtol: float) -> Array:
