@@ -5,8 +5,8 @@ prove free of aliasing. These types are LLVM vectors outright, which LLVM maps t
 register, two of AVX2 or four of NEON. Arithmetic and comparisons work lane by lane, a scalar
 operand is repeated, and `as_lanes` makes an array load and store whole vectors.
 
-An array of float32 gives vectors of that precision, which are twice as fast. Arithmetic, `where`,
-`sqrt` and `polynomial` work on either kind, and `lanes_like` converts.
+An array of float32 gives vectors of sixteen singles, in the same registers. Arithmetic, comparisons
+and the primitives that do not deal in bits work on either kind.
 """
 
 import math
@@ -34,10 +34,11 @@ def groups_of(count: int) -> int:
 
 def zeros(*shape: int, dtype: type = float) -> Array:
     """Return zeros with the lanes as an extra last axis, aligned to a cache line."""
-    size = math.prod(shape) * WIDTH
-    spare: Array = np.zeros(size + 2 * WIDTH, dtype)
+    width = 2 * WIDTH if dtype is np.float32 else WIDTH
+    size = math.prod(shape) * width
+    spare: Array = np.zeros(size + width, dtype)
     first = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[first : first + size].reshape(*shape, WIDTH)
+    return spare[first : first + size].reshape(*shape, width)
 
 
 def padded_zeros(*shape: int) -> Array:
@@ -46,10 +47,10 @@ def padded_zeros(*shape: int) -> Array:
 
 
 class _Vector(types.Type):
-    def __init__(self, name: str, element: ir.Type, scalar: types.Type) -> None:
+    def __init__(self, name: str, element: ir.Type, scalar: types.Type, width: int = WIDTH) -> None:
         super().__init__(name)
         self.scalar = scalar
-        self.ir = ir.VectorType(element, WIDTH)
+        self.ir = ir.VectorType(element, width)
 
 
 @register_model(_Vector)
@@ -59,9 +60,11 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _LANES = _Vector("Lanes", ir.DoubleType(), types.float64)
-_SINGLES = _Vector("Singles", ir.FloatType(), types.float32)
+_SINGLES = _Vector("Singles", ir.FloatType(), types.float32, 2 * WIDTH)
 _BITS = _Vector("Bits", ir.IntType(64), types.uint64)
 _MASK = _Vector("Mask", ir.IntType(1), types.boolean)
+_SINGLES_MASK = _Vector("SinglesMask", ir.IntType(1), types.boolean, 2 * WIDTH)
+_IN_SINGLES = {_LANES: _SINGLES, _MASK: _SINGLES_MASK, types.float64: types.float32}
 _INDEX = ir.IntType(32)
 
 
@@ -70,7 +73,7 @@ def _widen(context: Any, builder: Any, value: Any, source: Any, vector: _Vector)
         return value
     scalar = context.cast(builder, value, source, vector.scalar)
     first = builder.insert_element(vector.ir(ir.Undefined), scalar, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.ir.count)(None))
 
 
 def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
@@ -82,7 +85,7 @@ def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
         vector = values[0].type
         return _call(
-            builder, f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}", vector, *values
+            builder, f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}", vector, *values
         )
 
     return emit
@@ -134,7 +137,7 @@ def _define_operators() -> None:
             _define(getattr(operator, form), 2, emit, results)
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         compare = lambda builder, a, b, sign=sign: builder.fcmp_ordered(sign, a, b)  # noqa: E731
-        _define(getattr(operator, name), 2, compare, dict.fromkeys(real, _MASK))
+        _define(getattr(operator, name), 2, compare, {_LANES: _MASK, _SINGLES: _SINGLES_MASK})
     _define(operator.neg, 1, build.fneg, real)
     _define(operator.invert, 1, build.not_, {_MASK: _MASK})
     _define(abs, 1, _llvm("fabs"), real)
@@ -147,7 +150,7 @@ def _primitive(result: Any, *expected: _Vector, emit: Callable[..., Any]) -> Any
     """Return a kernel function of vectors. A scalar may stand for any of them."""
 
     def typed(*given: Any) -> Any:
-        own = {_LANES: _SINGLES, types.float64: types.float32} if _SINGLES in given else {}
+        own = _IN_SINGLES if _SINGLES in given or _SINGLES_MASK in given else {}
 
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
             operands = zip(values, given, (own.get(kind, kind) for kind in expected), strict=True)
@@ -164,7 +167,7 @@ def _primitive(result: Any, *expected: _Vector, emit: Callable[..., Any]) -> Any
 
 
 def _any(builder: Any, mask: Any) -> Any:
-    packed = builder.bitcast(mask, ir.IntType(WIDTH))
+    packed = builder.bitcast(mask, ir.IntType(mask.type.count))
     return builder.icmp_unsigned("!=", packed, packed.type(0))
 
 
@@ -173,8 +176,9 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _fold(combine: Callable[..., Any], builder: Any, x: Any) -> Any:
-    for distance in (4, 2, 1):
-        swapped = ir.VectorType(_INDEX, WIDTH)([lane ^ distance for lane in range(WIDTH)])
+    width = x.type.count
+    for distance in (8, 4, 2, 1)[width < 16 :]:
+        swapped = ir.VectorType(_INDEX, width)([lane ^ distance for lane in range(width)])
         x = combine(builder, x, builder.shuffle_vector(x, x, swapped))
     return builder.extract_element(x, _INDEX(0))
 
@@ -197,13 +201,10 @@ multiply_add = _primitive(_LANES, _LANES, _LANES, _LANES, emit=_llvm("fmuladd"))
 
 
 @intrinsic
-def lanes_like(_: Any, array: Any, value: Any) -> Any:
-    """Return a number or a vector in the precision of `array`, which is a view of vectors."""
+def repeat_like(_: Any, array: Any, value: Any) -> Any:
+    """As `repeat`, in the precision of `array`, which is a view of vectors."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        if isinstance(value, _Vector) and value != array.dtype:
-            convert = builder.fpext if value == _SINGLES else builder.fptrunc
-            return convert(values[1], array.dtype.ir)
         return _widen(context, builder, values[1], value, array.dtype)
 
     return array.dtype(array, value), lower
@@ -249,8 +250,8 @@ def _regrouping(drop_last_axis: bool) -> Any:
             shape, strides = (
                 cgutils.unpack_tuple(builder, x) for x in (source.shape, source.strides)
             )
-            item_size = shape[-1].type(array.dtype.bitwidth // 8 * WIDTH)
-            shape[-1], strides[-1] = builder.udiv(shape[-1], shape[-1].type(WIDTH)), item_size
+            item_size, width = shape[-1].type(8 * WIDTH), shape[-1].type(vector.ir.count)
+            shape[-1], strides[-1] = builder.udiv(shape[-1], width), item_size
             data = builder.bitcast(source.data, view.data.type)
             kept = slice(viewed.ndim)
             context.populate_array(

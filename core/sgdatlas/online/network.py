@@ -30,7 +30,7 @@ from sgdatlas.model.update import Update
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, inline, pasted
-from sgdatlas.numerics.lanes import as_lanes, copysign, lanes_like, repeat
+from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, repeat_like
 from sgdatlas.numerics.special import gaussian_erf
 
 # The noise term is exact when both layers are of the first two kinds. ERF is erf + a polynomial.
@@ -193,7 +193,7 @@ def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Arr
 @inline
 def activate_hinge(layer: Layer, x: Array, count: int, out: Array) -> None:
     """As `activate`, on views of vectors in either precision."""
-    linear, kinked = lanes_like(x, layer.monomials[0, 0]), lanes_like(x, layer.monomials[0, 1])
+    linear, kinked = repeat_like(x, layer.monomials[0, 0]), repeat_like(x, layer.monomials[0, 1])
     for n in range(count):
         field = x[n]
         slope = linear + kinked * copysign(1.0, field)

@@ -18,7 +18,7 @@ import numpy as np
 from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, lanes_like, repeat, sqrt
+from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, repeat_like, sqrt
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.equations.moments import (
     Fields,
@@ -36,31 +36,27 @@ _WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
 
 
 class _Tilts(NamedTuple):
-    """What the terms of two erfs are worked out in, all in one precision."""
+    """The pairs of students, and the room to work out their terms, all in one precision."""
 
+    pairs: Array  # [group, i or j, lane], as unit numbers; the last group is padded with repeats
     covariance: Array
     weights: Array
-    with_pair: Array
+    with_pair: Array  # [i or j, unit]: covariances
     spare: Array  # [unit]
 
 
 class NoiseScratch(NamedTuple):
-    pairs: Array  # [group, i or j, lane], as unit numbers; the last group is padded with repeats
-    with_pair: Array  # [i or j, unit]: covariances
+    doubles: _Tilts  # whose covariance and weights are those of the fields
+    singles: _Tilts
     per_unit: Array  # [·, ·, unit]
-    contracted: Array  # [unit]
     gathered: Array  # [·, ·]
     own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1; the first entry is Σ_ij
     tilted: Fields  # by one student
     same_parity: bool  # every σ is even, or every σ is odd
-    singles: _Tilts
 
 
 def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
     teacher, student = network.teacher, network.student
-    pairs = np.array(np.tril_indices(network.p)) + len(network.ridges)
-    groups = lanes.groups_of(pairs.shape[1])
-    pairs = pairs[:, np.arange(groups * WIDTH) % pairs.shape[1]].reshape(2, groups, WIDTH)
     units = len(network.ridges) + network.p
     shape = max(2, student.degree), max(teacher.degree, student.degree) + 1
     is_bent = student.kind == ERF and student.degree > 0
@@ -70,21 +66,23 @@ def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
         for power in [*np.nonzero(layer.monomials)[1], *[1] * (layer.kind == ERF)]
     }
     return NoiseScratch(
-        np.ascontiguousarray(pairs.swapaxes(0, 1)),
-        lanes.zeros(2, units),
+        _new_tilts(network.p, fields.covariance, fields.weights),
+        _new_tilts(network.p, np.zeros((units, units), np.float32), np.zeros(units, np.float32)),
         lanes.zeros(*shape, units),
-        lanes.zeros(units + _UNROLL),
         lanes.zeros(shape[0] + 1, shape[0] + 1),
         lanes.zeros(2, MAX_DEGREE + 1),
         new_fields(network, max(2, student.degree - 1)) if is_bent else fields,
         len(parities) == 1,
-        _Tilts(
-            np.zeros((units, units), np.float32),
-            np.zeros(units, np.float32),
-            lanes.zeros(2, units, dtype=np.float32),
-            lanes.zeros(units + _UNROLL, dtype=np.float32),
-        ),
     )
+
+
+def _new_tilts(p: int, covariance: Array, weights: Array) -> _Tilts:
+    units, precision = len(covariance), covariance.dtype.type
+    spare = lanes.zeros(units + _UNROLL, dtype=precision)
+    pairs, width = np.array(np.tril_indices(p)) + units - p, spare.shape[-1]
+    places = np.arange(math.ceil(pairs.shape[1] / width) * width) % pairs.shape[1]
+    in_lanes = np.ascontiguousarray(pairs[:, places].reshape(2, -1, width).swapaxes(0, 1))
+    return _Tilts(in_lanes, covariance, weights, lanes.zeros(2, units, dtype=precision), spare)
 
 
 def table_order(network: Network) -> int:
@@ -100,31 +98,26 @@ def fill_noise(
 
     Two erfs are summed in single precision if the rounding error is then below `allowed`.
     """
-    pairs, teachers, singles = scratch.pairs, len(network.ridges), scratch.singles
-    polynomials = 0 if network.teacher.kind == ERF else teachers
-    doubles = _Tilts(fields.covariance, fields.weights, scratch.with_pair, scratch.contracted)
+    doubles, singles, teachers = scratch.doubles, scratch.singles, len(network.ridges)
     has_polynomial = network.teacher.degree or network.student.degree
-    in_singles = allowed > 0.0 and not has_polynomial and _load_singles(fields, allowed, singles)
-    results = as_lanes(scratch.gathered)[0]
-    for group in range(len(pairs)):
+    if allowed > 0.0 and not has_polynomial and _load_singles(fields, allowed, singles):
+        for group in range(len(singles.pairs)):
+            _gather(singles, group)
+            weight, of_erfs = _tilted_erf_terms(singles, group, 0 * group)
+            _scatter(singles, group, teachers, weight * of_erfs, out)
+        return
+    for group in range(len(doubles.pairs)):
+        _gather(doubles, group)
         result = repeat(0.0)
-        if in_singles:
-            _gather(singles, pairs[group])
-            weight, of_erfs = _tilted_erf_terms(singles, pairs[group], polynomials)
-            result = lanes_like(results, weight * of_erfs)
-        else:
-            _gather(doubles, pairs[group])
-            if network.student.degree:
-                result += _for_polynomial(network, fields, pairs[group], scratch)
-            if network.student.kind == ERF:
-                tilt, terms = _tilted_erf_terms(doubles, pairs[group], polynomials)
-                if has_polynomial:
-                    terms += _tilted_polynomial_terms(network, fields, scratch)
-                result += tilt * terms
-        results[0] = result
-        for lane in range(WIDTH):
-            i, j = pairs[group, 0, lane] - teachers, pairs[group, 1, lane] - teachers
-            out[i, j] = scratch.gathered[0, 0, lane]
+        if network.student.degree:
+            result += _for_polynomial(network, fields, doubles.pairs[group], scratch)
+        if network.student.kind == ERF:
+            skipped = 0 if network.teacher.kind == ERF else teachers
+            tilt, terms = _tilted_erf_terms(doubles, group, skipped)
+            if has_polynomial:
+                terms += _tilted_polynomial_terms(network, fields, scratch)
+            result += tilt * terms
+        _scatter(doubles, group, teachers, result, out)
     if network.student.kind == ERF and network.student.degree:
         _add_mixed_terms(network, fields, scratch, out)
 
@@ -150,21 +143,28 @@ def _load_singles(fields: Fields, allowed: float, singles: _Tilts) -> bool:
 
 
 @inline
-def _gather(tilts: _Tilts, pairs: Array) -> None:
+def _gather(tilts: _Tilts, group: int) -> None:
     for side in range(2):
-        for lane in range(WIDTH):
-            row = tilts.covariance[pairs[side, lane]]
+        for lane, unit in enumerate(tilts.pairs[group, side]):
+            row = tilts.covariance[unit]
             for k in range(len(tilts.covariance)):
                 tilts.with_pair[side, k, lane] = row[k]
 
 
 @inline
-def _tilted_erf_terms(tilts: _Tilts, pairs: Array, skipped: int) -> tuple[Lanes, Lanes]:
+def _scatter(tilts: _Tilts, group: int, teachers: int, values: Lanes, out: Array) -> None:
+    as_lanes(tilts.spare)[0], pairs = values, tilts.pairs[group]
+    for lane in range(pairs.shape[1]):
+        out[pairs[0, lane] - teachers, pairs[1, lane] - teachers] = tilts.spare[0, lane]
+
+
+@inline
+def _tilted_erf_terms(tilts: _Tilts, group: int, skipped: int) -> tuple[Lanes, Lanes]:
     """Tilt by erf'(λ_i) erf'(λ_j), which overwrites `with_pair`. Return the tilt's weight, and the
     terms of E ℰ² from two erfs. The first units are `skipped` if they have none.
     """
-    covariance, scale = tilts.covariance, as_lanes(tilts.spare)
-    for lane in range(WIDTH):
+    covariance, scale, pairs = tilts.covariance, as_lanes(tilts.spare), tilts.pairs[group]
+    for lane in range(pairs.shape[1]):
         i, j = pairs[0, lane], pairs[1, lane]
         tilts.spare[0, lane], tilts.spare[1, lane] = covariance[i, i], covariance[i, j]
         tilts.spare[2, lane] = covariance[j, j]
@@ -176,7 +176,7 @@ def _tilted_erf_terms(tilts: _Tilts, pairs: Array, skipped: int) -> tuple[Lanes,
         first[k] *= norm_i
         second[k] = (second[k] - shared * first[k]) * norm_j
 
-    mean_square = lanes_like(scale, 0.0)
+    mean_square = repeat_like(scale, 0.0)
     along, across, weights = first[skipped:], second[skipped:], tilts.weights[skipped:]
     # A pass of its own, so that the slow roots overlap one another.
     for k in range(along.size):
@@ -197,7 +197,7 @@ def _tilted_erf_terms(tilts: _Tilts, pairs: Array, skipped: int) -> tuple[Lanes,
 def _tilted_polynomial_terms(network: Network, fields: Fields, scratch: NoiseScratch) -> Lanes:
     """Return the terms of the tilted E ℰ² that involve a polynomial, by Mehler's series."""
     covariance, weights, units = fields.covariance, fields.weights, len(fields.covariance)
-    first, second = as_lanes(scratch.with_pair[0]), as_lanes(scratch.with_pair[1])
+    first, second = as_lanes(scratch.doubles.with_pair[0]), as_lanes(scratch.doubles.with_pair[1])
     means, erf_means = as_lanes(scratch.per_unit[0]), as_lanes(scratch.per_unit[1])
     degree = max(network.teacher.degree, network.student.degree)
     terms = repeat(0.0)
@@ -228,7 +228,7 @@ def _add_mixed_terms(network: Network, fields: Fields, scratch: NoiseScratch, ou
     tilted, teachers, units = scratch.tilted, len(network.ridges), len(fields.covariance)
     top = network.student.degree - 1  # the degree of π'
     plain, covariance = in_groups(fields.covariance), in_groups(tilted.covariance)
-    x, contracted = as_lanes(scratch.per_unit[0]), as_lanes(scratch.contracted)
+    x, contracted = as_lanes(scratch.per_unit[0]), as_lanes(scratch.doubles.spare)
     for i in range(teachers, units):
         shrink = 1.0 / (1.0 + fields.variances[i])
         for k in range(units):
@@ -268,8 +268,8 @@ def _for_polynomial(network: Network, fields: Fields, pairs: Array, scratch: Noi
     With T the pair table and x_k[a, b] = c_k Σ_ik^a Σ_jk^b/(a! b!), Wick's theorem gives the sum
     over a, b, a', b' of E π_i⁽ᵃ⁺ᵃ'⁺¹⁾π_j⁽ᵇ⁺ᵇ'⁺¹⁾ · Σ_km x_k[a, b] T_km[a+b, a'+b'] x_m[a', b'].
     """
-    x, with_pair = as_lanes(scratch.per_unit), as_lanes(scratch.with_pair)
-    contracted, slopes = as_lanes(scratch.contracted), as_lanes(scratch.gathered)
+    x, with_pair = as_lanes(scratch.per_unit), as_lanes(scratch.doubles.with_pair)
+    contracted, slopes = as_lanes(scratch.doubles.spare), as_lanes(scratch.gathered)
     units, top = len(fields.covariance), network.student.degree - 1  # the degree of π'
     highest = 2 * top
     if network.teacher.kind != ERF and network.student.kind != ERF:

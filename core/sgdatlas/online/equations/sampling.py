@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from sgdatlas.model.setup import Setup, teacher_output
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, as_lanes, lanes_like, total
+from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat_like, total
 from sgdatlas.numerics.linalg import factor_and_inverse
 from sgdatlas.online.equations.points import sobol_points
 from sgdatlas.online.network import HINGE, Network, activate, activate_hinge, new_registers, row_of
@@ -52,21 +52,26 @@ def new_samples(setup: Setup, network: Network, count: int, scramble: int) -> Sa
     teacher_factor, teacher_inverse = factor_and_inverse(network.P)
     labels = teacher_output(setup, np.moveaxis(points[:, :r], 1, -1) @ teacher_factor.T)
     blocks = len(points) * (network.student.kind == HINGE)
-    singles = lanes.zeros(blocks, r + p, BLOCK, dtype=np.float32)
-    singles[:] = points[:blocks]
     return Samples(
         teacher_inverse,
         new_registers(network, BLOCK),
         _new_batch(points, labels, p),
-        _new_batch(singles, labels[:blocks], p),
+        _new_batch(_in_singles(points[:blocks]), _in_singles(labels[:blocks]), p),
     )
+
+
+def _in_singles(blocks: Array) -> Array:
+    """Put two blocks into the lanes of one."""
+    singles = lanes.zeros(len(blocks) // 2, *blocks.shape[1:-1], dtype=np.float32)
+    singles[..., :WIDTH], singles[..., WIDTH:] = blocks[::2], blocks[1::2]
+    return singles
 
 
 def _new_batch(points: Array, labels: Array, p: int) -> _Batch:
     even, zeros = p + p % 2, partial(lanes.zeros, dtype=points.dtype.type)
     return _Batch(
         points,
-        np.ascontiguousarray(labels, points.dtype),
+        np.ascontiguousarray(labels),
         np.zeros((p, points.shape[1]), points.dtype),
         fields=zeros(BLOCK),
         activated=zeros(even, 2, BLOCK),
@@ -132,10 +137,10 @@ def _average(
     p, r = network.p, network.r
     points, labels, fields = as_lanes(batch.points), as_lanes(batch.labels), as_lanes(batch.fields)
     activated, residuals = as_lanes(batch.activated), as_lanes(batch.residuals)
-    products, squares = as_lanes(batch.products), lanes_like(points, 0.0)
+    products, squares = as_lanes(batch.products), repeat_like(points, 0.0)
     for i in range(len(products)):
         for j in range(len(products)):
-            products[i, j] = lanes_like(points, 0.0)
+            products[i, j] = repeat_like(points, 0.0)
 
     for block in range(len(points)):
         for n in range(BLOCK):
@@ -146,7 +151,7 @@ def _average(
                 activate_hinge(network.student, fields, BLOCK, activated[i])
             else:
                 activate(network.student, batch.fields, BLOCK, batch.activated[i], registers)
-            weight = lanes_like(points, weights[i])
+            weight = repeat_like(points, weights[i])
             for n in range(BLOCK):
                 residuals[n] += weight * activated[i, 0, n]
         for n in range(BLOCK):
@@ -179,7 +184,7 @@ def _add_products(activated: Array, out: Array) -> None:
 def fill_field(mixture: Array, count: int, points: Array, out: Array) -> None:
     """Mix the first `count` coordinates of a block of points, four vectors at a time."""
     for quarter in range(BLOCK // 4):
-        a = b = c = d = lanes_like(points, 0.0)
+        a = b = c = d = repeat_like(points, 0.0)
         for m in range(count):
             entry, z = mixture[m], points[m][4 * quarter :]
             a, b, c, d = a + entry * z[0], b + entry * z[1], c + entry * z[2], d + entry * z[3]
