@@ -122,7 +122,7 @@ def solve(
         review, reviewed_at = clock["evaluations"] + _REVIEW_EVERY, float(clock["t"])
         is_steady = solver.longest_step == math.inf and not equations.rule.update.schedule.exponent
         watch = rest.Watch(solver) if is_steady and not equations.is_exact else None
-        outlook = Outlook(solver, event.risk, horizon, hope_until)
+        outlook = Outlook(solver, equations.network, event.risk, horizon, hope_until)
         while clock["status"] == RUNNING:
             pause = min(clock["evaluations"] + budget, review)
             _advance(*problem, solver, event, times, outcome.risks, outcome.states, pause)

@@ -29,6 +29,7 @@ from sgdatlas.online.analyses.stability import critical_gamma_or_nan
 from sgdatlas.online.equations.blocks import first_state
 from sgdatlas.online.equations.scales import long_horizon, target_risk
 from sgdatlas.online.events import DIVERGED, RISK, Event, Outcome
+from sgdatlas.online.network import samples_pulls
 from sgdatlas.online.solver import ode
 from sgdatlas.online.solver.costs import PROBE_RTOL
 
@@ -39,6 +40,7 @@ PHASES = (
 LEARNED, NEEDS_MORE_DATA, NOISE_LIMITED, STEP_LIMITED, OUT_OF_REACH, HAS_DIVERGED, NO_MEANING = (
     PHASES
 )
+_FLOW_RTOL = 0.01
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
@@ -67,7 +69,9 @@ def _probe(
     if since < until:
         times, theory = np.array([until]), "auto" if method == "sgd" else method
         options: Any = {"since": since, "method": theory, "hope_until": hope_until}
-        yield from ode.solve(setup, state, times, outcome, at_target, rtol=PROBE_RTOL, **options)
+        # One flow decides a whole row, and a loose one may end in another minimum.
+        rtol = _FLOW_RTOL if setup.gamma == GAMMA.low and not samples_pulls(setup) else PROBE_RTOL
+        yield from ode.solve(setup, state, times, outcome, at_target, rtol=rtol, **options)
     return outcome
 
 
