@@ -15,8 +15,8 @@ from sgdatlas.online.solver import costs, ode
 def carry_ahead(trend, gaps, values, ahead, out):
     for n in range(gaps.size):
         trends.record(trend, gaps[n], values[n])
-    trends.extrapolate(trend, ahead, out)
-    return trends.error_growth(trend, ahead)
+    trends.extrapolate(trend, trends.POINTS, ahead, out)
+    return trends.error_growth(trend, trends.POINTS, ahead)
 
 
 def extrapolated(times, values, ahead):
@@ -58,7 +58,8 @@ def work(setup, outcome):
 
 
 def without_forecasts(monkeypatch):
-    monkeypatch.setattr(ode, "forecast_saving", lambda _: 1.0)
+    new_forecast = ode.new_forecast
+    monkeypatch.setattr(ode, "new_forecast", lambda size, _, *rest: new_forecast(size, 1.0, *rest))
 
 
 @pytest.mark.parametrize(
