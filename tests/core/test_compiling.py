@@ -84,3 +84,18 @@ def test_ctrl_c_inside_llvm_stops_the_compiling_and_breaks_nothing(start):
     finally:
         signal.signal(signal.SIGINT, before)
     start()
+
+
+def test_a_helper_gets_machine_code_only_inside_its_kernels():
+    @jit.helper
+    def double(x):
+        return 2 * x
+
+    @jit.helper
+    def quadruple(x):
+        return double(double(x))
+
+    first, second = jit.kernel(lambda x: quadruple(x)), jit.kernel(lambda x: quadruple(double(x)))
+    assert (first(1.5), second(1.5)) == (6, 12)
+    (compiled,) = quadruple.overloads.values()
+    assert compiled.fndesc.mangled_name + ":" not in compiled.library.get_asm_str()

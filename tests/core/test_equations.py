@@ -73,3 +73,25 @@ def test_every_option(activation, options):
 @pytest.mark.parametrize("activation", ["erf", QUARTIC, BENT[3]])
 def test_pairs_that_span_several_blocks(activation):
     assert_rates_match(activation, activation, 15, 2, {})
+
+
+def rates_allowing(error, setup):
+    equations = Equations(setup)
+    equations.work.precision[0] = error
+    return equations.rates(state_of(draw_start(setup)))[1]
+
+
+@pytest.mark.parametrize("p", [1, 5, 16])
+@pytest.mark.parametrize("student", ["erf", "relu", "abs"])
+def test_single_precision_stays_within_the_error_that_it_is_allowed(student, p):
+    setup = sa.Setup(student, p=p, r=2, gamma=p, noise=1e-3, second_layer="gaussian")
+    doubles = rates_allowing(0, setup)
+    assert 0 < np.abs(rates_allowing(1e-3, setup) - doubles).max() < 1e-5
+    np.testing.assert_array_equal(rates_allowing(1e-10, setup), doubles)
+
+
+def test_single_precision_never_parts_two_equal_units():
+    factor = np.random.default_rng(0).standard_normal((6, 6))
+    factor[5] = factor[4]
+    setup = sa.Setup(start=sa.Overlaps(**twins.overlaps_of(factor, 2, np.ones(4))), gamma=4)
+    np.testing.assert_array_equal(rates_allowing(1e-3, setup), rates_allowing(0, setup))

@@ -12,34 +12,37 @@ from sgdatlas.online.solver import costs, ode
 
 
 @numba.njit
-def carry_ahead(trend, gaps, values, ahead, out):
+def carry_ahead(trend, points, gaps, values, ahead, out):
     for n in range(gaps.size):
         trends.record(trend, gaps[n], values[n])
-    trends.extrapolate(trend, trends.POINTS, ahead, out)
-    return trends.error_growth(trend, trends.POINTS, ahead)
+    trends.extrapolate(trend, points, ahead, out)
+    return trends.error_growth(trend, points, ahead)
 
 
-def extrapolated(times, values, ahead):
+def extrapolated(times, values, ahead, points):
     size = values.shape[1]
     padded, out = padded_zeros(*values.shape), padded_zeros(size)
     padded[:, :size] = values
-    growth = carry_ahead(trends.new_trend(size), np.diff(times, prepend=-1), padded, ahead, out)
+    gaps = np.diff(times, prepend=-1)
+    growth = carry_ahead(trends.new_trend(size), points, gaps, padded, ahead, out)
     return out[:size], growth
 
 
+@pytest.mark.parametrize("points", range(1, trends.POINTS + 1))
 @pytest.mark.parametrize("count", [trends.POINTS, 12])
-def test_a_trend_is_the_polynomial_through_the_last_values(count):
+def test_a_trend_is_the_polynomial_through_the_last_values(count, points):
     rng = np.random.default_rng(0)
     times, values = rng.uniform(0.2, 1, count).cumsum(), rng.standard_normal((count, 11))
-    last = slice(-trends.POINTS, None)
-    fit = np.polyfit(times[last] - times[-1], values[last], trends.POINTS - 1)
-    np.testing.assert_allclose(extrapolated(times, values, 0.7)[0], np.polyval(fit, 0.7), rtol=1e-9)
+    fit = np.polyfit(times[-points:] - times[-2], values[-points:], points - 1)
+    expected = np.polyval(fit, times[-1] - times[-2] + 0.7)
+    np.testing.assert_allclose(extrapolated(times, values, 0.7, points)[0], expected, rtol=1e-9)
 
 
-def test_the_error_growth_is_the_miss_on_the_next_power():
+@pytest.mark.parametrize("points", range(1, trends.POINTS + 1))
+def test_the_error_growth_is_the_miss_on_the_next_power(points):
     times = np.array([0.0, 0.3, 0.5, 1.2, 1.4, 2.0])
-    (value,), growth = extrapolated(times, times[:, None] ** trends.POINTS, 0.5)
-    assert 2.5**trends.POINTS - value == pytest.approx(growth, rel=1e-12)
+    (value,), growth = extrapolated(times, times[:, None] ** points, 0.5, points)
+    assert 2.5**points - value == pytest.approx(growth, rel=1e-12)
 
 
 def solved(setup, horizon, rtol=costs.DEFAULT_RTOL):

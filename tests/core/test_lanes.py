@@ -13,7 +13,7 @@ from sgdatlas.numerics.lanes import as_lanes, repeat
 SIGNIFICANCE = 1e-4
 
 
-def applied(function, x):
+def applied(function, x, dtype=float):
     @numba.njit
     def apply(values):
         vectors = as_lanes(values)
@@ -21,7 +21,9 @@ def applied(function, x):
             vectors[n] = function(vectors[n])
         return values
 
-    return apply(np.resize(x, (lanes.groups_of(len(x)), lanes.WIDTH))).ravel()[: len(x)]
+    values = lanes.zeros(lanes.groups_of(len(x)), dtype=dtype)
+    values[:] = np.resize(x, values.shape)
+    return apply(values).ravel()[: len(x)]
 
 
 def part(function, index):
@@ -75,6 +77,25 @@ def both_signs(low, high):
 def test_special_functions(ours, theirs, x, rtol, atol):
     x = np.append(x, np.nan)
     np.testing.assert_allclose(applied(ours, x), theirs(x), rtol=rtol, atol=atol)
+
+
+def test_the_quick_erf_and_its_slope():
+    x = both_signs(1e-20, 1e100)
+    for index, expected in enumerate([reference.erf(x / np.sqrt(2)), 2 * stats.norm.pdf(x)]):
+        found = applied(part(special.quick_gaussian_erf, index), x)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
+
+
+def test_the_arcsine_in_single_precision():
+    x = both_signs(1e-20, 1).astype(np.float32)
+    found = applied(special.arcsine, x, np.float32)
+    np.testing.assert_allclose(found, np.arcsin(x.astype(float)), rtol=0, atol=4e-7)
+
+
+@pytest.mark.parametrize(("dtype", "width"), [(float, 8), (np.float32, 16)])
+def test_a_total_takes_in_every_lane(dtype, width):
+    sums = inline(lambda x: 0.0 * x + lanes.total(x))
+    assert applied(sums, 2.0 ** np.arange(width), dtype)[0] == 2**width - 1
 
 
 def test_the_edges_of_each_domain_are_not_hidden():

@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
+from sgdatlas.model.starts import draw_start
 from sgdatlas.numerics import slices
+from sgdatlas.online.analyses.phases import diagnosis
 from sgdatlas.online.analyses.phases.axes import default_rates
 from sgdatlas.online.analyses.phases.diagram import diagram_cells
+from sgdatlas.online.events import RISK, Event, Outcome
+from sgdatlas.online.network import state_of
+from sgdatlas.online.solver import ode
 
 SETUP = sa.Setup(r=2, d=100, noise=1e-3)
 
@@ -46,6 +51,44 @@ def test_each_phase_is_its_remedy_tried():
             risk = sa.theory(setup, [needed]).excess_risk.item()
             assert risk == pytest.approx(diagram.target_risk, rel=0.02)
     assert len(np.unique(diagram.phase)) == 5
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        SETUP,
+        SETUP.replace(r=3, d=10**9),  # long plateaus, left one teacher at a time
+        SETUP.replace(train_second_layer=True, second_layer="gaussian"),
+        sa.Setup("he3", spherical=True, noise=1e-3),
+    ],
+    ids=["erf", "plateaus", "second layer", "he3"],
+)
+def test_giving_up_hopeless_remedies_changes_no_phase(setup, monkeypatch):
+    def phases():
+        return sa.phase_diagram(setup, default_rates(setup)[::2], [2, 3, 4, 6], refine=0).phase
+
+    quick = phases()
+    monkeypatch.setattr(diagnosis, "_FLOW_TIMES_OF_HOPE", np.inf)
+    np.testing.assert_array_equal(quick, phases())
+
+
+def test_a_remedy_that_settles_above_its_target_is_given_up():
+    setup = SETUP.replace(p=8, gamma=25)
+    first, at_target = state_of(draw_start(setup)), Event(RISK, risk=1e-4, stops=True)
+    early, late = (Outcome(np.empty(1)) for _ in range(2))
+    list(ode.solve(setup, first, np.array([3e4]), early, at_target, rtol=0.3, hope_until=300))
+    list(ode.solve(setup, first, np.array([3e4]), late, at_target, rtol=0.3))
+    assert early.event_time == late.event_time == np.inf
+    assert early.end_time < late.end_time / 10
+
+
+def test_the_flow_of_a_row_is_that_of_its_curve():
+    setup = sa.Setup("he3", r=2, noise=1e-3)
+    diagram = sa.phase_diagram(setup, default_rates(setup)[:1], list(range(2, 9)))
+    for row in (diagram.isel(p=n) for n in range(7)):
+        flow = setup.replace(p=row.p.item(), gamma=1e-30)
+        risks = sa.theory(flow, np.geomspace(1e-3, diagram.flow_horizon, 300)).excess_risk
+        assert (risks.min() <= diagram.target_risk) == (row.flow_time < np.inf)
 
 
 def test_the_target_rests_on_the_teachers_variance():
@@ -126,9 +169,14 @@ def test_cells_with_a_sampled_noise_term_are_the_ends_of_their_curves():
 
 
 @pytest.mark.parametrize(
-    "setup", [sa.Setup("tanh", r=3, noise=1e-2, seed=3), sa.Setup("abs", r=2, noise=1e-3, seed=2)]
+    "setup",
+    [
+        sa.Setup("tanh", r=3, noise=1e-2, seed=3),
+        sa.Setup("abs", r=2, noise=1e-3, seed=2),
+        sa.Setup(r=3, d=10**9, noise=1e-3),  # some cells end on the steep fall off a plateau
+    ],
 )
-def test_cells_of_other_sampled_activations_are_the_ends_of_their_curves(setup):
+def test_cells_of_other_problems_are_the_ends_of_their_curves(setup):
     for p in (3, 5):
         diagram = sa.phase_diagram(setup, rates := default_rates(setup)[1::2], [p], refine=0)
         ends = [sa.theory(setup.replace(p=p, gamma=g), [500 * g / p]).excess_risk for g in rates]

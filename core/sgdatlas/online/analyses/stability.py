@@ -208,22 +208,25 @@ class _Neighbourhood:
         self._optimum = optimum
         self._nudge, self._tolerance = (_NUDGE, 1e-8) if exact else (_NUDGE_AT_A_KINK, 1e-4)
         # At zero risk, unit label noise gives a_i a_j E[σ'σ']/(p·batch), which is H/batch.
-        curvatures, modes = np.linalg.eigh(self._noise_term(self._centre, 1.0) * setup.batch)
+        (of_labels,) = self._noise_terms(self._centre[None], 1.0)
+        curvatures, modes = np.linalg.eigh(of_labels * setup.batch)
         kept = curvatures > (1e-9 if exact else 1e-6) * curvatures[-1]
         self._curvatures, self._modes = curvatures[kept], modes[:, kept]
         self._shape = np.eye(kept.sum())
 
-    def _noise_term(self, state: Array, label_noise: float = 0.0) -> Array:
+    def _noise_terms(self, states: Array, label_noise: float = 0.0) -> Array:
         free = self._equations.rule._replace(noise=label_noise).with_update(spherical=False)
         noisy, flow = (
-            self._equations.rates(state, free.with_update(gamma=g))[1] for g in (1.0, 0.0)
+            self._equations.rates_of_many(states, free.with_update(gamma=g))[1] for g in (1.0, 0.0)
         )
         return unpack(noisy - flow, self._setup.p, self._setup.r)[1]
 
-    def _response(self, covariance: Array, size: float) -> Array:
-        state = self._centre.copy()
-        unpack(state, self._setup.p, self._setup.r)[1][...] += size * covariance
-        return self._noise_term(state) / size
+    def _response(self, covariance: Array) -> Array:
+        """Return the derivative of the noise term along `covariance`, by Richardson's rule."""
+        states, sizes = np.array([self._centre] * 2), self._nudge * np.array([[[1.0]], [[2.0]]])
+        unpack(states, self._setup.p, self._setup.r)[1][...] += sizes * covariance
+        near, far = self._noise_terms(states) / sizes
+        return 2 * near - far
 
     def gain(self, steps: Array = _NO_STEP, shares: Array = _WHOLE) -> float:
         """Return that eigenvalue over γ, given each block's h·s and its share of the variance."""
@@ -231,9 +234,7 @@ class _Neighbourhood:
         dampings = rates[:, None] + rates - np.multiply.outer(steps, np.outer(rates, rates))
         memory = np.tensordot(shares, 1 / dampings, 1)
         for _ in range(_ITERATIONS):
-            covariance = modes @ self._shape @ modes.T
-            near, far = (self._response(covariance, n * self._nudge) for n in (1, 2))
-            image = modes.T @ (2 * near - far) @ modes * memory  # Richardson
+            image = modes.T @ self._response(modes @ self._shape @ modes.T) @ modes * memory
             previous, gain = gain, float(np.trace(image) / np.trace(self._shape))
             self._shape = image / np.abs(image).max()
             if abs(gain - previous) < self._tolerance * gain:

@@ -6,7 +6,7 @@ before it to the middle of the step after it, which keeps the splitting of secon
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from sgdatlas.online.diffusion.scope import Tails
 from sgdatlas.online.equations.isotropic import fill_rates
 from sgdatlas.online.equations.rates import Equations
 from sgdatlas.online.equations.workspace import (
+    EVERYTHING,
     RISK_ORDER,
     Estimator,
     Workspace,
@@ -51,8 +52,6 @@ _KICK_SHARE = 0.02
 _OF_THE_STEP, _OF_THE_KICK = 1e-4, 0.02
 _ROUGH_POINTS = 0.2  # what the error estimate sees of one sample point's weight
 _BISECTIONS = 16
-# NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
-_AFRESH = cast(bool, np.True_)
 _SLOPES = int(STAGES[DORMAND_PRINCE]) + 1
 _NANOSECONDS_PER_SLICE = 5e6
 
@@ -156,7 +155,7 @@ def _advance(
             rk.stage_state(state, slopes, DORMAND_PRINCE, stage, step, trial)
             multiple = _multiple(rule, path, t + NODES[DORMAND_PRINCE, stage] * step)
             risk = fill_rates(
-                network, rule, work, estimator, trial, multiple, _AFRESH, slopes[stage]
+                network, rule, work, estimator, trial, multiple, EVERYTHING, slopes[stage]
             )
             if not clock["ceiling"]:
                 null_risk = teacher_risk(network, work.fields)

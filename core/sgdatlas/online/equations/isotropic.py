@@ -12,6 +12,8 @@ from sgdatlas.numerics.lanes import in_groups, repeat
 from sgdatlas.online.equations.noise import fill_noise
 from sgdatlas.online.equations.sampling import fill_sampled_noise
 from sgdatlas.online.equations.workspace import (
+    DRIFT_ONLY,
+    NOISE_ONLY,
     Estimator,
     Workspace,
     fill_pairs,
@@ -29,19 +31,23 @@ def fill_rates(
     estimator: Estimator | None,
     state: Array,
     multiple: float,
-    afresh: bool,
+    part: int,
     out: Array,
 ) -> float:
     """Write d(state)/dt at the rate `multiple`·γ, and return the excess risk.
 
-    Unless `afresh`, the noise term is not worked out but taken from `work.shape`.
+    With DRIFT_ONLY, the noise term is taken from `work.shape`.
     """
     fields, noise, drift, update = work.fields, work.noise, work.drift, rule.update
     p, r, teachers = network.p, network.r, len(network.ridges)
-    afresh = afresh and update.gamma > 0.0
+    afresh = part != DRIFT_ONLY and update.gamma > 0.0
     order = len(fields.table) - 1 if afresh else 2
-    risk, driving = fill_pairs(network, rule.feedback, fields, estimator, state, order)
-    _fill_drift(network, update, work, state)
+    if part != NOISE_ONLY or order > 2:
+        work.errors[0], work.errors[1] = fill_pairs(
+            network, rule.feedback, fields, estimator, state, order
+        )
+        _fill_drift(network, update, work, state)
+    risk, driving = work.errors[0], work.errors[1]
     if afresh:
         allowed = work.precision[0] * driving
         if estimator is None:
@@ -67,7 +73,7 @@ def fill_rates(
             on_a = dot(fields.table[0, 0, teachers + i], fields.weights)
             row[-1] = multiple * update.second_layer_rate * on_a
     if update.spherical:
-        _project_on_sphere(network, state, drift[:, 0], out)
+        _project_on_sphere(network, state, work.G[:, 0], out)
     return risk
 
 

@@ -17,6 +17,8 @@ from sgdatlas.online.equations.pulls import Pulls, new_pulls, read, shape_size
 from sgdatlas.online.equations.sampling import new_samples
 from sgdatlas.online.equations.spectra import NO_SPECTRA, new_spectra
 from sgdatlas.online.equations.workspace import (
+    DRIFT_ONLY,
+    EVERYTHING,
     RISK_ORDER,
     YES,
     Estimator,
@@ -69,6 +71,7 @@ class Equations:
             padded_zeros(size),
             padded_zeros(size),
             np.zeros(1),
+            np.zeros(2),
             basis,
             padded_zeros(p, teachers + p),
             padded_zeros(p, r + p),
@@ -184,7 +187,9 @@ def _rates(
     out: Array,
 ) -> None:
     for n in range(len(states)):
-        risks[n] = fill_any_rates(network, rule, work, estimator, states[n], multiple, YES, out[n])
+        risks[n] = fill_any_rates(
+            network, rule, work, estimator, states[n], multiple, EVERYTHING, out[n]
+        )
 
 
 @inline
@@ -195,15 +200,15 @@ def fill_any_rates(
     estimator: Estimator | None,
     state: Array,
     multiple: float,
-    afresh: bool,
+    part: int,
     out: Array,
 ) -> float:
     """As `isotropic.fill_rates`, by whichever form the estimator calls for."""
     if estimator is not None:
         return _by_estimator(
-            network, rule, work, estimator, estimator.general, state, multiple, afresh, out
+            network, rule, work, estimator, estimator.general, state, multiple, part, out
         )
-    return fill_rates(network, rule, work, estimator, state, multiple, afresh, out)
+    return fill_rates(network, rule, work, estimator, state, multiple, part, out)
 
 
 @inline
@@ -215,11 +220,11 @@ def _by_estimator(
     general: General | None,
     state: Array,
     multiple: float,
-    afresh: bool,
+    part: int,
     out: Array,
 ) -> float:
     if general is not None:
         return fill_general_rates(
-            network, rule, work, estimator, general, state, multiple, afresh, out
+            network, rule, work, estimator, general, state, multiple, part != DRIFT_ONLY, out
         )
-    return fill_rates(network, rule, work, estimator, state, multiple, afresh, out)
+    return fill_rates(network, rule, work, estimator, state, multiple, part, out)

@@ -16,6 +16,8 @@ from sgdatlas.online.network import Network, Rule, pair_count, row_length
 
 # NumPy scalars, because numba compiles a callee again for each Python literal that it is given.
 RISK_ORDER, YES, NO = cast(int, np.int64(2)), cast(bool, np.True_), cast(bool, np.False_)
+# What an evaluation of the rates works out. NOISE_ONLY follows DRIFT_ONLY at the same state.
+DRIFT_ONLY, NOISE_ONLY, EVERYTHING = (cast(int, part) for part in np.arange(3))
 _LEAST_RESIDUAL = 1e-100  # keeps the shape finite at an optimum
 
 
@@ -54,6 +56,7 @@ class Workspace(NamedTuple):
     shape: Array
     drive: Array  # how far a unit of each entry of `shape` moves the rates
     precision: Array  # one number: the rounding error that the solver allows in `shape`
+    errors: Array  # the last results of `fill_pairs`
     basis: Array  # overlap of each unit with each teacher direction and student
     G: Array  # [student, unit]
     drift: Array  # GΣ, student rows

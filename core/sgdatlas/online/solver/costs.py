@@ -84,5 +84,5 @@ def forecast_saving(setup: Setup, is_rough: bool) -> float:
         return _SAVING_ON_PULLS if forecasts_pulls(setup) else 1.0
     stages = int(STAGES[DORMAND_PRINCE])
     noise = (nanoseconds(setup) / nanoseconds(setup, with_noise=False) - 1) * (1 if is_rough else 2)
-    saving = stages * (1 + noise) / (stages + 1 + noise)
+    saving = stages * (1 + noise) / (stages + noise)
     return saving if saving > (_LEAST_ROUGH_SAVING if is_rough else 1) else 1.0

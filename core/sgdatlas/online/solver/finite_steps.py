@@ -15,7 +15,7 @@ from sgdatlas.numerics.slices import Task
 from sgdatlas.online.equations.rates import Equations, fill_any_rates
 from sgdatlas.online.equations.scales import null_risk
 from sgdatlas.online.equations.step_size import step_time
-from sgdatlas.online.equations.workspace import YES, Estimator, Workspace
+from sgdatlas.online.equations.workspace import EVERYTHING, Estimator, Workspace
 from sgdatlas.online.events import (
     COMPLETED,
     DIVERGED,
@@ -96,7 +96,9 @@ def _take_steps(
     for n in range(risks.size):
         t = solver.clock[0]["t"] = (first + n) * h
         multiple = multiple_of(rule, estimator, solver, t)
-        risks[n] = fill_any_rates(network, rule, work, estimator, state, multiple, YES, rates)
+        risks[n] = fill_any_rates(
+            network, rule, work, estimator, state, multiple, EVERYTHING, rates
+        )
         for m in range(state.size):
             states[n, m] = state[m]
             state[m] += h * rates[m]

@@ -40,7 +40,22 @@ class Forecast(NamedTuple):
     jumps: bool  # whether the jumps of the noise term between steps are within its own error
 
 
-def new_forecast(size: int, saving: float, setup: Setup, rtol: float, is_exact: bool) -> Forecast:
+class ForecastRoom:
+    """The arrays of a forecast, which one solve after another can use."""
+
+    def __init__(self, size: int) -> None:
+        self.arrays = trends.new_trend(size), padded_zeros(size), np.zeros(1, _STATUS)
+
+    def cleared(self) -> tuple[trends.Trend, Array, Array]:
+        trend, _, status = self.arrays
+        for array in (*trend, status):
+            array.fill(0)
+        return self.arrays
+
+
+def new_forecast(
+    room: ForecastRoom, saving: float, setup: Setup, rtol: float, is_exact: bool
+) -> Forecast:
     """For a whole curve, plain steps go before a held term: they are more accurate."""
     points, slack, patience = trends.POINTS, _SLACK * (rtol > LOOSEST_FINE_RTOL), 0
     # This much slack would put a final risk off by over 1%, so it is only for trying remedies.
@@ -51,8 +66,7 @@ def new_forecast(size: int, saving: float, setup: Setup, rtol: float, is_exact: 
         slack = 0.0  # they are part of the drift
     elif not is_exact and not slack:
         points, slack, patience = 1, _SLACK, _STEPS_OF_A_CRAWL
-    trend, status = trends.new_trend(size), np.zeros(1, _STATUS)
-    return Forecast(trend, padded_zeros(size), status, points, saving, slack, patience, jumps)
+    return Forecast(*room.cleared(), points, saving, slack, patience, jumps)
 
 
 @helper

@@ -5,14 +5,12 @@ import math
 import numpy as np
 
 from sgdatlas.model.refusals import refuse
-from sgdatlas.model.setup import Setup, student_of, teacher_is_rough, time_of_budget
+from sgdatlas.model.setup import Setup, time_of_budget
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, helper, kernel
-from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.slices import Task
-from sgdatlas.numerics.tableaux import DORMAND_PRINCE, SLOPES
+from sgdatlas.numerics.tableaux import DORMAND_PRINCE
 from sgdatlas.online.equations.rates import USUAL, Resolution
-from sgdatlas.online.equations.scales import null_risk
 from sgdatlas.online.equations.step_size import fastest_rate, kappa, step_time, theory_for
 from sgdatlas.online.equations.workspace import (
     RISK_ORDER,
@@ -76,6 +74,8 @@ _STEPS_OF_A_TYPED_SCHEDULE = 100
 # After so many, what still moves is slow beside a step, and the map is solved as a flow.
 _SINGLE_STEPS, _ROUGH_SINGLE_STEPS = 20_000, 2000
 _ROUGH_LAG = 5e-4
+_NEW_CLOCK = np.zeros(1, CLOCK)
+_NEW_CLOCK[["event_time", "target_time", "least_risk"]] = math.inf
 
 
 def check_width(p: int) -> None:
@@ -159,12 +159,10 @@ def _new_solver(
     horizon: float,
 ) -> Solver:
     setup, general, first = equations.setup, equations.general, equations.whole_state(first)
-    clock, rows = np.zeros(1, CLOCK), padded_zeros(4 + SLOPES, first.size)
-    clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
+    clock, rows = _NEW_CLOCK.copy(), equations.rows
     rows[0, : first.size] = first
-    size = equations.work.shape.size
     saving = equations.savings[rtol > LOOSEST_FINE_RTOL] if equations.rule.update.gamma else 1.0
-    clock["null_risk"] = null_risk(setup) if teacher_is_rough(setup) else 0.0
+    clock["null_risk"] = equations.null_risk
     is_typed = general is not None and general.schedule_code.size
     return Solver(
         clock,
@@ -174,9 +172,9 @@ def _new_solver(
         slopes=rows[3:-1],
         true_slope=rows[-1],
         event_scratch=new_scratch(equations.network, event),
-        forecast=new_forecast(size, saving, setup, rtol, equations.is_exact),
+        forecast=new_forecast(equations.forecast_room, saving, setup, rtol, equations.is_exact),
         step_tolerance=_STEP_SHARE * rtol,
-        rate_scale=student_of(setup).slope_power,
+        rate_scale=equations.slope_power,
         care=FINE if rtol <= LOOSEST_FINE_RTOL else ROUGH if rtol < PROBE_RTOL else PROBING,
         target=target,
         onset=time_of_budget(setup, equations.rule.update.schedule.onset),

@@ -1,5 +1,6 @@
 """Equations that are kept between solves, since setting them up costs as much as a small one."""
 
+import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -7,22 +8,31 @@ from functools import lru_cache
 import numpy as np
 
 from sgdatlas.model.overlaps import Overlaps
-from sgdatlas.model.setup import Setup, beyond_plain
+from sgdatlas.model.setup import Setup, beyond_plain, student_of, teacher_is_rough
+from sgdatlas.numerics.lanes import padded_zeros
+from sgdatlas.numerics.tableaux import SLOPES
 from sgdatlas.online.equations.rates import Equations, Resolution
-from sgdatlas.online.network import is_exact, rule_of
+from sgdatlas.online.equations.scales import null_risk
+from sgdatlas.online.network import is_exact, rule_of, state_size
 from sgdatlas.online.solver.costs import forecast_saving, nanoseconds
+from sgdatlas.online.solver.forecast import ForecastRoom
 
 _WIDEST_KEPT = 16
 
 
 class CostedEquations(Equations):
-    """With what the solver asks of a network, whatever its γ and noise."""
+    """With the facts and the room that the solver needs for a network, whatever its γ and noise."""
 
     def __init__(self, setup: Setup, resolution: Resolution, step: float) -> None:
         super().__init__(setup, resolution, step)
         self.is_exact = is_exact(setup)
         self.savings = {is_rough: forecast_saving(setup, is_rough) for is_rough in (False, True)}
         self._nanoseconds = [nanoseconds(setup, with_noise) for with_noise in (False, True)]
+        self.forecast_room = ForecastRoom(self.work.shape.size)
+        self.null_risk = null_risk(setup) if teacher_is_rough(setup) else 0.0
+        self.slope_power = student_of(setup).slope_power
+        size = self.whole_state(np.zeros(state_size(setup.p, setup.r))).size
+        self.rows = padded_zeros(4 + SLOPES, size)
 
     @property
     def nanoseconds(self) -> float:
@@ -44,9 +54,10 @@ def borrowed_equations(
     except IndexError:
         equations = CostedEquations(setup, resolution, step)
     equations.setup, equations.rule, work = setup, rule_of(setup), equations.work
-    work.noise[:] = work.shape[:] = work.precision[:] = 0
+    for array in (work.noise, work.shape, work.precision, equations.rows):
+        array.fill(0)
     yield equations
-    if setup.p <= _WIDEST_KEPT and np.isfinite(work.fields.table).all():
+    if setup.p <= _WIDEST_KEPT and math.isfinite(work.fields.table.sum()):
         idle.append(equations)
 
 

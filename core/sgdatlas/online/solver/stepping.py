@@ -13,7 +13,14 @@ from sgdatlas.numerics.lanes import in_groups, repeat
 from sgdatlas.numerics.tableaux import CHEBYSHEV, NODES, NOISE_GAINS, STAGES
 from sgdatlas.online.equations.general import typed_multiple
 from sgdatlas.online.equations.rates import fill_any_rates
-from sgdatlas.online.equations.workspace import Estimator, General, Workspace
+from sgdatlas.online.equations.workspace import (
+    DRIFT_ONLY,
+    EVERYTHING,
+    NOISE_ONLY,
+    Estimator,
+    General,
+    Workspace,
+)
 from sgdatlas.online.network import Network, Rule
 from sgdatlas.online.solver.forecast import MEAN_MISS, Forecast, mean_miss, plan, record
 from sgdatlas.online.solver.switching import CHOICE, choose_step_and_method
@@ -106,7 +113,7 @@ def attempt(
     forecasting = points > 0
     # One call of the rates serves every stage, since each further one adds seconds of compiling.
     for stage in range(1 if step else stages, stages + 1 + forecasting):
-        afresh = stage > stages or not forecasting
+        part = NOISE_ONLY if stage > stages else DRIFT_ONLY if forecasting else EVERYTHING
         if stage > stages:
             # Kept apart, since the estimates of error and stiffness need slopes of one equation.
             out = solver.true_slope
@@ -119,11 +126,11 @@ def attempt(
             rk.stage_state(state, slopes, method, stage if step else 0, step, trial)
             reached, out = NODES[method, stage], slopes[stage if stage < stages else -1]
         multiple = multiple_of(rule, estimator, solver, clock["t"] + reached * step)
-        if not afresh:
+        if part == DRIFT_ONLY:
             trends.extrapolate(solver.forecast.trend, points, reached * step, work.shape)
-        risk = fill_any_rates(network, rule, work, estimator, trial, multiple, afresh, out)
+        risk = fill_any_rates(network, rule, work, estimator, trial, multiple, part, out)
         clock["evaluations"] += 1
-        clock["noise_terms"] += afresh
+        clock["noise_terms"] += part != DRIFT_ONLY
     return risk
 
 

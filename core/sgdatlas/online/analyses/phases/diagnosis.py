@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from cachetools import LRUCache, cached
 
+from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of, time_of_budget
 from sgdatlas.model.starts import draw_start
@@ -88,7 +89,7 @@ class Landscape:
     """What the problems that differ only in γ, Δ, the schedule and the budget have in common."""
 
     def __init__(self, flow: Setup, target: float) -> None:
-        self._flow, self.start = flow, draw_start(flow)
+        self._flow, self._target, self.start = flow, target, draw_start(flow)
         self.first, self.target_risk = first_state(flow, self.start), target_risk(flow, target)
         self.escape = overlap_event(flow, target=target)
         self.long_horizon = long_horizon(flow)
@@ -97,6 +98,16 @@ class Landscape:
     @cached_property
     def critical_gamma(self) -> float:
         return critical_gamma_or_nan(self._flow)
+
+    @cached_property
+    def edge(self) -> float:
+        """γ_c or, since that grows with p, the γ_c of the next width that can copy the teacher."""
+        flow = self._flow
+        wider = flow.r * math.ceil(flow.p / flow.r)
+        is_widened = flow.p < wider <= ode.MAX_WIDTH and not isinstance(flow.start, Overlaps)
+        if not math.isnan(self.critical_gamma) or not is_widened:
+            return self.critical_gamma
+        return landscape_of(flow.replace(p=wider), self._target).critical_gamma
 
     def flow_time(self, until: float) -> Timing:
         """Return when gradient flow reaches the target, or inf if that is after `until`."""
@@ -124,10 +135,10 @@ def diagnose(
     budget: float,
     landscape: Landscape,
     run: Outcome,
-    critical_gamma: float,
+    edge: float,
     method: str,
 ) -> Generator[float, None, Diagnosis]:
-    """Try the remedies on a finished `run` of `budget` samples n/d. γ_c may be NaN."""
+    """Try the remedies on a finished `run` of `budget` samples n/d. The `edge` may be NaN."""
     target, first = landscape.target_risk, landscape.first
     horizon, ages_per_time = time_of_budget(setup, budget), samples_per_time(setup) / setup.d
     until = max(landscape.long_horizon, horizon)
@@ -141,7 +152,7 @@ def diagnose(
 
     flow_time = yield from landscape.flow_time(until)
     is_repelled = (
-        setup.gamma > _WELL_ABOVE_CRITICAL * critical_gamma
+        setup.gamma > _WELL_ABOVE_CRITICAL * edge
         and run.least_risk > _WELL_ABOVE_TARGET * target
         and horizon >= flow_time
         and setup.schedule == "constant"

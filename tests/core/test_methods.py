@@ -1,0 +1,70 @@
+"""The Runge–Kutta methods: their orders, their stable ranges, and what the ladder of them saves."""
+
+from itertools import combinations_with_replacement
+from math import prod
+
+import numpy as np
+import pytest
+
+import sgdatlas as sa
+from sgdatlas.model.starts import draw_start
+from sgdatlas.numerics import tableaux
+from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STABILISED
+from sgdatlas.online.events import Outcome
+from sgdatlas.online.network import state_of
+from sgdatlas.online.solver import ode
+
+
+def size(tree):
+    return 1 + sum(map(size, tree))
+
+
+def trees_up_to(order):
+    """A rooted tree is the tuple of its branches."""
+    if order == 1:
+        return [()]
+    smaller = trees_up_to(order - 1)
+    choices = (combinations_with_replacement(smaller, count) for count in range(order))
+    return [tree for trees in choices for tree in trees if size(tree) <= order]
+
+
+def density(tree):
+    return size(tree) * prod(map(density, tree))
+
+
+def stage_values(weights, tree):
+    return prod((weights @ stage_values(weights, b) for b in tree), start=np.ones(len(weights)))
+
+
+def test_the_trees_are_all_there():
+    assert [len(trees_up_to(order)) for order in range(1, 6)] == [1, 2, 4, 8, 17]
+
+
+@pytest.mark.parametrize(("method", "order"), [(DORMAND_PRINCE, 5), (STABILISED, 4)])
+def test_butchers_conditions_hold_and_the_estimate_is_one_order_lower(method, order):
+    weights, errors = tableaux.WEIGHTS[method], tableaux.ERRORS[method]
+    result, estimates = weights[tableaux.STAGES[method]], {}
+    for tree in trees_up_to(order):
+        values = stage_values(weights, tree)
+        assert result @ values == pytest.approx(1 / density(tree), abs=1e-12)
+        estimates[size(tree)] = max(estimates.get(size(tree), 0), abs(errors @ values))
+    assert min(n for n, estimate in estimates.items() if estimate > 1e-12) == order
+    assert tableaux.ERROR_ORDERS[method] == order
+
+
+@pytest.mark.parametrize("method", [DORMAND_PRINCE, STABILISED])
+def test_every_mode_within_the_reach_is_damped(method):
+    weights, ones = tableaux.WEIGHTS[method], np.ones(tableaux.SLOPES)
+    for stiffness in np.linspace(0.5, tableaux.REACH[method], 300):
+        stages = np.linalg.solve(np.diag(ones) + stiffness * weights, ones)
+        assert abs(stages[tableaux.STAGES[method]]) < 0.9
+
+
+def test_a_mildly_stiff_curve_takes_fewer_evaluations_than_dormand_prince_could():
+    setup, horizon = sa.Setup(p=8, r=4, gamma=4, noise=1e-3), np.array([1e4])
+    first, outcome, precise = state_of(draw_start(setup)), *(Outcome(np.empty(1)) for _ in "ab")
+    list(ode.solve(setup, first, horizon, outcome))
+    list(ode.solve(setup, first, horizon, precise, rtol=1e-9))
+    # It takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
+    assert outcome.evaluations < 0.6 * 6 * horizon[0] * 0.56 / 3.3
+    assert outcome.risks[0] == pytest.approx(precise.risks[0], rel=1e-4)
