@@ -81,7 +81,7 @@ def rates_allowing(error, setup):
     return equations.rates(state_of(draw_start(setup)))[1]
 
 
-@pytest.mark.parametrize("p", [1, 5, 16])
+@pytest.mark.parametrize("p", [2, 5, 16])
 @pytest.mark.parametrize("student", ["erf", "relu", "abs"])
 def test_single_precision_stays_within_the_error_that_it_is_allowed(student, p):
     setup = sa.Setup(student, p=p, r=2, gamma=p, noise=1e-3, second_layer="gaussian")

@@ -10,6 +10,7 @@ import sgdatlas as sa
 from sgdatlas.model.starts import draw_start
 from sgdatlas.numerics import tableaux
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STABILISED
+from sgdatlas.online.analyses.phases.cells import CELL_RTOL
 from sgdatlas.online.events import Outcome
 from sgdatlas.online.network import state_of
 from sgdatlas.online.solver import ode
@@ -60,11 +61,11 @@ def test_every_mode_within_the_reach_is_damped(method):
         assert abs(stages[tableaux.STAGES[method]]) < 0.9
 
 
-def test_a_mildly_stiff_curve_takes_fewer_evaluations_than_dormand_prince_could():
-    setup, horizon = sa.Setup(p=8, r=4, gamma=4, noise=1e-3), np.array([1e4])
-    first, outcome, precise = state_of(draw_start(setup)), *(Outcome(np.empty(1)) for _ in "ab")
-    list(ode.solve(setup, first, horizon, outcome))
+def test_a_mildly_stiff_cell_takes_fewer_evaluations_than_dormand_prince_could():
+    setup, horizon = sa.Setup(p=8, r=4, gamma=4, noise=1e-3), np.array([3000.0])
+    first, rough, precise = state_of(draw_start(setup)), *(Outcome(np.empty(1)) for _ in "ab")
+    list(ode.solve(setup, first, horizon, rough, rtol=CELL_RTOL))
     list(ode.solve(setup, first, horizon, precise, rtol=1e-9))
     # It takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
-    assert outcome.evaluations < 0.6 * 6 * horizon[0] * 0.56 / 3.3
-    assert outcome.risks[0] == pytest.approx(precise.risks[0], rel=1e-4)
+    assert rough.evaluations < 0.5 * 6 * horizon[0] * 0.56 / 3.3
+    assert rough.risks[0] == pytest.approx(precise.risks[0], rel=0.01)

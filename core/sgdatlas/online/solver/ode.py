@@ -74,8 +74,6 @@ _STEPS_OF_A_TYPED_SCHEDULE = 100
 # After so many, what still moves is slow beside a step, and the map is solved as a flow.
 _SINGLE_STEPS, _ROUGH_SINGLE_STEPS = 20_000, 2000
 _ROUGH_LAG = 5e-4
-_NEW_CLOCK = np.zeros(1, CLOCK)
-_NEW_CLOCK[["event_time", "target_time", "least_risk"]] = math.inf
 
 
 def check_width(p: int) -> None:
@@ -119,12 +117,12 @@ def solve(
         if step:
             count = _SINGLE_STEPS if solver.care == FINE else _ROUGH_SINGLE_STEPS
             yield from finite_steps.take(equations, solver, event, times, outcome, count, budget)
-        review, reviewed_at = clock["evaluations"] + _REVIEW_EVERY, float(clock["t"])
+        review, reviewed_at = int(clock["evaluations"]) + _REVIEW_EVERY, float(clock["t"])
         is_steady = solver.longest_step == math.inf and not equations.rule.update.schedule.exponent
         watch = rest.Watch(solver) if is_steady and not equations.is_exact else None
         outlook = Outlook(solver, equations.network, event.risk, horizon, hope_until)
         while clock["status"] == RUNNING:
-            pause = min(clock["evaluations"] + budget, review)
+            pause = min(int(clock["evaluations"]) + budget, review)
             _advance(*problem, solver, event, times, outcome.risks, outcome.states, pause)
             if clock["status"] != RUNNING:
                 break
@@ -159,7 +157,8 @@ def _new_solver(
     horizon: float,
 ) -> Solver:
     setup, general, first = equations.setup, equations.general, equations.whole_state(first)
-    clock, rows = _NEW_CLOCK.copy(), equations.rows
+    clock, rows = np.zeros(1, CLOCK), equations.rows
+    clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
     rows[0, : first.size] = first
     saving = equations.savings[rtol > LOOSEST_FINE_RTOL] if equations.rule.update.gamma else 1.0
     clock["null_risk"] = equations.null_risk

@@ -52,7 +52,7 @@ class Care(NamedTuple):
 
 
 FINE = Care(1e-3, 0.0, 45, (1.0, 1.0, 0.2), 1.0)
-ROUGH = Care(0.3, 0.3, 12, (1.0, 2.0, 0.6), 2.0)
+ROUGH = Care(0.3, 0.3, 10, (1.0, 2.0, 0.6), 2.0)
 PROBING = ROUGH._replace(shares=(1.0, 2.0, 3.0))
 
 

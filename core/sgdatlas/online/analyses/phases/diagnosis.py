@@ -45,7 +45,7 @@ _FLOW_RTOL = 0.01
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
-_WELL_ABOVE_CRITICAL, _WELL_ABOVE_TARGET = 1.2, 10
+_WELL_ABOVE_CRITICAL, _WELL_ABOVE_TARGET = 1.2, 2.5
 _FLOW_TIMES_OF_HOPE = 2  # by then a run has had time to leave the plateaus that the flow leaves
 
 Timing: TypeAlias = Generator[float, None, float]
@@ -153,7 +153,7 @@ def diagnose(
     flow_time = yield from landscape.flow_time(until)
     is_repelled = (
         setup.gamma > _WELL_ABOVE_CRITICAL * edge
-        and run.least_risk > _WELL_ABOVE_TARGET * target
+        and _quiet_floor(setup, run.least_risk, edge) > _WELL_ABOVE_TARGET * target
         and horizon >= flow_time
         and setup.schedule == "constant"
         and not setup.train_second_layer
@@ -177,6 +177,15 @@ def diagnose(
     # One flow serves every γ, and a schedule only slows it.
     is_in_time = flow_time * ages_per_time <= schedule_of(setup).elapsed(until * ages_per_time)
     return Diagnosis(STEP_LIMITED if is_in_time else OUT_OF_REACH)
+
+
+def _quiet_floor(setup: Setup, floor: float, edge: float) -> float:
+    """Return a low guess of where the risk would settle with Δ = 0, for a γ above the edge.
+
+    Label noise acts like a larger γ. The floor is 0 at the edge, and rises at most as a square.
+    """
+    as_if = setup.gamma * (1 + setup.noise / max(2 * floor, 1e-300))
+    return floor * ((setup.gamma - edge) / (as_if - edge)) ** 2
 
 
 def _noise_matters(setup: Setup, least_risk: float) -> bool:
