@@ -2,6 +2,7 @@
 
 import errno
 import signal
+import sys
 from pathlib import Path
 
 import numba
@@ -21,6 +22,7 @@ def add_lanes(values):
 def start(tmp_path, monkeypatch):
     """Make the kernel anew, as another process would, and return whether it was loaded."""
     monkeypatch.setattr(add_lanes, "__module__", "sgdatlas.example")
+    monkeypatch.setitem(sys.modules, "sgdatlas.example", sys.modules[__name__])
     monkeypatch.setattr(machine_code, "_folder_of", lambda _: tmp_path / "cache")
 
     def start():
