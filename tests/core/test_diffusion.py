@@ -71,8 +71,9 @@ _LINKED = sa.Setup(sa.hermite(0, 1, 0.7), sa.link("z1 + z1*z2"), p=4, d=300, gam
         (sa.Setup("he2", d=300, gamma=0.3, start=_TILTED, **_OPTIONS, **_DROP), {"t_max": 50}),
         (from_zero("square", 4, 0.2, 200), {"event": "risk", "threshold": 0.3}),
         (_LINKED, {"threshold": 0.2, "t_max": 20}),
+        (sa.Setup("relu", p=2, d=200, gamma=0.5), {"t_max": 100}),
     ],
-    ids=["plateau", "options", "risk", "span"],
+    ids=["plateau", "options", "risk", "span", "sampled"],
 )
 def test_it_has_the_distribution_of_sgd(setup, event):
     ours = sa.escape_time(setup, "diffusion", runs=200, **event)

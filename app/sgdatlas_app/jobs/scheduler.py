@@ -41,6 +41,7 @@ class Pace(NamedTuple):
 
 
 AT_ONCE, SOON, IN_BACKGROUND = Pace(0.0, 20), Pace(0.1, 5), Pace(0.2, 1)
+NEXT = Pace(0.03, 10)  # lets what is due at once be drawn first
 WHEN_IDLE = Pace(1.0, 0)  # gets a turn only when no visitor waits for anything else
 
 

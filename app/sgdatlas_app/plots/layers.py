@@ -202,11 +202,8 @@ class Grid(Layer):
             colours = np.where(np.isnan(mark.values), colours, mark.shades.colours(mark.values))
         row, column = np.indices(colours.shape).reshape(2, -1)
         sides = across[column], across[column + 1], up[row], up[row + 1]
-        edges, is_pending = (
-            dict(zip(_EDGES, sides, strict=True)),
-            (colours == UNKNOWN) | first.pending,
-        )
-        self.source.data = edges | {
+        is_pending = (colours == UNKNOWN) | first.pending
+        self.source.data = dict(zip(_EDGES, sides, strict=True)) | {
             "colour": colours.ravel().tolist(),
             "alpha": np.select([first.pending, is_pending, first.faint], _ALPHAS, 1.0).ravel(),
             "value": first.values.ravel(),
@@ -215,7 +212,10 @@ class Grid(Layer):
                 for cell, waits in np.ndenumerate(is_pending)
             ],
         }
-        self._pending.data = {name: side[is_pending.ravel()] for name, side in edges.items()}
+        # A browser hatches slowly, so neighbours in a row are one box.
+        row, ends = np.nonzero(np.diff(is_pending, prepend=False, append=False))
+        runs = across[ends[::2]], across[ends[1::2]], up[row[::2]], up[row[::2] + 1]
+        self._pending.data = dict(zip(_EDGES, runs, strict=True))
 
 
 class Images(Layer):

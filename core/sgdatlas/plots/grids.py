@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,16 +100,15 @@ def kinds_chart(
     colours |= dict(zip(others, itertools.cycle(SERIES))) | {NOT_KNOWN: UNKNOWN}
     is_whole, texts = (texts != "").all(), np.where(texts == "", NOT_KNOWN, texts)
 
+    @cache
+    def setting(side: int, n: int) -> str:
+        name, values = (x, y)[side][:2]
+        return f"{symbol(name)} = {value_text(values[n])}" if name.strip() else ""
+
     def describe(row: int, column: int) -> str:
-        place = (
-            f"{symbol(s.name)} = {value_text(s.values[n])}"
-            for s, n in ((x, column), (y, row))
-            if s.name.strip()
-        )
-        share = f" in {counts[row, column]} of {len(runs)} repeats" * (len(runs) > 1)
-        return (
-            f"{', '.join(place)}: {texts[row, column]}{share}{facts(row, column) if facts else ''}"
-        )
+        place = ", ".join(filter(None, (setting(0, column), setting(1, row))))
+        share = f" in {counts[row, column]} of {len(runs)} repeats" if len(runs) > 1 else ""
+        return f"{place}: {texts[row, column]}{share}{facts(row, column) if facts else ''}"
 
     look: Any = {"name": name, "edges": (x.edges, y.edges), "describe": describe, "faint": disputed}
     marks: list[Mark] = [kinds_of_cells(x.values, y.values, texts, colours, **look)]

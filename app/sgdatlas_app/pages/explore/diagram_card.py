@@ -27,7 +27,7 @@ from sgdatlas.plots.style import INK
 from sgdatlas.plots.views import diagram
 from sgdatlas_app.controls.bindings import error_of
 from sgdatlas_app.jobs.limits import limits
-from sgdatlas_app.jobs.scheduler import SOON
+from sgdatlas_app.jobs.scheduler import NEXT
 from sgdatlas_app.pages.base import Page
 from sgdatlas_app.pages.explore.fields import ExploreFields
 from sgdatlas_app.plots.layers import Areas, Curves, Dots, Grid, Labels
@@ -75,11 +75,11 @@ class DiagramCard:
         )
         budget = 500 if "samples_per_dim" in names else state.samples_per_dim
         shared = budget, state.method, state.starts if state.colour == "chance" else 1
-        self._whole.want(SOON, _call(setup, grids, *shared))
+        self._whole.want(NEXT, _call(setup, grids, *shared))
         closer = grids
         if tuple(self._zoom) == names:
             closer = tuple((name, tuple(within(name, x, *self._zoom[name]))) for name, x in grids)
-        self._window.want(SOON, None if closer == grids else _call(setup, closer, *shared))
+        self._window.want(NEXT, None if closer == grids else _call(setup, closer, *shared))
         self._draw()
 
     def _follow_zoom(self) -> None:

@@ -172,7 +172,7 @@ def _advance(
             tolerance = 1e-14 + _OF_THE_STEP * step * rk.largest_size(slopes[0])
             tolerance += _OF_THE_KICK * math.sqrt(step * clock["variance_rate"])
             if estimator is not None:  # the rates jump as sample points cross a kink
-                jump = _ROUGH_POINTS / estimator.samples.labels.size * work.drive[0]
+                jump = _ROUGH_POINTS / estimator.samples.doubles.labels.size * work.drive[0]
                 tolerance += jump * path.longest_step
             error_ratio = rk.local_error(state, slopes, step, DORMAND_PRINCE) / tolerance
             proposed = min(proposed, step * rk.step_factor(error_ratio, DORMAND_PRINCE))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def borrowed_equations(
         yield CostedEquations(setup, resolution, step)
         return
     given = setup.start if isinstance(setup.start, Overlaps) else None
-    teacher = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
+    teacher: Any = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
     idle = _idle_equations(setup.p, setup.r, setup.student, teacher, resolution)
     try:
         equations = idle.pop()

@@ -59,14 +59,16 @@ diagram_view = partial(
 
 def _in_order(diagram: xr.Dataset) -> xr.Dataset:
     """Sort the cells, and leave out those that would be thinner than a pixel."""
-    orders = {dim: np.argsort(diagram[dim].values) for dim in diagram.phase.dims[-2:]}
-    return diagram.isel(
-        {dim: order[thinned(order.size, MOST_CELLS_ACROSS)] for dim, order in orders.items()}
-    )
+    kept = {}
+    for dim in diagram.variables["phase"].dims[-2:]:
+        order = np.argsort(diagram.variables[dim].values)
+        if order.size > MOST_CELLS_ACROSS or (np.diff(order) != 1).any():
+            kept[dim] = order[thinned(order.size, MOST_CELLS_ACROSS)]
+    return diagram.isel(kept) if kept else diagram
 
 
 def _runs(diagram: xr.Dataset, name: str) -> Array:
-    return diagram[name].values.reshape(-1, *diagram.phase.shape[-2:])
+    return diagram.variables[name].values.reshape(-1, *diagram.variables["phase"].shape[-2:])
 
 
 def _side(diagram: xr.Dataset, dim: str) -> Side:
@@ -99,12 +101,13 @@ def sides_of(diagram: xr.Dataset) -> tuple[Side, Side]:
 
 def _is_refined(diagram: xr.Dataset) -> bool:
     """Whether it has a fine map that covers just its cells, which a part of a result may not."""
-    if "region" not in diagram or diagram.region.ndim != 2 or diagram.phase.ndim != 2:
+    held = diagram.variables  # far quicker than the dataset's own lookup
+    if "region" not in held or held["region"].ndim != 2 or held["phase"].ndim != 2:
         return False
-    return "flag_meanings" in diagram.region.attrs and all(
-        f"fine_{dim}" in diagram.coords
-        and (diagram[f"fine_{dim}"].values[[0, -1]] == np.sort(diagram[dim].values)[[0, -1]]).all()
-        for dim in diagram.phase.dims
+    return "flag_meanings" in held["region"].attrs and all(
+        f"fine_{dim}" in held
+        and (held[f"fine_{dim}"].values[[0, -1]] == np.sort(held[dim].values)[[0, -1]]).all()
+        for dim in held["phase"].dims
     )
 
 
@@ -130,8 +133,10 @@ def settings_at(diagram: xr.Dataset, x: float, y: float) -> dict[str, float]:
 
 def _escapes(diagram: xr.Dataset, clock: str) -> tuple[Array, str]:
     if clock == "samples":
-        samples = diagram.escape_time / diagram.horizon * diagram.samples_per_dim
-        return _runs(diagram.assign(escape_time=samples), "escape_time"), "n/d"
+        budget = diagram.samples_per_dim  # an attribute, or an axis
+        samples = diagram.variables["escape_time"] / diagram.variables["horizon"]
+        samples = samples * getattr(budget, "variable", budget)
+        return samples.values.reshape(-1, *samples.shape[-2:]), "n/d"
     return _runs(diagram, "escape_time"), "t"
 
 

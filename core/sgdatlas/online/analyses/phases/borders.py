@@ -85,9 +85,10 @@ class Lattice:
         codes = self.codes.copy()
         for box in self._boxes:
             inside = codes[box.points]
-            corners = self.codes[np.ix_(*box)]
-            nearest = [(2 * np.arange(size) >= size).astype(int) for size in inside.shape]
-            np.copyto(inside, corners[np.ix_(*nearest)], where=inside == UNKNOWN)
+            halves = ((slice((n + 1) // 2), slice((n + 1) // 2, n)) for n in inside.shape)
+            for corner, half in zip(product(*box), product(*halves), strict=True):
+                if (code := self.codes[corner]) != UNKNOWN and (part := inside[half]).size:
+                    part[part == UNKNOWN] = code
         return codes
 
 

@@ -43,7 +43,7 @@ REFINE = Number(
 
 _HALVINGS, _PIXELS = 4, 1000
 _MOST_POINTS = 10**8
-_CELLS_COSTED = 40
+_CELLS_COSTED, _SHUFFLE = 13, 5  # a Fibonacci lattice
 _COST_OF_TRIALS = 0.3  # of a cell's remedies, against one solve to the long horizon
 _BORDERS = 3  # that a line across a typical diagram meets
 
@@ -172,7 +172,7 @@ def _cost(setup: Setup, target: float, with_error: bool, **shape: Any) -> Cost:
     plane, (y, x) = _layout(setup, **shape)
     by_sgd, starts = shape["method"] == "sgd", shape["starts"]
     runs, trials, memory = [], [], 0.0
-    for across, up in product(*(_some_of(side.values) for side in (x, y))):
+    for across, up in _some_cells(x.values, y.values):
         try:
             each, budget = plane.at(across, up)
         except ValueError:
@@ -199,9 +199,14 @@ def _cost(setup: Setup, target: float, with_error: bool, **shape: Any) -> Cost:
     return Cost(seconds + cells * (starts - 1) * run, 1e7 + memory + 2000 * cells * starts, sizes)
 
 
-def _some_of(values: Sequence[float]) -> list[float]:
-    places = np.linspace(0, len(values) - 1, min(len(values), math.isqrt(_CELLS_COSTED)))
-    return [values[round(place)] for place in places]
+def _some_cells(across: Sequence[float], up: Sequence[float]) -> list[tuple[float, float]]:
+    """Return cells that are spread evenly along each axis, and over the plane."""
+    if len(across) * len(up) <= _CELLS_COSTED:
+        return list(product(across, up))
+    shares = (np.arange(_CELLS_COSTED) + 0.5) / _CELLS_COSTED
+    shuffled = shares[np.arange(_CELLS_COSTED) * _SHUFFLE % _CELLS_COSTED]
+    pairs = zip(shuffled * len(across), shares * len(up), strict=True)
+    return [(across[int(column)], up[int(row)]) for column, row in pairs]
 
 
 @computation(

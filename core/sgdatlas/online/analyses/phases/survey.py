@@ -22,6 +22,7 @@ from sgdatlas.online.solver import ode
 
 _COARSEST_STRIDE = 8
 _WIDE = 32  # rows of more units are filled in last
+_SHARE_OF_A_SKETCH = 0.05  # of the time, for the coarsest cells
 _SHARE_OF_BORDERS = 0.3  # of the time, for each axis that is refined
 
 
@@ -71,22 +72,29 @@ class Survey:
         self._found: dict[Order, Cell] = {}
         self._points: dict[Order, list[Point]] = defaultdict(list)
         self._grid = list(product(sides[0].places, sides[1].places))
-        self._orders = self._orders_at(self._grid)
-        if not self._orders:
+        self._orders: dict[Point, Order] = {}
+        if not any(self._orders_at([point]) for point in self._grid):
             self._problem_at(self._grid[0])
 
     def run(self, client: Any = None) -> Task:
         y, x = self.sides
+        levels = {at: min(y.coarseness(at[0]), x.coarseness(at[1])) for at in self._grid}
+        done, coarsest = 0.0, [at for at in levels if levels[at] == _COARSEST_STRIDE]
+        # A first picture need not wait until every cell is set up, unless cells run in groups.
+        if client is None and self.like.method != "sgd" and len(coarsest) < len(levels):
+            narrow = [o for o in self._orders_at(coarsest).values() if o.problem.setup.p <= _WIDE]
+            done = _SHARE_OF_A_SKETCH / self.starts
+            yield from (done * f for f in fulfil(sorted(narrow, key=weight), self._take))
 
         def turn(at: Point) -> tuple[int, float]:
             """Cheap cells give the first picture sooner. Later, dear ones first keep cores busy."""
-            coarseness = min(y.coarseness(at[0]), x.coarseness(at[1]))
             cost = weight(self._orders[at])
-            return -coarseness, cost if coarseness == _COARSEST_STRIDE else -cost
+            return -levels[at], cost if levels[at] == _COARSEST_STRIDE else -cost
 
-        orders = [self._orders[point] for point in sorted(self._orders, key=turn)]
+        orders = [self._orders[at] for at in sorted(self._orders_at(self._grid), key=turn)]
+        yield done
         stages = [[o for o in orders if (o.problem.setup.p > _WIDE) == last] for last in (0, 1)]
-        done, total = 0.0, sum(map(weight, orders))
+        total = sum(map(weight, orders)) / (1 - done)
         for stage in filter(None, stages):
             share = sum(map(weight, stage)) / total
             yield from (done + share * fraction for fraction in self._stage(stage, client))
@@ -98,7 +106,8 @@ class Survey:
         costs = [sum(map(weight, part)) for part in (orders, repeats)]
         borders = _SHARE_OF_BORDERS * costs[0] * sum(side.stride > 1 for side in self.sides) ** 3
         cells, borders, rest = np.array([costs[0], borders, costs[1]]) / (sum(costs) + borders)
-        yield from (cells * fraction for fraction in fulfil(orders, self._take, client))
+        left = [order for order in orders if order not in self._found]
+        yield from (cells * fraction for fraction in fulfil(left, self._take, client))
         rounds, expected = 0, max(side.stride for side in self.sides).bit_length() - 1
         while points := self.lattice.next_points():
             for fraction in fulfil(list(self._orders_at(points).values()), self._take, client):
@@ -115,15 +124,14 @@ class Survey:
         return problem
 
     def _orders_at(self, points: Sequence[Point]) -> dict[Point, Order]:
-        orders = {}
-        for point in points:
+        for point in (at for at in points if at not in self._orders):
             try:
-                orders[point] = order = self.like._replace(problem=self._problem_at(point))
+                self._orders[point] = order = self.like._replace(problem=self._problem_at(point))
             except ValueError as error:
                 self.faults[point], self.lattice.codes[point] = str(error), PHASES.index(NO_MEANING)
             else:
                 self._points[order].append(point)
-        return orders
+        return {at: self._orders[at] for at in points if at in self._orders}
 
     def _other_starts(self, order: Order) -> Iterator[Order]:
         """Start k adds k to the seed."""
@@ -147,12 +155,13 @@ class Survey:
         array = np.array(values)
         return array.reshape(*(len(side.values) for side in self.sides), *array.shape[1:])
 
+    def _cell_at(self, point: Point) -> Cell:
+        found = self._found.get(self._orders[point]) if point in self._orders else None
+        return found or Cell(NO_MEANING if point in self.faults else "")
+
     def cells(self) -> dict[str, Array]:
         """Return each field of `Cell`. One that is not known yet has the phase ""."""
-        cells = [
-            self._found.get(self._orders[at], Cell("")) if at in self._orders else Cell(NO_MEANING)
-            for at in self._grid
-        ]
+        cells = [self._cell_at(point) for point in self._grid]
         columns = zip(Cell._fields, zip(*cells, strict=True), strict=True)
         return {name: self._over_grid(list(column)) for name, column in columns}
 
