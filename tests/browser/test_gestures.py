@@ -145,12 +145,14 @@ def test_unfinished_cells_are_hatched_and_the_time_left_is_shown(visit):
     phases, alphas, hatched = tab.page.evaluate(
         """() => {
             const data = (name) => Bokeh.documents[0].get_model_by_name(name).data
-            const {text, alpha} = data("diagram_cells")
-            return [text, alpha, data("diagram_pending").left].map((column) => [...column])
+            const cells = data("diagram_cells"), boxes = data("diagram_pending")
+            const hatched = [...cells.left].map((x, n) => [...boxes.left].some((left, m) =>
+                left <= x && x < boxes.right[m] && boxes.bottom[m] === cells.bottom[n]))
+            return [[...cells.text], [...cells.alpha], hatched]
         }"""
     )
     assert [phase == "not computed" for phase in phases] == [alpha <= 0.3 for alpha in alphas]
-    assert len(hatched) == phases.count("not computed") > 0
+    assert [phase == "not computed" for phase in phases] == hatched and any(hatched)
     assert tab.address["d"] == "3000"
 
 

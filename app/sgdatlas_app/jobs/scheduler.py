@@ -29,8 +29,7 @@ _log = logging.getLogger(__name__)
 _QUICK_SECONDS = 0.5  # work that has had more, or is expected to need more, is long
 _LONG_NICENESS = 10
 _LARGEST_JOBS_AT_ONCE = 2
-# Counted in a job's own work, not on the wall clock, so that a busy server draws no more often.
-_SECONDS_BETWEEN_DRAWS, _SECONDS_BETWEEN_LATE_DRAWS = 0.2, 1.0
+_SECONDS_BETWEEN_LATE_DRAWS = 1.0
 _SECONDS_BETWEEN_CONNECTION_CHECKS = 0.25
 _BYTES_AROUND_A_RESULT = 10_000
 
@@ -38,10 +37,12 @@ _BYTES_AROUND_A_RESULT = 10_000
 class Pace(NamedTuple):
     delay: float  # waits out a drag
     share: float  # of one visitor's turns
+    # Counted in a job's own work, not on the wall clock, so that a busy server draws no more often.
+    between_draws: float = 0.2
 
 
 AT_ONCE, SOON, IN_BACKGROUND = Pace(0.0, 20), Pace(0.1, 5), Pace(0.2, 1)
-NEXT = Pace(0.03, 10)  # lets what is due at once be drawn first
+NEXT = Pace(0.04, 10, 0.4)  # for a large plot, once what is due at once has been drawn
 WHEN_IDLE = Pace(1.0, 0)  # gets a turn only when no visitor waits for anything else
 
 
@@ -71,12 +72,13 @@ class _Work:
     call: Call
     cost: Cost
     is_quick: bool
+    between_draws: float
     tickets: list[Ticket] = field(default_factory=list)
     job: Job[xr.Dataset] | None = None
     latest: Report | None = None
     is_busy: bool = False
     seconds: float = 0.0
-    drawn_at: float = -_SECONDS_BETWEEN_DRAWS
+    drawn_at: float = -math.inf
 
     def take_turn(self, most_seconds: float) -> Report | None:
         assert self.job is not None
@@ -93,7 +95,7 @@ class _Work:
             if progress.fraction < 1 and self.seconds > most_seconds:
                 allowed = duration_text(most_seconds)
                 return Report(None, 1.0, f"Stopped after {allowed}, this server's limit. {REMEDY}")
-            pause = max(_SECONDS_BETWEEN_DRAWS, min(self.seconds / 5, _SECONDS_BETWEEN_LATE_DRAWS))
+            pause = max(self.between_draws, min(self.seconds / 5, _SECONDS_BETWEEN_LATE_DRAWS))
             if progress.fraction < 1 and self.seconds < self.drawn_at + pause:
                 return None
             self.drawn_at = self.seconds
@@ -131,7 +133,8 @@ class Scheduler:
             return ticket.tell(Report(None, 1.0, refusal))
         is_quick = ticket.pace == AT_ONCE and cost.seconds < _QUICK_SECONDS
         with self._changed:
-            work = self._works.setdefault(call, _Work(call, cost, is_quick))
+            fresh = _Work(call, cost, is_quick, ticket.pace.between_draws)
+            work = self._works.setdefault(call, fresh)
             work.tickets.append(ticket)
             if work.latest:
                 ticket.tell(work.latest)
