@@ -17,7 +17,7 @@ from browser.chromium import find_chromium, launch
 from browser.dashboard import Dashboard
 from browser.server import running
 
-_VISITS, _MOVES, _DIAGRAMS = 3, 15, 7
+_VISITS, _MOVES, _DIAGRAMS, _STEPS_OF_A_VISIT = 3, 15, 7, 8
 # Today's page, with every computation replaced by one that is already done.
 _CONSTANT = """
 import sgdatlas as sa
@@ -70,8 +70,11 @@ class Timings(NamedTuple):
     event_loop: float  # its CPU time for one move, which all visitors share
 
 
-def _visit(chromium: Browser, url: str, server: psutil.Process) -> Timings:
-    """The noise slider restarts the diagram and SGD, so every move finds them busy."""
+def _visit(chromium: Browser, url: str, server: psutil.Process, number: int) -> Timings:
+    """The noise slider restarts the diagram and SGD, so every move finds them busy.
+
+    Each visit has a stretch of the slider to itself, or it would be served from the cache.
+    """
 
     def loop_seconds() -> float:
         main = min(server.threads(), key=lambda thread: thread.id)
@@ -81,6 +84,7 @@ def _visit(chromium: Browser, url: str, server: psutil.Process) -> Timings:
     tab = Dashboard(chromium, url, settle=False)
     tab.page.wait_for_function(_LAST_RISK)
     first_plot = time.perf_counter() - began
+    tab.slider("Label noise Δ").evaluate(_MOVE, 1 + _STEPS_OF_A_VISIT * number)
     tab.settle()
     before, delays = loop_seconds(), []
     for move in range(_MOVES):
@@ -116,7 +120,7 @@ def slider() -> Iterator[Line]:
         while any(server.cpu_percent(1) > 5 for _, server in servers):
             pass  # the other pages' kernels are loading
         # They take turns, so that a busy machine slows them all.
-        visits = [[_visit(chromium, *server) for server in servers] for _ in range(_VISITS)]
+        visits = [[_visit(chromium, *server, n) for server in servers] for n in range(_VISITS)]
         diagram = _first_diagram(chromium, servers[0][0])
     ours, released, constant = (Timings(*side) for side in np.median(visits, axis=0))
     works = {
