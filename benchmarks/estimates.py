@@ -70,8 +70,8 @@ def timed(call: Call, most: float) -> tuple[float, float]:
     return times[-1] - times[0], float(np.diff(times).max())
 
 
-def measured(count: int) -> Iterator[tuple[Call, float, float, float]]:
-    rng = np.random.default_rng(0)
+def measured(count: int, seed: int = 0) -> Iterator[tuple[Call, float, float, float]]:
+    rng = np.random.default_rng(seed)
     while count:
         try:
             estimate = (call := random_call(rng)).cost().seconds
@@ -86,7 +86,8 @@ def measured(count: int) -> Iterator[tuple[Call, float, float, float]]:
 
 def estimates() -> Iterator[Line]:
     for work, (name, settings) in HARD.items():
-        timed(call := computations()[name].bind(settings), 0)
+        timed(computations()[name].bind(settings | {"seed": 1}), 3)  # loads its kernels
+        call = computations()[name].bind(settings)
         seconds, estimate = timed(call, 30)[0], call.cost().seconds
         yield Line(
             work, duration(seconds), duration(estimate), f"{seconds / estimate:.2g}× its estimate"

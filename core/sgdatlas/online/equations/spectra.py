@@ -36,6 +36,7 @@ from sgdatlas.online.network import ERF, HINGE, Network
 # go on growing as the same power of its argument.
 _KNEE, _SPACING, _ROWS = 0.05, 0.025, 384
 _SMALLEST_VARIANCE = 1e-14
+_COLLAPSED = 1e-8
 _ROOTS = np.sqrt(np.arange(quadrature.TERMS + 2.0))
 
 
@@ -115,6 +116,7 @@ def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> No
     """Fill the table's entries (0,0), (1,1) and (2,0) for the pairs that have no exact form."""
     teacher, student, teachers = network.teacher, network.student, len(network.ridges)
     units, table, series = teachers + network.p, fields.table, spectra.series
+    _blur_collapsed_units(network, fields)
     if HINGE in (teacher.kind, student.kind):
         _fill_hinge_pairs(network, fields)
         if teacher.kind == student.kind:
@@ -134,6 +136,21 @@ def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> No
             table[0, 0, u, v] = table[0, 0, v, u] = sums[0]
             table[1, 1, u, v] = table[1, 1, v, u] = sums[1]
             table[2, 0, u, v], table[2, 0, v, u] = sums[2], sums[3]
+
+
+@helper
+def _blur_collapsed_units(network: Network, fields: Fields) -> None:
+    """A unit can shrink onto its kink at w = 0 and stay there, which is as stiff as |a|/|w|.
+
+    So one far smaller than both its a and the largest unit is given a little variance of its own.
+    """
+    students, largest = range(len(network.ridges), len(fields.covariance)), 0.0
+    for u in students:
+        largest = max(largest, fields.variances[u])
+    for u in students:
+        least = _COLLAPSED * min(largest, (network.p * fields.weights[u]) ** 2)
+        if fields.variances[u] < least:
+            fields.variances[u] = least
 
 
 @helper
