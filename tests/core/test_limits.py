@@ -5,6 +5,7 @@ import sgdatlas as sa
 import twins
 from sgdatlas.model.starts import draw_start
 from sgdatlas.numerics.slices import finish
+from sgdatlas.online.analyses import mean_field
 from sgdatlas.online.analyses.unit_forces import Forces
 from sgdatlas.online.equations.rates import RiskMeter
 from sgdatlas.online.experiments import limits
@@ -72,6 +73,14 @@ def test_mean_field_approaches_gradient_flow_as_p_grows(student):
         return np.abs(gaps).mean()
 
     assert gap(256) < gap(32) / 2
+
+
+def test_the_mean_field_goes_on_while_units_sit_on_their_kinks(monkeypatch):
+    setup = sa.Setup("abs", p=4, r=4, second_layer="gaussian")
+    found = sa.mean_field(setup, [20, 220])
+    assert ((found.m**2).sum("teacher") + found.q).min() < 1e-6
+    monkeypatch.setattr(mean_field, "_COLLAPSED", 1e-8)
+    np.testing.assert_allclose(found.excess_risk, sa.mean_field(setup, [20, 220]).excess_risk, 1e-3)
 
 
 def test_ten_thousand_polynomial_units():

@@ -33,7 +33,7 @@ from sgdatlas.numerics.stiff_flow import StiffFlow
 from sgdatlas.online.analyses.unit_forces import Forces
 from sgdatlas.online.curves import TIMES, record_sizes, time_grid
 from sgdatlas.online.events import divergence_level
-from sgdatlas.online.network import is_exact
+from sgdatlas.online.network import has_kinked_pulls, is_exact
 from sgdatlas.online.results import attributes
 from sgdatlas.online.simulator.sgd import MAX_WIDTH
 
@@ -41,6 +41,7 @@ INFINITE_D = Switch(
     "infinite_d", "d = ∞", "Take different units to be orthogonal outside the span."
 )
 MAX_UNITS = 2000  # where every pair is visited
+_COLLAPSED = 1e-6  # of the largest squared norm, or of the unit's own a²
 _LONGEST_CRAWL = 1e6  # relaxation times
 
 
@@ -74,6 +75,15 @@ def mean_field(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> xr.Da
     return finish(unit_flow.job(setup, t, infinite_d=infinite_d))
 
 
+def _brake(units: Array, pull: Array) -> Array:
+    """Stop a unit just short of its kink at w = 0, where it would turn infinitely fast."""
+    rows, a = units[:, :-1], units[:, -1]
+    norms = (rows**2).sum(axis=1) + 1e-300
+    closeness = np.minimum(_COLLAPSED * np.minimum(norms.max(), a**2) / norms, 1)
+    inward = np.maximum(-(pull * rows).sum(axis=1), 0) / norms
+    return (closeness * inward)[:, None] * rows
+
+
 def _cost(setup: Setup, t: Any, **_: Any) -> Cost:
     p, records = setup.p, record_sizes(setup, t)
     is_polynomial = isinstance(student_of(setup), Hermite)
@@ -101,6 +111,7 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
     if lacking := beyond_plain(setup.replace(schedule="constant", momentum=0.0)):
         raise ValueError(f"mean_field needs {', '.join(lacking)}")
     second_layer_rate = update_of(setup).second_layer_rate
+    is_kinked = has_kinked_pulls(setup)
     forces = Forces(setup, math.inf if infinite_d else setup.d - r)
     start = draw_start(setup) if p <= MAX_WIDTH else draw_units(setup)
     rows = start.weights[r:]
@@ -118,6 +129,8 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
         units = state.reshape(p, r + 2)
         latest_risk, pull, output_rate = forces(units[:, :-1], units[:, -1])
         pull -= setup.weight_decay * units[:, :-1]
+        if is_kinked:
+            pull += _brake(units, pull)
         if setup.spherical:
             radial = (pull * units[:, :-1]).sum(axis=1) / (units[:, :-1] ** 2).sum(axis=1)
             pull -= radial[:, None] * units[:, :-1]

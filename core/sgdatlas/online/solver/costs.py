@@ -2,6 +2,7 @@
 
 import math
 
+from sgdatlas.formulas.program import has_kinks
 from sgdatlas.model.setup import Setup, beyond_plain, blocks_of, loss_of, student_of
 from sgdatlas.numerics.lanes import groups_of
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STAGES
@@ -24,6 +25,7 @@ DEFAULT_RTOL = 1e-4
 # Beyond this only the end of the curve is wanted, and the times of events.
 LOOSEST_FINE_RTOL = 1e-2
 PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
+_SHARE_NOT_FORECAST = 0.35  # of the noise terms
 _SAVING_ON_PULLS = 5.0
 _LEAST_ROUGH_SAVING = 1.6  # long steps are harder to forecast
 
@@ -52,24 +54,50 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
 
 
 def seconds(setup: Setup, horizon: float, rtol: float = DEFAULT_RTOL) -> float:
-    """Guess the cost of a solve. Steps are short through the transients, and then lengthen."""
-    rate, effort = fastest_rate(setup), 1 + setup.train_second_layer
+    """Guess the cost of a solve. Steps are short through the transients, and then lengthen.
+
+    The numbers are fitted to two thousand random calls, as `benchmarks/estimates.py` draws them.
+    """
+    rate = fastest_rate(setup)
     if setup.spherical:  # the label noise pulls every overlap back, and can be the fastest force
         rate *= max(1.0, setup.gamma * setup.noise / (setup.p * setup.batch))
     if setup.momentum and rate > rtol * kappa(setup):
-        rate, effort = max(rate, kappa(setup)), 2 * effort
-    care = 0.3 if rtol > LOOSEST_FINE_RTOL else (DEFAULT_RTOL / rtol) ** 0.2
-    if samples_pulls(setup) and has_kinked_pulls(setup):  # steps chatter, however loose they are
-        care = 2.5
-    evaluations = 50 + 80 * math.sqrt(min(horizon * rate, _settled_after(setup)))
-    return 5e-4 + 1e-9 * effort * care * nanoseconds(setup) * evaluations
+        rate = max(rate, kappa(setup))
+    evaluations = 25 + 90 * math.sqrt(min(horizon * rate, _settled_after(setup)))
+    drift, whole = nanoseconds(setup, with_noise=False), nanoseconds(setup)
+    each = drift + _SHARE_NOT_FORECAST * (whole - drift)
+    return 5e-4 + 1e-9 * _effort(setup, rtol) * evaluations * each
+
+
+def _effort(setup: Setup, rtol: float) -> float:
+    """Guess the work, against that for a whole curve of erf with no spare unit."""
+    student, is_kinked = layer_of(student_of(setup)), has_kinked_pulls(setup)
+    effort = 0.45 if rtol > LOOSEST_FINE_RTOL else (DEFAULT_RTOL / rtol) ** 0.2
+    if forecasts_pulls(setup):
+        effort *= 0.35
+    elif samples_pulls(setup):  # steps chatter, however loose they are
+        effort = 1.9 if has_kinks(loss_of(setup).program) else 0.6
+    elif is_kinked and beyond_plain(setup):
+        effort *= 3.2
+    factors = (
+        (1.7, setup.p > setup.r),
+        (2.3, student.degree >= 3),  # it grows stiff
+        (1.6, setup.second_layer != "ones"),
+        (0.35, setup.schedule == "power"),
+    )
+    return effort * math.prod(factor for factor, applies in factors if applies)
 
 
 def _settled_after(setup: Setup) -> float:
     """Guess the relaxation times after which a longer horizon costs no more."""
+    is_linear = layer_of(student_of(setup)).degree == 1
+    if is_linear and not (setup.train_second_layer or has_kinked_pulls(setup)):
+        eigenvalues = blocks_of(setup).eigenvalues
+        return 80 * math.sqrt(eigenvalues.max() / max(eigenvalues.min(), 1e-12))
     if not is_exact(setup):
-        return 300 if setup.p <= 2 else 2000  # a sampled run is ended once it only trembles
-    return 1e4 if setup.p == 1 else 3e5  # spare units go on drifting
+        # A sampled run is ended once it only trembles, which takes longer without label noise.
+        return 200 if setup.p == 1 else 2e4 if setup.noise else 8e4
+    return 1300 if setup.p == 1 else 5e5  # spare units go on drifting
 
 
 def table_bytes(setup: Setup) -> float:

@@ -77,9 +77,9 @@ def theory(
     return curve
 
 
-def _cost(setup: Setup, t: Any, with_error: bool, **_: Any) -> Cost:
+def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
     solves = 2 if with_error and not is_exact(setup) else 1
-    seconds = solves * costs.seconds(setup, np.max(t))
+    seconds = solves * costs.seconds(setup, np.max(t), rtol)
     return Cost(seconds, costs.table_bytes(setup), record_sizes(setup, t))
 
 

@@ -44,7 +44,7 @@ REFINE = Number(
 _HALVINGS, _PIXELS = 4, 1000
 _MOST_POINTS = 10**8
 _CELLS_COSTED, _SHUFFLE = 13, 5  # a Fibonacci lattice
-_COST_OF_TRIALS = 0.3  # of a cell's remedies, against one solve to the long horizon
+_COST_OF_TRIALS = 0.03  # of a cell's remedies, against one solve to the long horizon
 _BORDERS = 3  # that a line across a typical diagram meets
 
 
