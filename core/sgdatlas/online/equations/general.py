@@ -17,6 +17,8 @@ from sgdatlas.online.equations.noise import fill_noise
 from sgdatlas.online.equations.pulls import Pulls, fill_averages, sample_shape
 from sgdatlas.online.equations.sampling import fill_sampled_noise
 from sgdatlas.online.equations.workspace import (
+    DRIFT_ONLY,
+    NOISE_ONLY,
     Estimator,
     General,
     Workspace,
@@ -55,21 +57,22 @@ def fill_general_rates(
     general: General,
     state: Array,
     multiple: float,
-    afresh: bool,
+    part: int,
     out: Array,
 ) -> float:
     """As `isotropic.fill_rates`, for a whole state."""
     p, fields, update, G, V = network.p, work.fields, rule.update, general.G, general.V
     is_sampled = general.pulls.masses.size > 0
-    resamples, afresh = afresh and is_sampled, afresh and update.gamma > 0.0 and not is_sampled
+    resamples = part != DRIFT_ONLY and is_sampled
+    afresh = part != DRIFT_ONLY and update.gamma > 0.0 and not is_sampled
     risk, driving = 0.0, 1.0
     if not general.pulls.is_rough:
-        order, feedback = (
-            len(fields.table) - 1 if afresh else 2,
-            1.0 if is_sampled else rule.feedback,
-        )
-        risk, driving = fill_pairs(network, feedback, fields, estimator, state, order)
-        _fill_drift(network, work, state, G)
+        order = len(fields.table) - 1 if afresh else 2
+        if part != NOISE_ONLY or order > 2 or is_sampled:
+            feedback = 1.0 if is_sampled else rule.feedback
+            fill_pairs(network, feedback, work, estimator, state, order)
+            _fill_drift(network, work, state, G)
+        risk, driving = work.errors[0], work.errors[1]
     if is_sampled:
         driving += rule.noise
         if resamples:

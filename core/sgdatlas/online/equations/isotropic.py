@@ -43,9 +43,7 @@ def fill_rates(
     afresh = part != DRIFT_ONLY and update.gamma > 0.0
     order = len(fields.table) - 1 if afresh else 2
     if part != NOISE_ONLY or order > 2:
-        work.errors[0], work.errors[1] = fill_pairs(
-            network, rule.feedback, fields, estimator, state, order
-        )
+        fill_pairs(network, rule.feedback, work, estimator, state, order)
         _fill_drift(network, update, work, state)
     risk, driving = work.errors[0], work.errors[1]
     if afresh:

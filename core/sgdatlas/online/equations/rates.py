@@ -17,7 +17,6 @@ from sgdatlas.online.equations.pulls import Pulls, new_pulls, read, shape_size
 from sgdatlas.online.equations.sampling import new_samples
 from sgdatlas.online.equations.spectra import NO_SPECTRA, new_spectra
 from sgdatlas.online.equations.workspace import (
-    DRIFT_ONLY,
     EVERYTHING,
     RISK_ORDER,
     YES,
@@ -225,6 +224,6 @@ def _by_estimator(
 ) -> float:
     if general is not None:
         return fill_general_rates(
-            network, rule, work, estimator, general, state, multiple, part != DRIFT_ONLY, out
+            network, rule, work, estimator, general, state, multiple, part, out
         )
     return fill_rates(network, rule, work, estimator, state, multiple, part, out)

@@ -56,7 +56,7 @@ class Workspace(NamedTuple):
     shape: Array
     drive: Array  # how far a unit of each entry of `shape` moves the rates
     precision: Array  # one number: the rounding error that the solver allows in `shape`
-    errors: Array  # the last results of `fill_pairs`
+    errors: Array  # the excess risk, and the mean square of y − feedback·f without noise
     basis: Array  # overlap of each unit with each teacher direction and student
     G: Array  # [student, unit]
     drift: Array  # GΣ, student rows
@@ -116,21 +116,19 @@ def _mean_square(fields: Fields) -> float:
 def fill_pairs(
     network: Network,
     feedback: float,
-    fields: Fields,
+    work: Workspace,
     estimator: Estimator | None,
     state: Array,
     order: int,
-) -> tuple[float, float]:
-    """Return the excess risk, and the mean square of the error y − feedback·f without noise.
-
-    The weights of the fields are left as those of that error.
-    """
-    risk = risk_of(network, fields, estimator, state, order)
-    if feedback == 1.0:
-        return risk, max(2.0 * risk, _LEAST_RESIDUAL)
-    for i in range(network.p):
-        fields.weights[len(network.ridges) + i] *= feedback
-    return risk, max(_mean_square(fields), _LEAST_RESIDUAL)
+) -> None:
+    """Fill the pair table and `work.errors`. The fields' weights become those of y − feedback·f."""
+    risk = risk_of(network, work.fields, estimator, state, order)
+    mean_square = 2.0 * risk
+    if feedback != 1.0:
+        for i in range(network.p):
+            work.fields.weights[len(network.ridges) + i] *= feedback
+        mean_square = _mean_square(work.fields)
+    work.errors[0], work.errors[1] = risk, max(mean_square, _LEAST_RESIDUAL)
 
 
 @inline

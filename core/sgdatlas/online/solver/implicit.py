@@ -49,6 +49,8 @@ def _unknowns(equations: Equations) -> tuple[Array, Array]:
 
 def is_worthwhile(equations: Equations, solver: Solver, left: float, nanoseconds: float) -> bool:
     """Compare with the evaluations `left` at the present pace. A sampled term has no Jacobian."""
+    if left * nanoseconds / 5 < _EVALUATIONS * _OVERHEAD:  # less than any implicit solve
+        return False
     schedule, size = equations.rule.update.schedule, _unknowns(equations)[0].size
     drop_ahead = schedule.factor != 1 and solver.clock[0]["t"] < solver.onset
     if equations.general and equations.general.pulls.jump:
