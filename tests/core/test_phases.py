@@ -194,3 +194,9 @@ def test_skipping_remedies_above_the_edge_changes_no_phase(noise, monkeypatch):
     quick = phases()
     monkeypatch.setattr(diagnosis, "_WELL_ABOVE_CRITICAL", np.inf)
     np.testing.assert_array_equal(quick, phases())
+
+
+def test_a_given_start_needs_no_other_width():
+    start = sa.Overlaps(M=[[0.3, 0.1, 0.0], [0.0, 0.1, 0.3]], Q=np.eye(3))
+    diagram = sa.phase_diagram(sa.Setup(start=start), [3, 100], [3], refine=0)
+    assert diagram.phase.values.ravel().tolist() == ["learned", "step-limited"]

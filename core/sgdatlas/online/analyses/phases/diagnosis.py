@@ -14,13 +14,13 @@ later. Every test after the first two solves the ODEs, unless its outcome is alr
 import math
 import threading
 from collections.abc import Generator, Hashable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sgdatlas.model.overlaps import Overlaps
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of, time_of_budget
 from sgdatlas.model.starts import draw_start
@@ -102,12 +102,12 @@ class Landscape:
     @cached_property
     def edge(self) -> float:
         """γ_c or, since that grows with p, the γ_c of the next width that can copy the teacher."""
-        flow = self._flow
-        wider = flow.r * math.ceil(flow.p / flow.r)
-        is_widened = flow.p < wider <= ode.MAX_WIDTH and not isinstance(flow.start, Overlaps)
-        if not math.isnan(self.critical_gamma) or not is_widened:
-            return self.critical_gamma
-        return landscape_of(flow.replace(p=wider), self._target).critical_gamma
+        p, r = self._flow.p, self._flow.r
+        if math.isnan(self.critical_gamma) and p % r:
+            with suppress(ValueError):  # the start, or the solver, may allow no other width
+                wider = self._flow.replace(p=r * math.ceil(p / r))
+                return landscape_of(wider, self._target).critical_gamma
+        return self.critical_gamma
 
     def flow_time(self, until: float) -> Timing:
         """Return when gradient flow reaches the target, or inf if that is after `until`."""
