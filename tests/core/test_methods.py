@@ -14,7 +14,7 @@ from sgdatlas.online.analyses.phases.cells import CELL_RTOL
 from sgdatlas.online.equations.scales import target_risk
 from sgdatlas.online.events import Outcome
 from sgdatlas.online.network import state_of, unpack
-from sgdatlas.online.solver import ode
+from sgdatlas.online.solver import ode, pool
 
 
 def size(tree):
@@ -80,3 +80,14 @@ def test_a_unit_that_collapses_onto_its_kink_does_not_stall_the_solver():
     assert unpack(outcome.states[0], 4, 2)[1][0, 0] < 1e-7
     assert outcome.evaluations < 100_000
     assert outcome.target_time == pytest.approx(636.02, rel=1e-3)
+
+
+@pytest.mark.parametrize("inputs", [None, sa.power_law(0.6)], ids=["isotropic", "spectrum"])
+def test_kept_equations_remember_nothing_of_the_last_solve(inputs):
+    setup = sa.Setup(p=8, r=2, gamma=3, noise=1e-3, inputs=inputs)
+    pool._idle_equations.cache_clear()
+    fresh = sa.theory(setup, 50)
+    pool._idle_equations.cache_clear()
+    for other in ({"d": 300}, {"gamma": 9, "batch": 4, "seed": 1}, {"loss": "correlation"}):
+        sa.theory(setup.replace(noise=0.1, spherical=True, **other), 20)
+    assert sa.theory(setup, 50).equals(fresh)

@@ -15,12 +15,9 @@ W as [group, student, r + p] and of H as [group, student, r + 2p], with one bloc
 """
 
 import math
-import threading
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.model.starts import Start, draw_start
@@ -63,11 +60,6 @@ def _overlaps(setup: Setup, start: Start) -> Array:
     return blocks_of(setup).eigenvalues[:, None, None] * (parts @ parts.mT)
 
 
-@cached(LRUCache(16), attrgetter("inputs", "d", "r", "teacher_gram", "start"), threading.Lock())
-def _teacher_overlaps(setup: Setup) -> Array:
-    return _overlaps(setup, draw_start(setup))[:, : setup.r, : setup.r]
-
-
 def joined(state: Array, rows: Array) -> Array:
     """Return a whole state without H, given the rows of W as [block, student, r + p]."""
     return np.append(padded(state), _by_group(rows))
@@ -83,7 +75,7 @@ def first_state(setup: Setup, start: Start) -> Array:
 def new_mover(setup: Setup, network: Network, step: float) -> Mover:
     blocks, p, r = blocks_of(setup), setup.p, setup.r
     size, s = r + p * (2 if setup.momentum else 1), blocks.eigenvalues
-    teachers = _teacher_overlaps(setup) if setup.inputs else network.P[None]
+    teachers = _overlaps(setup, draw_start(setup))[:, :r, :r] if setup.inputs else network.P[None]
     return Mover(
         padded(s),
         padded(1 / s),

@@ -44,12 +44,14 @@ class CostedEquations(Equations):
 def borrowed_equations(
     setup: Setup, resolution: Resolution, step: float
 ) -> Iterator[CostedEquations]:
-    if step or beyond_plain(setup):
+    # Of all that goes beyond plain SGD, only a spectrum's arrays do not depend on γ or the noise.
+    if step or len(beyond_plain(setup)) > (setup.inputs is not None):
         yield CostedEquations(setup, resolution, step)
         return
     given = setup.start if isinstance(setup.start, Overlaps) else None
     teacher: Any = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
-    idle = _idle_equations(setup.p, setup.r, setup.student, teacher, resolution)
+    blocks = setup.inputs and (setup.inputs, setup.d)
+    idle = _idle_equations(setup.p, setup.r, setup.student, teacher, blocks, resolution)
     try:
         equations = idle.pop()
     except IndexError:
