@@ -177,7 +177,7 @@ def test_cells_with_a_sampled_noise_term_are_the_ends_of_their_curves():
     ],
 )
 def test_cells_of_other_problems_are_the_ends_of_their_curves(setup):
-    for p in (3, 5):
+    for p in (1, 3, 5):
         diagram = sa.phase_diagram(setup, rates := default_rates(setup)[1::2], [p], refine=0)
         ends = [sa.theory(setup.replace(p=p, gamma=g), [500 * g / p]).excess_risk for g in rates]
         np.testing.assert_allclose(diagram.excess_risk[0], np.ravel(ends), rtol=0.01)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from sgdatlas.model.setup import classifies, loss_of, time_of_budget
+from sgdatlas.model.setup import Setup, classifies, loss_of, time_of_budget
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, sharing_cores, side_by_side
 from sgdatlas.online.analyses.phases.diagnosis import (
@@ -26,6 +26,7 @@ from sgdatlas.online.equations.blocks import whole_size
 from sgdatlas.online.equations.rates import USUAL, Resolution
 from sgdatlas.online.equations.step_size import caveat
 from sgdatlas.online.events import NOTHING, Outcome
+from sgdatlas.online.network import has_kinked_pulls, is_exact, state_size, unpack
 from sgdatlas.online.simulator import sgd
 from sgdatlas.online.solver import ode
 
@@ -36,6 +37,7 @@ _CLOSE = 0.01  # to the target. Such a cell is solved again, at last as its curv
 # Where the risk still falls this fast, a small shift in time is a large error.
 _LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.75
 _LEAST_RISK = 1e-9  # of the target, below which rounding sets the error
+_SATURATED = 300  # a squared norm
 _REMOTE_PARTS = 256
 
 
@@ -159,8 +161,16 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Task:
     is_steep = _LEAST_RISK * target < risk < _STEEP_FALL * before
     if is_steep or abs(risk / target - 1) < _CLOSE:
         yield from solve(rtol=rtol / 5)
-    if abs(run.risks[-1] / target - 1) < _CLOSE / 5:
+    if abs(run.risks[-1] / target - 1) < _CLOSE / 5 or _is_saturated(setup, run):
         yield from solve()
+
+
+def _is_saturated(setup: Setup, run: Outcome) -> bool:
+    """Few sample points meet the slope of a very long unit, so the rates have narrow spikes."""
+    if is_exact(setup) or has_kinked_pulls(setup) or run.risks[-1] == math.inf:
+        return False
+    Q = unpack(run.states[-1, : state_size(setup.p, setup.r)], setup.p, setup.r)[1]
+    return bool(Q.max() > _SATURATED)
 
 
 def _simulate(
