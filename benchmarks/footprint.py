@@ -7,7 +7,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from benchmarks.timing import Line, duration
+from benchmarks.released import released_environment, released_source
+from benchmarks.timing import Line, costlier, duration
 
 _FIRST_SCREEN = (
     "from sgdatlas_app.jobs.warmup import warm_up; [s.result() for s in warm_up().values()]"
@@ -39,9 +40,12 @@ def startup() -> Iterator[Line]:
         "a script's first curve, wall time", duration(min(_run(script)[0] for _ in range(3)))
     )
     with tempfile.TemporaryDirectory() as cache:
-        for name in ("compiling", "from the cache"):
-            seconds, _ = _run(_FIRST_SCREEN, SGDATLAS_CACHE_DIR=cache)
-            yield Line(f"the first screen's kernels, {name}, wall time", duration(seconds))
+        cold, cached = (_run(_FIRST_SCREEN, SGDATLAS_CACHE_DIR=cache)[0] for _ in range(2))
+    with tempfile.TemporaryDirectory() as cache, released_source() as source:
+        environment = released_environment(source) | {"SGDATLAS_CACHE_DIR": cache}
+        released, _ = _run(_FIRST_SCREEN.replace(".jobs.", "."), **environment)
+    yield costlier("compiling the first screen's kernels, against 0.1.0", cold, released, 1)
+    yield Line("the same from the cache, wall time", duration(cached))
 
 
 def memory() -> Iterator[Line]:
