@@ -39,6 +39,10 @@ _LATER: list[Callable[[], object]] = [
 ]
 
 
+def _critical_rates() -> None:
+    sa.critical_gamma(sa.Setup())
+
+
 def _simulator() -> None:
     sa.simulate(sa.Setup(), [0.01], runs=1)
 
@@ -69,18 +73,18 @@ def compile_everything() -> None:
 def _start() -> dict[str, Future[object]]:
     other_core = None
     if is_missing_from_cache(chain.advance):
-        # A process compiles one kernel at a time, so another fills the cache with this one.
+        # A process compiles one kernel at a time, so another fills the cache with the last two.
         other_core = subprocess.Popen([sys.executable, "-m", __name__], stderr=subprocess.DEVNULL)
 
-    def simulator() -> None:
+    def critical_rates() -> None:
         if other_core:
-            other_core.wait()  # if it failed, the next line compiles, and shows why
-        _simulator()
+            other_core.wait()  # if it failed, this process compiles, and shows why
+        _critical_rates()
 
     steps: dict[str, Callable[[], object]] = {
         "the ODE solver": lambda: sa.theory(sa.Setup(), [1]),
-        "the critical rates": lambda: sa.critical_gamma(sa.Setup()),
-        "the SGD simulator": simulator,
+        "the critical rates": critical_rates,
+        "the SGD simulator": _simulator,
     }
     pool = ThreadPoolExecutor(1, thread_name_prefix="sgdatlas-warmup")
     futures = {name: pool.submit(step) for name, step in steps.items()}
@@ -99,3 +103,4 @@ def _prepare_the_rest(first: Iterable[Future[object]]) -> None:
 
 if __name__ == "__main__":
     _simulator()
+    _critical_rates()
