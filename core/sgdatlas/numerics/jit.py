@@ -13,7 +13,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
-from sgdatlas.numerics.linking import HelperCompiler
+from sgdatlas.numerics.linking import CompactCompiler, HelperCompiler
 from sgdatlas.numerics.machine_code import KernelCache
 
 Array: TypeAlias = NDArray[Any]
@@ -76,13 +76,18 @@ def is_missing_from_cache(compiled: Any) -> bool:
     return bool(compiled._cache.waits_to_be_filled())
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile to serial code that releases the GIL, so that plain threads use every core."""
-    dispatcher: Any = _compiled(function, nogil=True, **_OPTIONS)
+    dispatcher: Any = _compiled(function, nogil=True, **_OPTIONS, **options)
     if function.__module__.startswith("sgdatlas."):
         dispatcher._cache = KernelCache(function)
     dispatcher.compile = _heeding_ctrl_c()(_compiler_on()(dispatcher.compile))
     return cast(Function, dispatcher)
+
+
+def compact_kernel(function: Function) -> Function:
+    """Compile a kernel whose loops run over a few units. Unrolled, they build and run slower."""
+    return kernel(function, pipeline_class=CompactCompiler)
 
 
 def helper(function: Function) -> Function:

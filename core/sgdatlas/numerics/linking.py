@@ -1,4 +1,4 @@
-"""Compile a helper only as far as its callers need it.
+"""How far LLVM optimises helpers and kernels.
 
 numba optimises each function together with all that it calls, and makes machine code of that. The
 right-hand side of the ODEs lies five calls deep, so it would be built five times for one use.
@@ -6,6 +6,7 @@ right-hand side of the ODEs lies five calls deep, so it would be built five time
 
 from typing import Any
 
+from llvmlite import binding
 from numba.core import codegen, compiler
 
 
@@ -19,10 +20,29 @@ class _LibraryForCallers(codegen.JITCodeLibrary):
                 shared.linkage, own.linkage = "linkonce_odr", "available_externally"
 
 
+class _CompactLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization = True
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        passes = binding.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
 class HelperCompiler(compiler.Compiler):
     """Leaves the optimising and the machine code to the kernel that the function ends up in."""
 
     def compile_extra(self, function: Any) -> Any:
         generator = self.state.targetctx.codegen()
         self.state.library = _LibraryForCallers(generator, function.__qualname__)
+        return super().compile_extra(function)
+
+
+class CompactCompiler(compiler.Compiler):
+    """Optimises as numba does, but unrolls no loops."""
+
+    def compile_extra(self, function: Any) -> Any:
+        generator = self.state.targetctx.codegen()
+        self.state.library = _CompactLibrary(generator, function.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(function)

@@ -6,10 +6,12 @@ import numpy as np
 
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
+from sgdatlas.numerics.references import by_reference
 
 POINTS = 5
 
 
+@by_reference
 class Trend(NamedTuple):
     """Newton's form. The difference of order k is what the polynomial through k values misses."""
 

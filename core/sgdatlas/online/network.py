@@ -31,6 +31,7 @@ from sgdatlas.numerics import lanes
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, inline, pasted
 from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, repeat_like
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import gaussian_erf
 
 # The noise term is exact when both layers are of the first two kinds. ERF is erf + a polynomial.
@@ -38,6 +39,7 @@ from sgdatlas.numerics.special import gaussian_erf
 POLYNOMIAL, ERF, HINGE, FORMULA, JOINT = range(5)
 
 
+@by_reference
 class Layer(NamedTuple):
     """The activation of the teacher's units, or of the student's."""
 
@@ -48,6 +50,7 @@ class Layer(NamedTuple):
     numbers: Array
 
 
+@by_reference
 class Network(NamedTuple):
     """Units are numbered teachers first. A teacher unit's field is a row of `ridges` times λ*."""
 
@@ -60,6 +63,7 @@ class Network(NamedTuple):
     student: Layer
 
 
+@by_reference
 class Rule(NamedTuple):
     """How a step is taken."""
 

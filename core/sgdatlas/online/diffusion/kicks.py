@@ -15,6 +15,7 @@ from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat, sqrt, total
 from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import exp
 from sgdatlas.online.equations.sampling import fill_factor
 from sgdatlas.online.network import Network, Rule, activate, new_registers, row_of
@@ -23,6 +24,7 @@ VECTORS = 16  # of points in one kick
 _STRETCH = 2.5
 
 
+@by_reference
 class Kicker(NamedTuple):
     """Rows and columns count the teachers first."""
 

@@ -14,8 +14,9 @@ from sgdatlas.model.setup import Setup, student_of, teacher_weights_of, time_of_
 from sgdatlas.model.starts import Start, history_of
 from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import runge_kutta as rk
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, padded_zeros
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.streams import Purpose, stream
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, NODES, STAGES
@@ -70,6 +71,7 @@ class Run(NamedTuple):
     outcome: Outcome
 
 
+@by_reference
 class _Path(NamedTuple):
     clock: Array
     state: Array
@@ -131,7 +133,7 @@ def run(
         yield (done + 1) / len(runs)
 
 
-@kernel
+@compact_kernel
 def _advance(
     network: Network,
     rule: Rule,

@@ -25,10 +25,12 @@ from sgdatlas.numerics import lanes
 from sgdatlas.numerics.dense import padded
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, groups_of, in_groups, repeat, total
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.equations.step_size import is_least_squares, kappa
 from sgdatlas.online.network import Network, Rule, row_of, state_of, state_size
 
 
+@by_reference
 class Mover(NamedTuple):
     eigenvalues: Array  # [block], padded with zeros, and so are the next two
     inverses: Array

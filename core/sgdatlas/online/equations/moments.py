@@ -16,12 +16,14 @@ import numpy as np
 from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.network import ERF, Network, row_of
 
 _FACTORIALS = np.array([math.factorial(n) for n in range(MAX_DEGREE + 1)], dtype=float)
 
 
+@by_reference
 class Fields(NamedTuple):
     """The units at one moment. The last axis of each array is the unit, padded to whole vectors."""
 

@@ -19,6 +19,7 @@ from sgdatlas.model.activations import MAX_DEGREE
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, repeat_like, sqrt
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.equations.moments import (
     Fields,
@@ -35,6 +36,7 @@ _LEAST_DISTANCE = 1e-4  # squared, between two units
 _WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
 
 
+@by_reference
 class _Tilts(NamedTuple):
     """The pairs of students, and the room to work out their terms, all in one precision."""
 
@@ -45,6 +47,7 @@ class _Tilts(NamedTuple):
     spare: Array  # [unit]
 
 
+@by_reference
 class NoiseScratch(NamedTuple):
     doubles: _Tilts  # whose covariance and weights are those of the fields
     singles: _Tilts

@@ -26,6 +26,7 @@ from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, total, where
 from sgdatlas.numerics.linalg import factor_and_inverse
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import quick_gaussian_erf
 from sgdatlas.online.equations.points import gaussian_points
 from sgdatlas.online.equations.sampling import BLOCK, fill_factor, fill_field
@@ -44,6 +45,7 @@ _BLOWN_UP = 1e12
 _JUMP = 0.2  # what a step's error estimate sees of one point's mass
 
 
+@by_reference
 class Pulls(NamedTuple):
     points: Array  # [block, coordinate, vector]
     masses: Array  # [block, vector], and so are the next two

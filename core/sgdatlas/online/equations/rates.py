@@ -6,7 +6,7 @@ import numpy as np
 
 from sgdatlas.model.setup import Setup, beyond_plain, classifies, teacher_is_rough
 from sgdatlas.numerics.hermite import TERMS
-from sgdatlas.numerics.jit import Array, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, inline
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.online.equations.blocks import joined, new_mover, whole_size
 from sgdatlas.online.equations.general import fill_general_rates, new_general
@@ -159,14 +159,14 @@ def _readings(network: Network, pulls: Pulls, states: Array) -> Array:
     return found
 
 
-@kernel
+@compact_kernel
 def _fill_readings(network: Network, pulls: Pulls, states: Array, out: Array) -> None:
     for n in range(len(states)):
         if np.isfinite(states[n]).all():
             out[0, n], out[1, n], out[2, n] = read(network, pulls, states[n], YES)
 
 
-@kernel
+@compact_kernel
 def _fill_risks(
     network: Network, fields: Fields, estimator: Estimator | None, states: Array, out: Array
 ) -> None:
@@ -174,7 +174,7 @@ def _fill_risks(
         out[n] = risk_of(network, fields, estimator, states[n], RISK_ORDER)
 
 
-@kernel
+@compact_kernel
 def _rates(
     network: Network,
     rule: Rule,

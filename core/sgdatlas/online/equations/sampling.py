@@ -16,6 +16,7 @@ from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat_like, total
 from sgdatlas.numerics.linalg import factor_and_inverse
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.equations.points import sobol_points
 from sgdatlas.online.network import HINGE, Network, activate, activate_hinge, new_registers, row_of
 
@@ -26,6 +27,7 @@ _SINGLE_ROUNDING = 1e-7
 _LEAST_IN_SINGLES, _MOST_IN_SINGLES = 1e-12, 1e12  # of E ℰ², far from the ends of their range
 
 
+@by_reference
 class _Batch(NamedTuple):
     """The points and the room to average over them, all in one precision."""
 
@@ -38,6 +40,7 @@ class _Batch(NamedTuple):
     products: Array  # [student, student], likewise
 
 
+@by_reference
 class Samples(NamedTuple):
     teacher_inverse: Array
     registers: Array

@@ -28,6 +28,7 @@ from sgdatlas.numerics.lanes import (
     total,
     where,
 )
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.online.equations.moments import Fields
 from sgdatlas.online.network import ERF, HINGE, Network
@@ -40,6 +41,7 @@ _COLLAPSED = 1e-8
 _ROOTS = np.sqrt(np.arange(quadrature.TERMS + 2.0))
 
 
+@by_reference
 class Spectra(NamedTuple):
     table: Array  # [row, n], for the student
     series: Array  # [unit, s, n]: the coefficients of σ⁽ˢ⁾(√q z)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.equations.blocks import Mover
 from sgdatlas.online.equations.moments import Fields, fill_exact_pairs, load_state
 from sgdatlas.online.equations.noise import NoiseScratch
@@ -21,6 +22,7 @@ DRIFT_ONLY, NOISE_ONLY, EVERYTHING = (cast(int, part) for part in np.arange(3))
 _LEAST_RESIDUAL = 1e-100  # keeps the shape finite at an optimum
 
 
+@by_reference
 class General(NamedTuple):
     """All that goes beyond plain SGD on isotropic inputs."""
 
@@ -35,6 +37,7 @@ class General(NamedTuple):
     samples_per_time: float
 
 
+@by_reference
 class Estimator(NamedTuple):
     """What goes beyond closed forms. A part that is not needed is empty, or None.
 
@@ -46,6 +49,7 @@ class Estimator(NamedTuple):
     general: General | None
 
 
+@by_reference
 class Workspace(NamedTuple):
     """Every array that the right-hand side needs, so that it allocates nothing."""
 

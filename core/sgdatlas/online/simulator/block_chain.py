@@ -20,13 +20,15 @@ from sgdatlas.model.starts import Start
 from sgdatlas.model.update import TypedSchedule, multiple_at
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.interpreter import interpret
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
 from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.network import JOINT, Network, Rule, activate, code_of, row_of
 from sgdatlas.online.simulator.chain import CLOCK, dot
 
 
+@by_reference
 class Group(NamedTuple):
     """The fields that `chain.Group` has mean the same, and the norms are those of the fields."""
 
@@ -106,7 +108,7 @@ def block_overlaps(group: Group, lane: int) -> Array:
     return parts[:, -students:] @ parts.mT
 
 
-@kernel
+@compact_kernel
 def advance(
     network: Network,
     rule: Rule,

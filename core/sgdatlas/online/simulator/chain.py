@@ -17,7 +17,7 @@ import numpy as np
 
 from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import streams
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import (
     Lanes,
     Mask,
@@ -29,12 +29,14 @@ from sgdatlas.numerics.lanes import (
     where,
 )
 from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.events import aligned
 from sgdatlas.online.network import Network, Rule, activate, row_of
 
 CLOCK = np.dtype([("steps", np.int64), ("columns", np.int64)])
 
 
+@by_reference
 class Group(NamedTuple):
     """Every array but the clock has the lane as its last axis."""
 
@@ -56,7 +58,7 @@ class Group(NamedTuple):
     registers: Array
 
 
-@kernel
+@compact_kernel
 def advance(
     network: Network,
     rule: Rule,

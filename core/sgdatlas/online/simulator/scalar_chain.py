@@ -18,6 +18,7 @@ from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.network import Network, Rule, activate, new_registers
 from sgdatlas.online.single_index.drift import coefficients
 from sgdatlas.online.single_index.smoothing import smoothed_slope
@@ -35,6 +36,7 @@ class Tricks(NamedTuple):
 PLAIN = Tricks()
 
 
+@by_reference
 class Walkers(NamedTuple):
     steps: Array
     streams: Array

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from sgdatlas.numerics.jit import Array, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel
 from sgdatlas.numerics.slices import Task
 from sgdatlas.online.equations.rates import Equations, fill_any_rates
 from sgdatlas.online.equations.scales import null_risk
@@ -79,7 +79,7 @@ def take(
         clock["status"], clock["t"] = COMPLETED, marks[-1] * h
 
 
-@kernel
+@compact_kernel
 def _take_steps(
     network: Network,
     rule: Rule,

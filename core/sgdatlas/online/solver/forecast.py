@@ -17,6 +17,7 @@ from sgdatlas.numerics import trends
 from sgdatlas.numerics.dense import add_scaled
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import any_lane, in_groups, larger, largest, padded_zeros, repeat
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.online.network import forecasts_pulls, has_kinked_pulls
 from sgdatlas.online.solver.costs import LOOSEST_FINE_RTOL, PROBE_RTOL
 
@@ -29,6 +30,7 @@ _SLACK, _KINKED_SLACK = 3e-3, 3e-2
 _STEPS_OF_A_CRAWL = 500
 
 
+@by_reference
 class Forecast(NamedTuple):
     trend: trends.Trend
     gaps: Array

@@ -7,7 +7,7 @@ import numpy as np
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, time_of_budget
 from sgdatlas.numerics import runge_kutta as rk
-from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE
 from sgdatlas.online.equations.rates import USUAL, Resolution
@@ -181,7 +181,7 @@ def _new_solver(
     )
 
 
-@kernel
+@compact_kernel
 def _advance(
     network: Network,
     rule: Rule,

@@ -10,6 +10,7 @@ from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics import trends
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import in_groups, repeat
+from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.tableaux import CHEBYSHEV, NODES, NOISE_GAINS, STAGES
 from sgdatlas.online.equations.general import typed_multiple
 from sgdatlas.online.equations.rates import fill_any_rates
@@ -56,6 +57,7 @@ ROUGH = Care(0.3, 0.3, 10, (1.0, 2.0, 0.6), 2.0)
 PROBING = ROUGH._replace(shares=(1.0, 2.0, 3.0))
 
 
+@by_reference
 class Solver(NamedTuple):
     clock: Array
     state: Array
