@@ -233,3 +233,33 @@ def test_the_folded_groups_set_a_spectrum_and_momentum(visit):
     setup = sa.Setup(p=4, r=2, gamma=6, noise=1e-3, inputs=tab.address["inputs"])
     wanted = sa.theory(setup, 150, method="auto").excess_risk.values[1:].tolist()
     tab.until(lambda: tab.risks() == wanted)
+
+
+def test_a_box_follows_the_state_after_typing_that_changes_nothing(visit):
+    tab = visit(SMALL)
+    box = tab.box("Dimension d")
+    tab.type("Dimension d", "50")
+    tab.until(lambda: tab.address["d"] == "50")
+    tab.type("Dimension d", "30")
+    tab.until(lambda: tab.address["d"] == "30")
+    for text, key in (("30", "Enter"), ("30", "Tab"), ("77", "Escape")):
+        box.select_text()
+        box.press_sequentially(text)
+        box.press(key)
+        expect(box).to_have_value("30")
+        tab.page.go_back()
+        expect(box).to_have_value("50")
+        tab.page.go_forward()
+        expect(box).to_have_value("30")
+
+
+def test_typing_replaces_selected_text_that_the_server_has_rewritten(visit):
+    tab = visit(SMALL)
+    tab.type("Dimension d", "50")
+    tab.until(lambda: tab.address["d"] == "50")
+    tab.box("Dimension d").select_text()
+    tab.page.go_back()
+    expect(tab.box("Dimension d")).to_have_value("30")
+    tab.page.keyboard.type("40\n")
+    tab.until(lambda: tab.address["d"] != "30")
+    assert tab.address["d"] == "40"

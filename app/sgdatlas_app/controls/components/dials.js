@@ -27,6 +27,13 @@ function positionOf(dial, value) {
   return Math.max(0, (POSITIONS * Math.log(value / dial.low)) / Math.log(dial.high / dial.low))
 }
 
+// Someone who has selected the old text is about to type over it, and not after the new one.
+function rewrite(box, text) {
+  const wasSelected = box.matches(":focus") && box.selectionEnd - box.selectionStart === box.value.length
+  box.value = text
+  if (wasSelected) box.select()
+}
+
 function createDial(model, root, errorLine, index) {
   const dial = () => model.dials[index]
   const row = add(root, "div", {className: "dial", title: dial().help})
@@ -56,7 +63,7 @@ function createDial(model, root, errorLine, index) {
     // Rounded values are shared by neighbouring positions; keep the one the keys have reached.
     if (valueAt(dial(), slider.value) !== Number(text)) slider.value = positionOf(dial(), Number(text))
     slider.ariaValueText = text
-    if (!editing) box.value = text
+    if (!editing) rewrite(box, text)
   }
   const send = () => {
     sent = performance.now()
@@ -84,6 +91,14 @@ function createDial(model, root, errorLine, index) {
     editing = false
     send()
   })
+  // Typing that ends on the text it began with fires no change.
+  const stopEditing = () => {
+    if (!editing) return
+    editing = false
+    show()
+  }
+  box.addEventListener("blur", stopEditing)
+  box.addEventListener("keyup", ({key}) => ["Enter", "Escape"].includes(key) && stopEditing())
   model.on("msg:custom", ({name, error}) => {
     if (name !== dial().name) return
     errorLine.textContent = error
