@@ -11,7 +11,7 @@ import numpy as np
 import sgdatlas as sa
 from benchmarks.engines import step_time
 from benchmarks.released import released_environment, released_source
-from benchmarks.timing import Line, best_time, costlier, faster
+from benchmarks.timing import Line, best_in_turns, best_time, costlier, faster
 from sgdatlas.online.analyses.phases.axes import default_rates
 
 _PROBLEMS = {
@@ -73,13 +73,15 @@ def atlas() -> Iterator[Line]:
 def variants() -> Iterator[Line]:
     first = "s = sa.Setup('erf', p=4, r=2, gamma=6, noise=1e-3)"
     wider = "s = sa.Setup('erf', p=8, r=4, gamma=8, noise=1e-3)"
-    ours, released = (
-        _in_a_process(old, wider, "sa.simulate(s, [300], 1)", 6) for old in (False, True)
-    )
-    yield costlier("one SGD run against 0.1.0, p=8, r=4", ours, released, 1)
-    for name, work in (("curve", "sa.theory(s, 750)"), ("SGD", "sa.simulate(s, [300], 8)")):
-        ours, released = (_in_a_process(old, first, work, 12) for old in (False, True))
-        yield costlier(f"plain {name} against 0.1.0, p=4, r=2", ours, released, 1)
+    single = "s = sa.Setup('he2', p=1, r=1, d=3000, gamma=0.02, spherical=True)"
+    for name, setup, work in (
+        ("one SGD run, p=8, r=4", wider, "sa.simulate(s, [300], 1)"),
+        ("SGD of one unit on the sphere", single, "sa.simulate(s, [3], 16)"),
+        ("plain curve, p=4, r=2", first, "sa.theory(s, 750)"),
+        ("plain SGD, p=4, r=2", first, "sa.simulate(s, [300], 8)"),
+    ):
+        sides = (partial(_in_a_process, old, setup, work, 8) for old in (False, True))
+        yield costlier(f"{name}, against 0.1.0", *best_in_turns(*sides, rounds=5), 1)
 
     def curve(**changes: object) -> float:
         return best_time(partial(sa.theory, PLAIN.replace(**changes), 750), 5)

@@ -6,9 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.released import released_environment, released_source
-from benchmarks.timing import Line, costlier, duration
+from benchmarks.timing import Line, best_in_turns, costlier, duration
 
 _FIRST_SCREEN = (
     "from sgdatlas_app.jobs.warmup import warm_up; [s.result() for s in warm_up().values()]"
@@ -31,6 +32,11 @@ def _run(code: str, **environment: str) -> tuple[float, str]:
     return time.perf_counter() - began, output
 
 
+def _compiling(code: str, environment: dict[str, str]) -> float:
+    with tempfile.TemporaryDirectory() as empty:
+        return _run(code, **environment | {"SGDATLAS_CACHE_DIR": empty})[0]
+
+
 def startup() -> Iterator[Line]:
     yield Line(
         "import sgdatlas, wall time", duration(min(_run("import sgdatlas")[0] for _ in range(3)))
@@ -39,12 +45,13 @@ def startup() -> Iterator[Line]:
     yield Line(
         "a script's first curve, wall time", duration(min(_run(script)[0] for _ in range(3)))
     )
-    with tempfile.TemporaryDirectory() as cache:
-        cold, cached = (_run(_FIRST_SCREEN, SGDATLAS_CACHE_DIR=cache)[0] for _ in range(2))
-    with tempfile.TemporaryDirectory() as cache, released_source() as source:
-        environment = released_environment(source) | {"SGDATLAS_CACHE_DIR": cache}
-        released, _ = _run(_FIRST_SCREEN.replace(".jobs.", "."), **environment)
-    yield costlier("compiling the first screen's kernels, against 0.1.0", cold, released, 1)
+    with released_source() as source:
+        old = partial(
+            _compiling, _FIRST_SCREEN.replace(".jobs.", "."), released_environment(source)
+        )
+        ours, released = best_in_turns(partial(_compiling, _FIRST_SCREEN, {}), old)
+    yield costlier("compiling the first screen's kernels, against 0.1.0", ours, released, 1)
+    cached = min(_run(_FIRST_SCREEN)[0] for _ in range(3))
     yield Line("the same from the cache, wall time", duration(cached))
 
 

@@ -31,6 +31,12 @@ def best_time(
     return min(timings[1:])
 
 
+def best_in_turns(*timers: Callable[[], float], rounds: int = 3) -> list[float]:
+    """Return the least result of each timer. They take turns, so a slow spell slows them all."""
+    results = [[timer() for timer in timers] for _ in range(rounds)]
+    return [min(own) for own in zip(*results, strict=True)]
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size:

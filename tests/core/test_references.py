@@ -76,6 +76,21 @@ def test_a_kernel_keeps_no_array_alive():
     assert matrix() is None
 
 
+def test_a_loop_counts_no_references_to_the_arrays_that_it_reads():
+    rows = helper(lambda matrix: len(matrix))
+
+    @kernel
+    def total(inner):
+        found = 0.0
+        for n in range(rows(inner.matrix)):
+            found += inner.matrix[n][0] if n % 2 else rows(inner.matrix[n:])
+        return found
+
+    assert total(inner_with(np.ones((3, 2)))) == 3 + 1 + 1
+    code = total.inspect_llvm(total.signatures[0])
+    assert "NRT_" not in code.split("\ndefine ")[1].split("\n}")[0]
+
+
 def test_an_unknown_field_is_named():
     with pytest.raises(TypingError, match="matrices"):
         kernel(lambda inner: inner.matrices)(inner_with(np.ones((1, 1))))

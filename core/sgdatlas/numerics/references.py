@@ -83,7 +83,13 @@ def _read(context: Any, builder: Any, reference: _Reference, slots: Any, name: s
         numbers.append(builder.load(_slot(builder, slots, place, content)))
         # Told that no store changes a slot, LLVM moves the loads out of loops.
         numbers[-1].set_metadata("invariant.load", builder.module.add_metadata([]))
-    return packer.from_arguments(builder, numbers)[0]
+    member = packer.from_arguments(builder, numbers)[0]
+    if not isinstance(kind, types.Array):
+        return member
+    # With no owner, known while compiling, the calls that count references drop out of loops.
+    array = context.make_array(kind)(context, builder, member)
+    array.meminfo = array.meminfo.type(None)
+    return array._getvalue()
 
 
 @unbox(_Reference)
