@@ -19,7 +19,7 @@ from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.online.network import Network, Rule, activate, new_registers
+from sgdatlas.online.network import POLYNOMIAL, Layer, Network, Rule, activate, new_registers
 from sgdatlas.online.single_index.drift import coefficients
 from sgdatlas.online.single_index.smoothing import smoothed_slope
 
@@ -80,6 +80,18 @@ def _horner(coefficients: Array, x: Lanes) -> Lanes:
     for power in range(coefficients.size - 1, -1, -1):
         value = value * x + coefficients[power]
     return value
+
+
+@inline
+def _response(teacher: Layer, walkers: Walkers, field: Lanes) -> Lanes:
+    if teacher.kind == POLYNOMIAL:  # the next step waits for this, so keep it out of memory
+        value = repeat(teacher.monomials[0, teacher.degree])
+        for power in range(teacher.degree - 1, -1, -1):
+            value = value * field + teacher.monomials[0, power]
+        return value
+    as_lanes(walkers.field)[0] = field
+    activate(teacher, walkers.field, 1, walkers.teacher, walkers.registers)
+    return as_lanes(walkers.teacher)[0, 0]
 
 
 @helper
@@ -147,10 +159,9 @@ def advance(
             seen = larger(abs(m), rule.d**-0.5)  # below chance, the overlap says nothing
             rate = abs(_horner(walkers.oracle[0], seen) / _horner(walkers.oracle[1], seen)) / rule.d
         across = sqrt(larger(1.0 - m * m, 0.0))
-        as_lanes(walkers.field)[0] = network.ridges[0, 0] * (m * draws[0, n] + across * draws[1, n])
-        activate(network.teacher, walkers.field, 1, walkers.teacher, walkers.registers)
+        field = network.ridges[0, 0] * (m * draws[0, n] + across * draws[1, n])
         rest = noise_size * draws[3, n] - rule.feedback * a * student[0, n]
-        residual = network.teacher_weights[0] * as_lanes(walkers.teacher)[0, 0] + rest
+        residual = network.teacher_weights[0] * _response(network.teacher, walkers, field) + rest
         u = residual * (rate * a * student[1, n])
         m = (m + u * draws[1, n] * across) / sqrt(1.0 + u * u * draws[2, n])
         steps += 1
