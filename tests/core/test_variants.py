@@ -226,6 +226,7 @@ def test_the_absolute_loss_frees_he3_in_a_number_of_samples_that_is_linear_in_d(
         (lambda: sa.escape_time(varied("momentum"), "diffusion"), "momentum"),
     ],
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_what_cannot_work_is_refused_with_the_reason(make, words):
     with pytest.raises(ValueError, match=words):
         make()

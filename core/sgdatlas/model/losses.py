@@ -63,7 +63,7 @@ def loss_named(text: str) -> Loss:
         return LOSSES[text]
     loss = Loss(text, text)
     errors = loss.error(_LABELS, _OUTPUTS)
-    if (lost := ~np.isfinite(errors + loss(_LABELS, _OUTPUTS))).any():
+    if (lost := ~(np.isfinite(errors) & np.isfinite(loss(_LABELS, _OUTPUTS)))).any():
         y, f = min(zip(_LABELS[lost], _OUTPUTS[lost], strict=True), key=lambda at: np.hypot(*at))
         raise FormulaError(f"the formula or its slope is not finite at y = {y:z.3g}, f = {f:z.3g}")
     if not errors.any():
