@@ -76,8 +76,8 @@ def new_walkers(setup: Setup, network: Network, data: Array, tricks: Tricks) -> 
 
 @inline
 def _horner(coefficients: Array, x: Lanes) -> Lanes:
-    value = repeat(0.0)
-    for power in range(coefficients.size - 1, -1, -1):
+    value = repeat(coefficients[-1])
+    for power in range(coefficients.size - 2, -1, -1):
         value = value * x + coefficients[power]
     return value
 
@@ -85,10 +85,7 @@ def _horner(coefficients: Array, x: Lanes) -> Lanes:
 @inline
 def _response(teacher: Layer, walkers: Walkers, field: Lanes) -> Lanes:
     if teacher.kind == POLYNOMIAL:  # the next step waits for this, so keep it out of memory
-        value = repeat(teacher.monomials[0, teacher.degree])
-        for power in range(teacher.degree - 1, -1, -1):
-            value = value * field + teacher.monomials[0, power]
-        return value
+        return _horner(teacher.monomials[0, : teacher.degree + 1], field)
     as_lanes(walkers.field)[0] = field
     activate(teacher, walkers.field, 1, walkers.teacher, walkers.registers)
     return as_lanes(walkers.teacher)[0, 0]
