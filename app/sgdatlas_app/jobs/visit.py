@@ -8,11 +8,10 @@ from queue import SimpleQueue
 
 import panel as pn
 from bokeh.document import Document
-from panel.io import hold
-from panel.io.state import set_curdoc
 from tornado.websocket import WebSocketClosedError
 
 from sgdatlas_app.jobs import write_queue
+from sgdatlas_app.jobs.updates import one_update
 
 
 def _is_not_about_a_closed_tab(record: logging.LogRecord) -> bool:
@@ -68,9 +67,7 @@ class BrowserVisit:
     def call_soon(self, callback: Callable[[], None]) -> None:
         # Bokeh may run a plain callback on a worker thread; jobs have to start on the loop.
         async def on_the_loop() -> None:
-            # Panel and Bokeh write by separate queues, so unheld, a plot's data could overtake
-            # the plot. Held, all the changes are one message, and one repaint.
-            with set_curdoc(self._document), hold(self._document):
+            with one_update(self._document):
                 callback()
 
         def add() -> None:

@@ -2,10 +2,6 @@ const PROJECTOR_SCALE = 1.3
 const NARROW = "(max-width: 799px)"
 const MS_PER_CHARACTER = 120
 
-// Bokeh's menu throws if a value arrives before it is drawn, and the rest of that update is lost.
-// Until then it may write to this stand-in: drawing shows the latest value anyway.
-Bokeh.Widgets.Select.prototype.default_view.prototype.input_el = document.createElement("select")
-
 export function render({model, view}) {
   const root = document.createElement("div")
   root.className = "bar"

@@ -1,0 +1,33 @@
+"""Many changes to a page, sent as one message that the browser can apply whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bokeh.document import Document
+from bokeh.document.events import ColumnDataChangedEvent, ModelChangedEvent
+from panel.io import hold
+from panel.io.state import set_curdoc
+
+_CHANGES = (ModelChangedEvent, ColumnDataChangedEvent)
+
+
+@contextmanager
+def one_update(document: Document) -> Iterator[None]:
+    """Panel and Bokeh write by separate queues, so unheld, a plot's data could overtake the plot.
+
+    Held, all the changes are one message, and one repaint.
+    """
+    with set_curdoc(document), hold(document):
+        try:
+            yield
+        finally:
+            _drop_changes_to_unsent_models(document)
+
+
+def _drop_changes_to_unsent_models(document: Document) -> None:
+    """The browser refuses a whole message if one change names a model that it does not have.
+
+    Nothing is lost: such a model has left the page again, or is about to be sent as it now is.
+    """
+    sent, events = document.models.synced_references, document.callbacks._held_events
+    events[:] = [each for each in events if not isinstance(each, _CHANGES) or each.model in sent]
