@@ -12,6 +12,7 @@ from sgdatlas.online.analyses.phases.axes import AXES, default_rates, halved
 from sgdatlas.online.analyses.phases.borders import Lattice
 from sgdatlas.online.analyses.phases.diagnosis import PHASES
 from sgdatlas.online.analyses.phases.diagram import diagram_cells
+from sgdatlas.plots.views.diagram import escape_times, final_risks, phases, samples_to_learn
 from sgdatlas.studies.scripts import to_script
 from sgdatlas.studies.study import Study
 from sgdatlas.studies.study_files import parse_study
@@ -57,6 +58,15 @@ def test_the_information_exponent_shows_on_a_plane_of_coefficients():
     assert diagram.phase.values.tolist() == [["no meaning", "learned"], ["step-limited", "learned"]]
     assert "non-constant" in diagram.reason[0, 0].item()
     assert diagram.target_risk.values[1].tolist() == pytest.approx([0.005, 0.01])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("view", [phases, final_risks, escape_times, samples_to_learn])
+def test_a_part_of_a_diagram_with_no_risk_at_all_is_drawn(view):
+    setup = sa.Setup(sa.hermite(0, 0, 1), spherical=True, gamma=0.002)
+    diagram = sa.phase_diagram(setup, samples_per_dim=30, over={"c2": [0, 1], "c3": [0, 1]})
+    marks = view(diagram.sel(c2=[0], c3=[0])).marks
+    assert any("no meaning" in getattr(mark, "kinds", ()) for mark in marks)
 
 
 def test_ties_follow_the_axes():

@@ -246,7 +246,7 @@ def _shaded(
 def final_risks(diagram: xr.Dataset, clock: str = "t") -> Chart:
     diagram = _in_order(diagram)
     floor, (judged, measure) = (
-        _LOWEST_RISK * float(np.nanmin(diagram.target_risk)),
+        _LOWEST_RISK * float(np.fmin.reduce(np.ravel(diagram.target_risk))),
         _judged(diagram),
     )
     shades = Shades(FALLING, (floor, np.inf), f"final {measure}", "log")
