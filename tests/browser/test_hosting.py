@@ -271,3 +271,19 @@ def test_a_page_comes_with_its_known_curve_and_without_its_folded_controls(serve
     assert visitor.came_drawn
     dials = re.findall(r'\["name",\s*"(\w+)"\]', visitor.document)
     assert "noise" in dials and "momentum" not in dials
+
+
+def test_a_tab_that_closes_with_unread_messages_leaves_cleanly(tmp_path):
+    async def hurried_visitor(url):
+        visitor = await Visitor().open(url, "d=40&samples_per_dim=20")
+        for gamma in np.linspace(1, 2, 300):
+            await visitor.move("gamma", gamma, waits=False)
+        visitor.close()
+        await asyncio.sleep(0.1)
+
+    command = ["panel", "serve", "app", "--address", "127.0.0.1", "--keep-alive", "5"]
+    with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_VISITORS="1") as (_, url):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, hurried_visitor(url)).result()
+        wait_until(lambda: ask(url).status == 200)
+    assert "ERROR" not in log.read_text() and "Traceback" not in log.read_text()

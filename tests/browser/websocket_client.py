@@ -30,7 +30,7 @@ class Visitor:
         """Load the page, and wait for the first data of the plot `source`."""
         page = await AsyncHTTPClient(max_clients=100).fetch(f"{url}?{query}", request_timeout=300)
         token = re.search(r'"token":\s*"([^"]+)"', page.body.decode())[1]
-        address = url.replace("http", "ws", 1) + "ws"
+        address = url.replace("http", "ws", 1).rstrip("/") + "/ws"
         self._socket = await websocket_connect(
             address, subprotocols=["bokeh", token], connect_timeout=300
         )
@@ -50,11 +50,11 @@ class Visitor:
         await self._ask("document_ready", _map(), waits=not self.came_drawn)
         return self
 
-    async def move(self, field, value):
+    async def move(self, field, value, waits=True):
         """Move a slider, and return the seconds until the plot's new data have arrived."""
         owners = [(len(text), id) for id, text in self._dials if f'["name", "{field}"]' in text]
         data = _map(name=field, text=str(value))
-        return await self._ask("data_event", _map(model={"id": min(owners)[1]}, data=data))
+        return await self._ask("data_event", _map(model={"id": min(owners)[1]}, data=data), waits)
 
     def close(self):
         self._reader.cancel()

@@ -1,6 +1,7 @@
 """The routes that take the place of Panel's, for `sgdatlas serve` and `panel serve app` alike."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -9,6 +10,7 @@ from bokeh.settings import settings
 from bokeh.util.token import generate_jwt_token, generate_session_id
 from panel.io.server import DocHandler, WSHandler
 from tornado.web import Finish, RequestHandler, authenticated
+from tornado.websocket import WebSocketClosedError
 
 from sgdatlas_app.hosting import assets, census, front
 from sgdatlas_app.hosting.hosts import unlisted_host
@@ -128,6 +130,11 @@ class _Socket(WSHandler):
             if self.ws_connection is None and self.connection and self.connection.session:
                 self.on_close()  # the tab closed while its page was being built
             await asyncio.sleep(_SECONDS_BETWEEN_BUILDS)
+
+    def ping(self, data: str | bytes = b"") -> None:
+        """After a failed ping, Bokeh would take the session from messages that are still unread."""
+        with suppress(WebSocketClosedError):
+            super().ping(data)
 
     def on_close(self) -> None:
         self._leave()
