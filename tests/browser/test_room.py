@@ -95,6 +95,21 @@ def test_a_plot_fills_the_screen_and_goes_back(visit, is_allowed):
     tab.until(lambda: tab.page.evaluate(PLOTS) == before)
 
 
+def test_a_plot_gives_way_to_a_new_line_in_its_card(visit):
+    tab = visit(QUICK)
+
+    def height():
+        return next(
+            plot["height"] for plot in tab.page.evaluate(PLOTS) if plot["name"] == "diagram"
+        )
+
+    before, card = height(), tab.card("Phase diagram")
+    box = card.bounding_box()
+    card.locator(".note").evaluate("(note) => (note.style.paddingTop = '40px')")
+    tab.until(lambda: height() == pytest.approx(before - 40, abs=1))
+    assert card.bounding_box() == box
+
+
 @pytest.mark.parametrize(
     "device", [PHONE, {"viewport": {"width": 560, "height": 800}}], ids=["phone", "narrow"]
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
+from bokeh.document import Document
 from panel.io.resources import LOCAL_DIST
 from panel.util import edit_readonly
 from panel.viewable import Viewable
@@ -57,12 +58,19 @@ def _side_by_side(sidebar: Viewable, stage: Viewable) -> Viewable:
     return pn.FlexBox(sidebar, stage, sizing_mode="stretch_width")
 
 
+def _keep_off_the_cdn(document: Document) -> None:
+    # Left to itself, Panel takes styles from its CDN for a page that it did not serve as HTML.
+    document.template_variables["dist_url"] = LOCAL_DIST
+    # Panel 1.11 also sends the browser there for any script that fails to load.
+    if specs := getattr(pn.io, "resource_spec", None):
+        specs.extension_cdn_map = list
+
+
 def create_app() -> Any:
     """Build the dashboard for the tab that is being served."""
     document = pn.state.curdoc
     assert document is not None
-    # Left to itself, Panel takes styles from its CDN for a page that it did not serve as HTML.
-    document.template_variables["dist_url"] = LOCAL_DIST
+    _keep_off_the_cdn(document)
     shell = _Shell(BrowserVisit(document))
     document.on_session_destroyed(partial(_Shell.close, shell))
     return shell.frame

@@ -193,7 +193,7 @@ class Window(_Element):
     mode = param.String("normal")
     hideable = param.List(doc="(name, label) for each control that a link may hide")
 
-    _esm = _script("clipboard", "share", "address", "reconnect", "undrawn", "window")
+    _esm = _script("clipboard", "share", "address", "reconnect", "undrawn", "resizing", "window")
     _stylesheets = _styles("dialog", "window")
 
     def __init__(
