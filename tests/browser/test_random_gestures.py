@@ -16,6 +16,8 @@ CONTROLS = """(all) => all.map((each) => [
     each.ariaLabel ?? each.textContent,
     each.type === "checkbox" ? each.checked : each.ariaPressed ?? each.ariaValueText ?? each.value,
 ])"""
+# Two quick calls of history.back() could both pass a check, and the second would leave the app.
+BACK = "void (navigation.canGoBack && navigation.back().committed.catch(() => {}))"
 PLOTTED = {
     "risk_curves": "y",
     "risk_points": "y",
@@ -72,7 +74,7 @@ class Hand:
             (14, lambda: self.drag("input[type=range]")),
             (10, self.type),
             (10, self.choose),
-            (6, lambda: self.page.evaluate("navigation.canGoBack && history.back()")),
+            (6, lambda: self.page.evaluate(BACK)),
             (3, lambda: self.page.evaluate("history.forward()")),
             (2, lambda: self.click(".projector, [aria-label='Toggle theme']")),
         ]
