@@ -239,7 +239,7 @@ def against_width(found: xr.Dataset) -> Chart:
         marks.append(mean_points(p, found.sgd.transpose("run", "p").values, "SGD mean"))
     note = f"Time for the risk to fall by {found.fall:.0%}, on the sphere with γ = p/20."
     note += " Bars and the band are standard errors."
-    values = means.to_array().values
+    values = means.to_dataarray().values
     note += " SGD needs more steps per run at this d." * bool(is_too_dear)
     if np.isinf(values).any():
         note += " Where a point is missing, some runs did not escape."
