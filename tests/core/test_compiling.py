@@ -70,7 +70,10 @@ def test_numba_disable_jit_holds_for_the_users_code_alone(start, monkeypatch):
     assert numba.njit(add_lanes) is add_lanes
 
 
-def test_ctrl_c_inside_llvm_stops_the_compiling_and_breaks_nothing(start):
+@pytest.mark.parametrize("delay", [0.05, 60], ids=["usual", "after the compiling ends"])
+def test_ctrl_c_inside_llvm_stops_the_compiling_and_breaks_nothing(start, monkeypatch, delay):
+    monkeypatch.setattr(jit, "_SECONDS_TO_REPEAT_CTRL_C", delay)
+
     def press(module, code):
         signal.raise_signal(signal.SIGINT)
         JITCodeLibrary._object_compiled_hook(module, code)
@@ -81,8 +84,7 @@ def test_ctrl_c_inside_llvm_stops_the_compiling_and_breaks_nothing(start):
     engine.set_object_cache(lambda *a: (engine.set_object_cache(*hooks), press(*a)), hooks[1])
     try:
         with pytest.raises(KeyboardInterrupt):
-            for _ in range(2000):
-                start()
+            start()
     finally:
         signal.signal(signal.SIGINT, before)
     start()

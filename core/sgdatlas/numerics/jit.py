@@ -6,6 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -46,11 +47,14 @@ def _compiler_on() -> Iterator[None]:
             numba.config.DISABLE_JIT = 1
 
 
-def _interrupt_outside_llvm(_: int, frame: FrameType | None) -> None:
+def _interrupt_outside_llvm(
+    repeats: list[threading.Timer], _: int, frame: FrameType | None
+) -> None:
     """Python drops an exception raised in LLVM's callbacks, so there, try again in a moment."""
     if not any("llvmlite" in outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)):
         raise KeyboardInterrupt
-    threading.Timer(_SECONDS_TO_REPEAT_CTRL_C, _thread.interrupt_main).start()
+    repeats.append(threading.Timer(_SECONDS_TO_REPEAT_CTRL_C, _thread.interrupt_main))
+    repeats[-1].start()
 
 
 @contextmanager
@@ -59,11 +63,16 @@ def _heeding_ctrl_c() -> Iterator[None]:
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    signal.signal(signal.SIGINT, _interrupt_outside_llvm)
+    repeats: list[threading.Timer] = []
+    signal.signal(signal.SIGINT, partial(_interrupt_outside_llvm, repeats))
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        for repeat in repeats:
+            repeat.cancel()
+    if repeats:  # left to come later, it could land in one of LLVM's destructors and be dropped
+        raise KeyboardInterrupt
 
 
 def _compiled(function: Function, **options: Any) -> Function:
