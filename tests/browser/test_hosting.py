@@ -266,8 +266,7 @@ def test_a_page_comes_with_its_known_curve_and_without_its_folded_controls(serve
             visitor.close()
         return visitor
 
-    with ThreadPoolExecutor(1) as pool:  # Playwright has this thread's event loop
-        visitor = pool.submit(asyncio.run, second_visitor()).result()
+    visitor = without_a_browser(second_visitor())
     assert visitor.came_drawn
     dials = re.findall(r'\["name",\s*"(\w+)"\]', visitor.document)
     assert "noise" in dials and "momentum" not in dials
@@ -283,7 +282,6 @@ def test_a_tab_that_closes_with_unread_messages_leaves_cleanly(tmp_path):
 
     command = ["panel", "serve", "app", "--address", "127.0.0.1", "--keep-alive", "5"]
     with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_VISITORS="1") as (_, url):
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(asyncio.run, hurried_visitor(url)).result()
+        without_a_browser(hurried_visitor(url))
         wait_until(lambda: ask(url).status == 200)
     assert "ERROR" not in log.read_text() and "Traceback" not in log.read_text()
