@@ -17,8 +17,8 @@ _PACKED, _SCALAR = rf"{_X86}pd\b|{_ARM}v\d", rf"{_X86}sd\b|{_ARM}d\d"
 
 def _count() -> dict[str, list[int]]:
     import sgdatlas as sa
-    from sgdatlas.online.simulator import chain, scalar_chain
-    from sgdatlas.online.solver import ode
+    from sgdatlas.engines.overlaps import chain, scalar_chain
+    from sgdatlas.engines.theory.solver import ode
 
     sa.simulate(sa.Setup(), [0.01], 1)
     sa.simulate(sa.Setup(spherical=True), [0.01], 1)

@@ -12,7 +12,7 @@ import sgdatlas as sa
 from benchmarks.engines import step_time
 from benchmarks.released import released_environment, released_source
 from benchmarks.timing import Line, best_in_turns, best_time, costlier, faster
-from sgdatlas.online.analyses.phases.axes import default_rates
+from sgdatlas.analyses.phases.axes import default_rates
 
 _PROBLEMS = {
     "erf": ("sa.Setup('erf', r=2, noise=1e-3)", 500, 3),

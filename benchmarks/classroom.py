@@ -15,7 +15,7 @@ from benchmarks.released import SERVE, released_environment, released_source
 from benchmarks.timing import Line, costlier, duration
 from browser.server import running
 from browser.websocket_client import Visitor
-from sgdatlas.online.simulator.simulate import sgd_curves
+from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas_app.jobs.limits import FOR_THE_PUBLIC
 
 _VISITORS, _ARRIVING, _ROUNDS, _MOVES = 100, 30, 3, 6

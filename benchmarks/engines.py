@@ -9,9 +9,9 @@ import numpy as np
 import sgdatlas as sa
 from benchmarks import baselines
 from benchmarks.timing import Line, best_time, costlier, duration, faster
+from sgdatlas.analyses.phases.axes import default_rates, default_widths
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.setup import samples_per_time, time_of_budget
-from sgdatlas.model.starts import draw_start
-from sgdatlas.online.analyses.phases.axes import default_rates, default_widths
 
 COMMITTEE = sa.Setup("erf", p=8, r=4, d=1000, gamma=8, noise=1e-3)
 QUARTIC = sa.hermite(0, 1, 0.5, 0.3, 0.2)

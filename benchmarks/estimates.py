@@ -8,9 +8,9 @@ import numpy as np
 
 import sgdatlas as sa
 from benchmarks.timing import Line, duration
+from sgdatlas.analyses.stability import rate_scale
 from sgdatlas.model.computation import Call
 from sgdatlas.numerics.slices import sharing_cores
-from sgdatlas.online.analyses.stability import rate_scale
 from sgdatlas.studies.catalogue import computations
 
 _CALLS, _LONGEST_ESTIMATE = 300, 1.0

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from sgdatlas.engines.theory.equations import reference
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.setup import blocks_of, samples_per_time, schedule_of
-from sgdatlas.model.starts import draw_start
-from sgdatlas.online.equations import reference
 
 
 def reference_rates(setup, points=48):

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sgdatlas import planted, retrieval
-    from sgdatlas.model.activations import hermite
-    from sgdatlas.model.activations.formula import formula
+    from sgdatlas.analyses.escape import escape_time
+    from sgdatlas.analyses.mean_field import mean_field
+    from sgdatlas.analyses.phases.diagram import phase_diagram
+    from sgdatlas.analyses.stability import critical_gamma
+    from sgdatlas.engines.predict import theory
+    from sgdatlas.engines.simulate import simulate
+    from sgdatlas.model.data.inputs import power_law, spectrum
+    from sgdatlas.model.data.link import link
     from sgdatlas.model.exponent import information_exponent
-    from sgdatlas.model.inputs import power_law, spectrum
-    from sgdatlas.model.link import link
-    from sgdatlas.model.overlaps import Overlaps
+    from sgdatlas.model.network.activations import hermite
+    from sgdatlas.model.network.activations.formula import formula
+    from sgdatlas.model.network.overlaps import Overlaps
     from sgdatlas.model.setup import Setup
-    from sgdatlas.online.analyses.escape import escape_time
-    from sgdatlas.online.analyses.mean_field import mean_field
-    from sgdatlas.online.analyses.phases.diagram import phase_diagram
-    from sgdatlas.online.analyses.stability import critical_gamma
-    from sgdatlas.online.simulator.simulate import simulate
-    from sgdatlas.online.solver.theory import theory
     from sgdatlas.plots.notebook import plot
     from sgdatlas.studies.result_files import load, save
     from sgdatlas.studies.sweeps import sweep
@@ -51,24 +51,24 @@ __all__ = [
 
 _PACKAGES = ("planted", "retrieval")
 _HOMES = {
-    "Overlaps": "model.overlaps",
+    "Overlaps": "model.network.overlaps",
     "Setup": "model.setup",
-    "critical_gamma": "online.analyses.stability",
-    "escape_time": "online.analyses.escape",
-    "formula": "model.activations.formula",
-    "hermite": "model.activations",
+    "critical_gamma": "analyses.stability",
+    "escape_time": "analyses.escape",
+    "formula": "model.network.activations.formula",
+    "hermite": "model.network.activations",
     "information_exponent": "model.exponent",
-    "link": "model.link",
+    "link": "model.data.link",
     "load": "studies.result_files",
-    "mean_field": "online.analyses.mean_field",
-    "phase_diagram": "online.analyses.phases.diagram",
+    "mean_field": "analyses.mean_field",
+    "phase_diagram": "analyses.phases.diagram",
     "plot": "plots.notebook",
-    "power_law": "model.inputs",
+    "power_law": "model.data.inputs",
     "save": "studies.result_files",
-    "simulate": "online.simulator.simulate",
-    "spectrum": "model.inputs",
+    "simulate": "engines.simulate",
+    "spectrum": "model.data.inputs",
     "sweep": "studies.sweeps",
-    "theory": "online.solver.theory",
+    "theory": "engines.predict",
 }
 
 

@@ -5,10 +5,10 @@ import itertools
 import pytest
 
 import sgdatlas as sa
+from sgdatlas.analyses.phases import remedies
+from sgdatlas.analyses.phases.axes import default_rates
+from sgdatlas.analyses.phases.remedies import remedy
 from sgdatlas.numerics.slices import finish
-from sgdatlas.online.analyses.phases import remedies
-from sgdatlas.online.analyses.phases.axes import default_rates
-from sgdatlas.online.analyses.phases.remedies import remedy
 from sgdatlas_app.pages.explore.verdict import advice, changes_of, reason
 from sgdatlas_app.state import State
 from sgdatlas_app.state.presets import PRESETS

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
+from sgdatlas.analyses.summaries import best_cosines
+from sgdatlas.experiments import limits
+from sgdatlas.experiments.complexity import drift
+from sgdatlas.experiments.scaling_law import scaling_law
 from sgdatlas.model.setup import time_of_budget
 from sgdatlas.numerics.slices import finish
-from sgdatlas.online.analyses.summaries import best_cosines
-from sgdatlas.online.experiments import limits
-from sgdatlas.online.experiments.complexity import drift
-from sgdatlas.online.experiments.scaling_law import scaling_law
 from sgdatlas_app.lessons.shelf import shelf
 from sgdatlas_app.pages import PagesState
 from sgdatlas_app.pages.escape.fields import family_of

@@ -8,10 +8,10 @@ import pytest
 import xarray as xr
 
 import sgdatlas as sa
+from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.model.computation import Computation, Cost
 from sgdatlas.model.settings import Number
 from sgdatlas.numerics.slices import SLICE_SECONDS, Progress
-from sgdatlas.online.simulator.simulate import sgd_curves
 from sgdatlas_app.jobs import feeds
 from sgdatlas_app.jobs.limits import Limits
 from sgdatlas_app.jobs.scheduler import AT_ONCE, SOON, Scheduler

@@ -1,8 +1,8 @@
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.model.activations import NAMED
-from sgdatlas.online.analyses.phases.axes import AXES
+from sgdatlas.analyses.phases.axes import AXES
+from sgdatlas.model.network.activations import NAMED
 from sgdatlas_app.controls.typesetting import describe_target
 from sgdatlas_app.pages import PagesState
 from sgdatlas_app.state import MAX_PINS, State

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import sgdatlas as sa
 from browser.dashboard import PHONE
-from sgdatlas.online.analyses.phases.axes import default_rates
+from sgdatlas.analyses.phases.axes import default_rates
 
 QUICK = "d=100&samples_per_dim=200"
 

@@ -5,13 +5,13 @@ import pytest
 import xarray as xr
 
 import sgdatlas as sa
+from sgdatlas.analyses.phases import cells
+from sgdatlas.analyses.phases.axes import AXES, default_rates, halved
+from sgdatlas.analyses.phases.borders import Lattice
+from sgdatlas.analyses.phases.diagnosis import PHASES
+from sgdatlas.analyses.phases.diagram import diagram_cells
 from sgdatlas.model.settings import Number
 from sgdatlas.model.setup import SETTINGS
-from sgdatlas.online.analyses.phases import cells
-from sgdatlas.online.analyses.phases.axes import AXES, default_rates, halved
-from sgdatlas.online.analyses.phases.borders import Lattice
-from sgdatlas.online.analyses.phases.diagnosis import PHASES
-from sgdatlas.online.analyses.phases.diagram import diagram_cells
 from sgdatlas.plots.views.diagram import escape_times, final_risks, phases, samples_to_learn
 from sgdatlas.studies.scripts import to_script
 from sgdatlas.studies.study import Study

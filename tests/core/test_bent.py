@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
+from sgdatlas.analyses.phases.axes import default_rates
 from sgdatlas.model.catalogue import STUDENT
-from sgdatlas.online.analyses.phases.axes import default_rates
 
 DEFAULT = sa.Setup(p=4, r=2, gamma=6, noise=1e-3)
 BASES = ["erf", "relu", "he2", sa.hermite(0, 1, 0.5), sa.formula("max(x, x/10)")]

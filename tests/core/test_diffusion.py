@@ -6,14 +6,14 @@ import pytest
 from scipy import stats
 
 import sgdatlas as sa
-from sgdatlas.model.starts import draw_start
+from sgdatlas.analyses.escape import escapes
+from sgdatlas.analyses.escape_scan import escape_scan
+from sgdatlas.engines.network import network_of, rule_of, state_of
+from sgdatlas.engines.theory.diffusion import kicks, reference
+from sgdatlas.experiments.family import Family
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics.slices import finish
 from sgdatlas.numerics.streams import data_streams
-from sgdatlas.online.analyses.escape import escapes
-from sgdatlas.online.analyses.escape_scan import escape_scan
-from sgdatlas.online.diffusion import kicks, reference
-from sgdatlas.online.experiments.family import Family
-from sgdatlas.online.network import network_of, rule_of, state_of
 
 
 def from_zero(name, p, gamma, d):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.online.equations.step_size import StepSizeWarning
+from sgdatlas.engines.theory.equations.step_size import StepSizeWarning
 
 START = sa.Overlaps(M=[[0.2, -0.1]], Q=[[1, 0.1], [0.1, 0.8]], a=[1, 0.7])
 STEPS = np.array([1, 2, 4, 8])

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.model.starts import draw_start
+from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.network import state_of
+from sgdatlas.engines.theory.solver import costs, ode
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics import trends
 from sgdatlas.numerics.lanes import padded_zeros
-from sgdatlas.online.events import Outcome
-from sgdatlas.online.network import state_of
-from sgdatlas.online.solver import costs, ode
 
 
 @numba.njit

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from scipy.special import erf, expit, log_expit, log_ndtr
 
 import sgdatlas as sa
+from sgdatlas.engines.overlaps import chain
+from sgdatlas.engines.predict import ode_curve
+from sgdatlas.engines.simulate import sgd_curves
+from sgdatlas.engines.theory.equations import rates as equations
+from sgdatlas.engines.theory.solver import ode
 from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS
-from sgdatlas.model.activations import Formula
+from sgdatlas.model.network.activations import Formula
 from sgdatlas.numerics import interpreter, lanes
-from sgdatlas.online.equations import rates as equations
-from sgdatlas.online.simulator import chain
-from sgdatlas.online.simulator.simulate import sgd_curves
-from sgdatlas.online.solver import ode
-from sgdatlas.online.solver.theory import ode_curve
 
 X = np.linspace(-3.01, 3, 64)
 

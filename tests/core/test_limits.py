@@ -3,13 +3,13 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.starts import draw_start
+from sgdatlas.analyses import mean_field
+from sgdatlas.analyses.unit_forces import Forces
+from sgdatlas.engines.network import state_of
+from sgdatlas.engines.theory.equations.rates import RiskMeter
+from sgdatlas.experiments import limits
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics.slices import finish
-from sgdatlas.online.analyses import mean_field
-from sgdatlas.online.analyses.unit_forces import Forces
-from sgdatlas.online.equations.rates import RiskMeter
-from sgdatlas.online.experiments import limits
-from sgdatlas.online.network import state_of
 
 CUBIC = sa.hermite(0.2, 1, 0.5, 0.3)
 

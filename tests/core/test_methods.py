@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.model.starts import draw_start
+from sgdatlas.analyses.phases.cells import CELL_RTOL
+from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.network import state_of, unpack
+from sgdatlas.engines.theory.equations.scales import target_risk
+from sgdatlas.engines.theory.solver import ode, pool
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics import tableaux
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STABILISED
-from sgdatlas.online.analyses.phases.cells import CELL_RTOL
-from sgdatlas.online.equations.scales import target_risk
-from sgdatlas.online.events import Outcome
-from sgdatlas.online.network import state_of, unpack
-from sgdatlas.online.solver import ode, pool
 
 
 def size(tree):

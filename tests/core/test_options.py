@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.starts import draw_start
+from sgdatlas.analyses.portrait import phase_portrait
+from sgdatlas.engines.network import state_of, unpack
+from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics.slices import finish
-from sgdatlas.online.analyses.portrait import phase_portrait
-from sgdatlas.online.equations.rates import Equations
-from sgdatlas.online.network import state_of, unpack
-from sgdatlas.online.solver.uncertainty import REPLICAS, stated_error
 
 CUBIC = [0.1, 1, 0.5, 0.3]
 LINK = "z1 + z1*z2 - 0.3 z1^2 z2^3 + 2"

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.model.starts import draw_start
+from sgdatlas.analyses.phases import diagnosis
+from sgdatlas.analyses.phases.axes import default_rates
+from sgdatlas.analyses.phases.diagram import diagram_cells
+from sgdatlas.engines.events import RISK, Event, Outcome
+from sgdatlas.engines.network import state_of
+from sgdatlas.engines.theory.solver import ode
+from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics import slices
-from sgdatlas.online.analyses.phases import diagnosis
-from sgdatlas.online.analyses.phases.axes import default_rates
-from sgdatlas.online.analyses.phases.diagram import diagram_cells
-from sgdatlas.online.events import RISK, Event, Outcome
-from sgdatlas.online.network import state_of
-from sgdatlas.online.solver import ode
 
 SETUP = sa.Setup(r=2, d=100, noise=1e-3)
 

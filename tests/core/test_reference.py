@@ -6,10 +6,10 @@ from scipy.special import erf
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.activations import NAMED, Activation
+from sgdatlas.engines.theory.equations import reference
+from sgdatlas.model.network.activations import NAMED, Activation
 from sgdatlas.model.setup import blocks_of
 from sgdatlas.model.update import Schedule
-from sgdatlas.online.equations import reference
 
 X = np.linspace(-3, 3, 60)
 

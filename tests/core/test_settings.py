@@ -7,8 +7,8 @@ import pytest
 from numpy.polynomial import hermite_e
 
 import sgdatlas as sa
-from sgdatlas.model.activations import NAMED, lowest_shared_degree
-from sgdatlas.online.equations.reference import gaussian_grid
+from sgdatlas.engines.theory.equations.reference import gaussian_grid
+from sgdatlas.model.network.activations import NAMED, lowest_shared_degree
 
 
 def test_setup_is_an_immutable_value():

@@ -6,8 +6,8 @@ from scipy import stats
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.starts import draw_start
-from sgdatlas.online.simulator import sgd
+from sgdatlas.engines.overlaps import sgd
+from sgdatlas.model.network.starts import draw_start
 
 CUBIC = [0.1, 1, 0.3, 0.1]
 # Each test makes at most about 20 comparisons, so it fails by chance once in 500 seeds.

@@ -5,14 +5,14 @@ import pytest
 from scipy import integrate, stats
 
 import sgdatlas as sa
+from sgdatlas.engines.overlaps.scalar_chain import smoothed_slope
+from sgdatlas.engines.theory.single_index import diffusion
+from sgdatlas.engines.theory.single_index import drift as single_index
+from sgdatlas.experiments import complexity
+from sgdatlas.experiments.exponents import fit_power_law
+from sgdatlas.experiments.family import Family
+from sgdatlas.experiments.trials import affordable, run_trials, tuned
 from sgdatlas.numerics.slices import finish
-from sgdatlas.online.experiments import complexity
-from sgdatlas.online.experiments.exponents import fit_power_law
-from sgdatlas.online.experiments.family import Family
-from sgdatlas.online.experiments.trials import affordable, run_trials, tuned
-from sgdatlas.online.simulator.scalar_chain import smoothed_slope
-from sgdatlas.online.single_index import diffusion
-from sgdatlas.online.single_index import drift as single_index
 
 M = np.linspace(-0.9, 0.9, 7)
 

@@ -3,9 +3,9 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.model.starts import draw_start
-from sgdatlas.online.equations.rates import Equations
-from sgdatlas.online.network import state_of
+from sgdatlas.engines.network import state_of
+from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.model.network.starts import draw_start
 
 
 @pytest.mark.parametrize(

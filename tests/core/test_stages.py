@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 import sgdatlas as sa
-from sgdatlas.online.solver.theory import ode_curve
+from sgdatlas.engines.predict import ode_curve
 from sgdatlas.studies.scripts import to_script
 
 GRAM = [[2, 0.6], [0.6, 1]]

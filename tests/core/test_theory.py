@@ -6,11 +6,11 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import sgdatlas as sa
-from sgdatlas.model.starts import draw_start
-from sgdatlas.online.equations.rates import Equations
-from sgdatlas.online.events import Outcome
-from sgdatlas.online.network import state_of
-from sgdatlas.online.solver import ode
+from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.network import state_of
+from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.solver import ode
+from sgdatlas.model.network.starts import draw_start
 
 DATA = Path(__file__).parents[1] / "data"
 CASES = [

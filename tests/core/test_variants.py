@@ -12,7 +12,7 @@ from scipy.stats import ks_2samp
 
 import sgdatlas as sa
 import twins
-from sgdatlas.online.equations.step_size import kappa, momentum_matters
+from sgdatlas.engines.theory.equations.step_size import kappa, momentum_matters
 from sgdatlas.studies.study_files import read_study
 from sgdatlas.studies.sweeps import run
 

@@ -7,11 +7,11 @@ import panel as pn
 from panel.viewable import Viewable
 
 from sgdatlas import formula, hermite, link
-from sgdatlas.model.activations import COEFFICIENTS, NAMED, Formula, Hermite
+from sgdatlas.analyses.phases.axes import AXES
 from sgdatlas.model.catalogue import hermite_from_text
-from sgdatlas.model.link import Link
+from sgdatlas.model.data.link import Link
+from sgdatlas.model.network.activations import COEFFICIENTS, NAMED, Formula, Hermite
 from sgdatlas.model.setup import student_of
-from sgdatlas.online.analyses.phases.axes import AXES
 from sgdatlas_app.controls import typesetting
 from sgdatlas_app.controls.bindings import (
     TEXT,

@@ -6,7 +6,7 @@ import panel as pn
 from panel.viewable import Viewable
 
 from sgdatlas import power_law, spectrum
-from sgdatlas.model.inputs import EXPONENT, SOURCE, Inputs, PowerLaw, Spectrum
+from sgdatlas.model.data.inputs import EXPONENT, SOURCE, Inputs, PowerLaw, Spectrum
 from sgdatlas.model.settings import Number, Track
 from sgdatlas.plots.views.spectrum import eigenvalues
 from sgdatlas_app.controls.bindings import TEXT, Controls, dial, error_of

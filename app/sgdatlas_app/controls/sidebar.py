@@ -6,9 +6,9 @@ import panel as pn
 from panel.viewable import Viewable
 
 from sgdatlas import Setup
+from sgdatlas.engines.theory.equations.step_size import kappa, momentum_matters
 from sgdatlas.model.settings import Group
 from sgdatlas.model.setup import unused_fields
-from sgdatlas.online.equations.step_size import kappa, momentum_matters
 from sgdatlas.plots.labels import number
 from sgdatlas_app.controls.activation_editor import activation_editor
 from sgdatlas_app.controls.bindings import Controls

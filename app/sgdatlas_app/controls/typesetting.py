@@ -6,9 +6,9 @@ import re
 from sgdatlas import Setup
 from sgdatlas.formulas.latex import typeset
 from sgdatlas.formulas.syntax import parse
-from sgdatlas.model.activations import NAMED
+from sgdatlas.model.data.link import Link, PolynomialLink
 from sgdatlas.model.exponent import exponent_or_none
-from sgdatlas.model.link import Link, PolynomialLink
+from sgdatlas.model.network.activations import NAMED
 from sgdatlas.model.setup import loss_of, teacher_of
 from sgdatlas.numerics.jit import Array
 from sgdatlas_app.controls.components import Maths

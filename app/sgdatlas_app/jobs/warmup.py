@@ -8,8 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 
 import sgdatlas as sa
+from sgdatlas.engines.overlaps import chain
 from sgdatlas.numerics.jit import is_missing_from_cache
-from sgdatlas.online.simulator import chain
 
 EXPLANATION = "The first start compiles for up to a minute. Later starts use the cache."
 

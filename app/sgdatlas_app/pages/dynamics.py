@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from sgdatlas.online.analyses.portrait import phase_portrait
-from sgdatlas.online.simulator.simulate import sgd_curves
+from sgdatlas.analyses.portrait import phase_portrait
+from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.plots.chart import linear_span
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views import curves, units

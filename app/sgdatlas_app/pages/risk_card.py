@@ -6,13 +6,13 @@ from itertools import zip_longest
 import xarray as xr
 
 from sgdatlas import Setup
+from sgdatlas.engines.curves import judged_name, measures_of, time_grid
+from sgdatlas.engines.predict import ode_curve, times_to_blow_up
+from sgdatlas.engines.simulate import sgd_curves
+from sgdatlas.engines.theory.equations.scales import target_risk
+from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.model.computation import Call
 from sgdatlas.model.setup import time_of_budget
-from sgdatlas.online.curves import judged_name, measures_of, time_grid
-from sgdatlas.online.equations.scales import target_risk
-from sgdatlas.online.equations.step_size import theory_for
-from sgdatlas.online.simulator.simulate import sgd_curves
-from sgdatlas.online.solver.theory import ode_curve, times_to_blow_up
 from sgdatlas.plots.chart import Chart
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views.curves import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdatlas.model.activations import Activation
+from sgdatlas.model.network.activations import Activation
 from sgdatlas.plots.chart import Axis, Chart, linear_span
 from sgdatlas.plots.marks import Curve
 from sgdatlas.plots.style import REFERENCE

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import param
 
 from sgdatlas import Setup, hermite
-from sgdatlas.model.activations import COEFFICIENTS, Activation, Bent
+from sgdatlas.analyses.stability import stable_gamma
 from sgdatlas.model.computation import unknown
-from sgdatlas.model.link import Link
+from sgdatlas.model.data.link import Link
+from sgdatlas.model.network.activations import COEFFICIENTS, Activation, Bent
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
-from sgdatlas.online.analyses.stability import stable_gamma
 from sgdatlas_app.state.presentation import PresentationFields
 from sgdatlas_app.state.problem import PROBLEM_FIELDS, SETUP_FIELDS, ProblemFields
 

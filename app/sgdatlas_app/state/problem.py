@@ -3,11 +3,11 @@
 from typing import Any
 
 from sgdatlas import Setup
-from sgdatlas.model.activations import Activation
-from sgdatlas.model.link import Link
+from sgdatlas.analyses.phases.axes import default_rates
+from sgdatlas.model.data.link import Link
+from sgdatlas.model.network.activations import Activation
 from sgdatlas.model.settings import RUNS, SAMPLES_PER_DIM, Track
 from sgdatlas.model.setup import SETTINGS
-from sgdatlas.online.analyses.phases.axes import default_rates
 from sgdatlas_app.state.field import Fields, choice, field
 
 # The pages draw the units among orthonormal teachers.

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from sgdatlas.model.activations import COEFFICIENTS, MAX_DEGREE, NAMED, Activation, hermite
-from sgdatlas.model.activations.formula import formula
-from sgdatlas.model.activations.named import as_given
-from sgdatlas.model.link import Link, link
+from sgdatlas.model.data.link import Link, link
+from sgdatlas.model.network.activations import COEFFICIENTS, MAX_DEGREE, NAMED, Activation, hermite
+from sgdatlas.model.network.activations.formula import formula
+from sgdatlas.model.network.activations.named import as_given
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.settings import Setting, refuse_decimal_commas
 

@@ -12,8 +12,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from sgdatlas.model.activations import MAX_DEGREE, lowest_shared_degree
-from sgdatlas.model.link import MAX_DIRECTIONS_IF_ESTIMATED, Link
+from sgdatlas.model.data.link import MAX_DIRECTIONS_IF_ESTIMATED, Link
+from sgdatlas.model.network.activations import MAX_DEGREE, lowest_shared_degree
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, check_setup, loss_of, student_of, teacher_of
 from sgdatlas.numerics import hermite as quadrature

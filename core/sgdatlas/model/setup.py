@@ -11,14 +11,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from sgdatlas.model.activations import Activation, resolve
 from sgdatlas.model.catalogue import STUDENT, TEACHER
 from sgdatlas.model.computation import Subject
-from sgdatlas.model.continuing import overlaps_at_end
-from sgdatlas.model.inputs import Blocks, Inputs, InputsSetting, blocks_at
-from sgdatlas.model.link import Link, PolynomialLink
+from sgdatlas.model.data.inputs import Blocks, Inputs, InputsSetting, blocks_at
+from sgdatlas.model.data.link import Link, PolynomialLink
 from sgdatlas.model.losses import LOSS, Loss, loss_named
-from sgdatlas.model.overlaps import Overlaps, TeacherGram
+from sgdatlas.model.network.activations import Activation, resolve
+from sgdatlas.model.network.continuing import overlaps_at_end
+from sgdatlas.model.network.overlaps import Overlaps, TeacherGram
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.settings import (
     GAMMA,

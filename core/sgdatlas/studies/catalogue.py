@@ -8,7 +8,8 @@ from typing import Any
 
 from sgdatlas.model.computation import Computation, unknown
 
-_AREAS = ("online", "retrieval", "planted")
+_PREFIXED = ("retrieval", "planted")
+_AREAS = ("engines", "analyses", "experiments", *_PREFIXED)
 
 
 @cache
@@ -27,7 +28,7 @@ def find(wanted: str | Callable[..., Any]) -> Computation:
     name = str(wanted).strip().lower().removeprefix("sa.")
     if callable(wanted) and (home := getattr(wanted, "__module__", "")).startswith("sgdatlas."):
         area = home.split(".")[1]
-        name = wanted.__name__ if area == "online" else f"{area}.{wanted.__name__}"
+        name = f"{area}.{wanted.__name__}" if area in _PREFIXED else wanted.__name__
     if name not in computations():
         raise unknown("a computation", getattr(wanted, "__name__", wanted), computations())
     return computations()[name]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sgdatlas.model.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import Overlaps
 
 
 def plain(value: Any) -> Any:

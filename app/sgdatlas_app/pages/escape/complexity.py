@@ -4,9 +4,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from sgdatlas.online.experiments.complexity import escape_map, theory_against_d
-from sgdatlas.online.experiments.family import SMALLEST_D, Family
-from sgdatlas.online.experiments.trials import ladder
+from sgdatlas.experiments.complexity import escape_map, theory_against_d
+from sgdatlas.experiments.family import SMALLEST_D, Family
+from sgdatlas.experiments.trials import ladder
 from sgdatlas.plots.chart import around
 from sgdatlas.plots.findings.escape import complexity
 from sgdatlas.plots.style import SERIES

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sgdatlas.model.link import Link
+from sgdatlas.experiments.family import MOST_STEPS, RATE_POWER, Family
+from sgdatlas.model.data.link import Link
 from sgdatlas.model.settings import GAMMA, D, Track
-from sgdatlas.online.experiments.family import MOST_STEPS, RATE_POWER, Family
 from sgdatlas_app.state import State
 from sgdatlas_app.state.field import choice, field
 

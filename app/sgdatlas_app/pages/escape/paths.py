@@ -1,6 +1,6 @@
 """One d up close: paths of the overlap, the spread of escape times, and the drift."""
 
-from sgdatlas.online.experiments.complexity import drift, paths
+from sgdatlas.experiments.complexity import drift, paths
 from sgdatlas.plots.findings import escape as findings
 from sgdatlas.plots.views import single_index as views
 from sgdatlas_app.controls.bindings import Controls

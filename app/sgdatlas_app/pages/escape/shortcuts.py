@@ -1,7 +1,7 @@
 """What might speed up the escape: a better schedule, a smoother loss, a wider student."""
 
-from sgdatlas.online.experiments.complexity import against_width
-from sgdatlas.online.experiments.trials import speed_ups
+from sgdatlas.experiments.complexity import against_width
+from sgdatlas.experiments.trials import speed_ups
 from sgdatlas.plots.findings import escape as findings
 from sgdatlas.plots.views import single_index as views
 from sgdatlas_app.controls.bindings import Controls

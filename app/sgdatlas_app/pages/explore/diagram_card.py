@@ -9,8 +9,7 @@ from typing import Any
 import xarray as xr
 
 from sgdatlas import Setup
-from sgdatlas.model.computation import Call
-from sgdatlas.online.analyses.phases.axes import (
+from sgdatlas.analyses.phases.axes import (
     AXES,
     TERMS,
     changes_at,
@@ -19,8 +18,9 @@ from sgdatlas.online.analyses.phases.axes import (
     within,
     without,
 )
-from sgdatlas.online.analyses.phases.cells import keep_cells
-from sgdatlas.online.analyses.phases.diagram import diagram_cells
+from sgdatlas.analyses.phases.cells import keep_cells
+from sgdatlas.analyses.phases.diagram import diagram_cells
+from sgdatlas.model.computation import Call
 from sgdatlas.plots.chart import Chart, Span
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.style import INK

@@ -3,11 +3,11 @@
 from functools import lru_cache
 
 from sgdatlas import Setup
+from sgdatlas.analyses.escape_events import describe, overlap_event
+from sgdatlas.analyses.escape_scan import escape_scan, meaningful
+from sgdatlas.analyses.phases.axes import default_rates, default_widths
+from sgdatlas.engines.theory.diffusion.scope import uncovered
 from sgdatlas.model.computation import Call
-from sgdatlas.online.analyses.escape_events import describe, overlap_event
-from sgdatlas.online.analyses.escape_scan import escape_scan, meaningful
-from sgdatlas.online.analyses.phases.axes import default_rates, default_widths
-from sgdatlas.online.diffusion.scope import uncovered
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views.escape import scan_of_escapes
 from sgdatlas_app.jobs.limits import limits

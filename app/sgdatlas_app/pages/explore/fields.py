@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from sgdatlas.analyses.phases.axes import AXES
+from sgdatlas.analyses.phases.diagram import METHOD, STARTS
 from sgdatlas.model.settings import Track
-from sgdatlas.online.analyses.phases.axes import AXES
-from sgdatlas.online.analyses.phases.diagram import METHOD, STARTS
 from sgdatlas_app.state import State
 from sgdatlas_app.state.field import choice, field
 

@@ -6,12 +6,12 @@ from typing import Any
 import xarray as xr
 
 from sgdatlas import Setup
+from sgdatlas.analyses.phases.remedies import remedy as remedy_search
+from sgdatlas.engines.curves import judged_name
+from sgdatlas.engines.theory.equations.step_size import theory_for
+from sgdatlas.model.data.link import Link
 from sgdatlas.model.exponent import exponent_or_none
-from sgdatlas.model.link import Link
 from sgdatlas.model.setup import classifies, student_of, teacher_of
-from sgdatlas.online.analyses.phases.remedies import remedy as remedy_search
-from sgdatlas.online.curves import judged_name
-from sgdatlas.online.equations.step_size import theory_for
 from sgdatlas.plots.labels import number
 
 _SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "p": "p"}

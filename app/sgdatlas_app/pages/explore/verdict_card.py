@@ -2,9 +2,9 @@
 
 import panel as pn
 
-from sgdatlas.online.analyses.phases.diagnosis import LEARNED
-from sgdatlas.online.analyses.phases.diagram import diagram_cells
-from sgdatlas.online.analyses.phases.remedies import remedy
+from sgdatlas.analyses.phases.diagnosis import LEARNED
+from sgdatlas.analyses.phases.diagram import diagram_cells
+from sgdatlas.analyses.phases.remedies import remedy
 from sgdatlas.plots.style import PHASE_COLOURS
 from sgdatlas_app.controls.components import Sentence
 from sgdatlas_app.jobs.scheduler import AT_ONCE, SOON

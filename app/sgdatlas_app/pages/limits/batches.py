@@ -1,6 +1,6 @@
 """The (δ, μ) diagram of how the batch and the learning rate may scale with d."""
 
-from sgdatlas.online.experiments.batches import batches
+from sgdatlas.experiments.batches import batches
 from sgdatlas.plots.findings import limits as findings
 from sgdatlas.plots.views import batches as views
 from sgdatlas_app.controls.bindings import Controls

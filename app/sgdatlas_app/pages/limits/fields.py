@@ -1,11 +1,11 @@
 """The fields of the Limits page."""
 
 from sgdatlas import Setup, hermite, power_law
-from sgdatlas.model.inputs import EXPONENT, SOURCE
+from sgdatlas.experiments import batches
+from sgdatlas.experiments.limits import DELTA, KAPPA, LIMIT
+from sgdatlas.experiments.scaling_law import SGD_STEPS
+from sgdatlas.model.data.inputs import EXPONENT, SOURCE
 from sgdatlas.model.settings import GAMMA, NOISE, D, P, Track
-from sgdatlas.online.experiments import batches
-from sgdatlas.online.experiments.limits import DELTA, KAPPA, LIMIT
-from sgdatlas.online.experiments.scaling_law import SGD_STEPS
 from sgdatlas_app.state import State
 from sgdatlas_app.state.field import choice, field
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sgdatlas.analyses.mean_field import unit_flow
+from sgdatlas.analyses.stability import rate_scale
+from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.model.setup import student_of
-from sgdatlas.online.analyses.mean_field import unit_flow
-from sgdatlas.online.analyses.stability import rate_scale
-from sgdatlas.online.simulator.simulate import sgd_curves
 from sgdatlas.plots.findings import limits as findings
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views.curves import learning_curve

@@ -1,6 +1,6 @@
 """The (δ, κ) diagram of how the width and the learning rate may scale with d."""
 
-from sgdatlas.online.experiments.limits import scaling
+from sgdatlas.experiments.limits import scaling
 from sgdatlas.plots.findings import limits as findings
 from sgdatlas.plots.views import limits as views
 from sgdatlas_app.controls.bindings import Controls

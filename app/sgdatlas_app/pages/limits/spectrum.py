@@ -1,6 +1,6 @@
 """The scaling law of a power-law spectrum: risk against samples on log axes."""
 
-from sgdatlas.online.experiments.scaling_law import scaling_law
+from sgdatlas.experiments.scaling_law import scaling_law
 from sgdatlas.plots.findings import limits as findings
 from sgdatlas.plots.views import scaling_law as views
 from sgdatlas_app.controls.bindings import Controls

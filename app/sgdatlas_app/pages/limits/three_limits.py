@@ -1,6 +1,6 @@
 """The classical, high-dimensional and mean-field limits, and SGD closing in on each."""
 
-from sgdatlas.online.experiments.limits import approach
+from sgdatlas.experiments.limits import approach
 from sgdatlas.plots.findings import limits as findings
 from sgdatlas.plots.views import limits as views
 from sgdatlas_app.controls.bindings import Controls

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from sgdatlas.online.experiments.family import THRESHOLD, Family
+from sgdatlas.experiments.family import THRESHOLD, Family
 from sgdatlas.plots.findings import Finding
 from sgdatlas.plots.labels import number, raised
 from sgdatlas.plots.style import ALARM

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from sgdatlas.experiments.batches import regime
+from sgdatlas.experiments.limits import LIMITS, region
 from sgdatlas.numerics.jit import Array
-from sgdatlas.online.experiments.batches import regime
-from sgdatlas.online.experiments.limits import LIMITS, region
 from sgdatlas.plots.findings import Finding
 from sgdatlas.plots.labels import number, setting_text, value_text
 from sgdatlas.plots.style import ALARM

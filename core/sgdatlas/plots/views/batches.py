@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from sgdatlas.online.experiments.batches import DELTA, MU, REGIMES, regime
+from sgdatlas.experiments.batches import DELTA, MU, REGIMES, regime
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number
 from sgdatlas.plots.marks import Curve, Label, Mark, Points, Region

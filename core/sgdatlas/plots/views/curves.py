@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sgdatlas.analyses.summaries import best_cosines, ranked
 from sgdatlas.numerics.jit import Array
-from sgdatlas.online.analyses.summaries import best_cosines, ranked
 from sgdatlas.plots.chart import Axis, Chart, linear_span, log_span
 from sgdatlas.plots.labels import axis_label, lowered
 from sgdatlas.plots.marks import Band, Curve, Mark, Points, Rule

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sgdatlas.online.analyses.summaries import ranked
+from sgdatlas.analyses.summaries import ranked
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number, plain_name, setting_text
 from sgdatlas.plots.marks import Band, Curve, Mark, Points, Rule, with_gaps

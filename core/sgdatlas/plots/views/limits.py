@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from sgdatlas.experiments.limits import DELTA, KAPPA, LIMITS, REGIONS, region
 from sgdatlas.model.settings import Number
 from sgdatlas.numerics.jit import Array
-from sgdatlas.online.experiments.limits import DELTA, KAPPA, LIMITS, REGIONS, region
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, setting_text
 from sgdatlas.plots.marks import Curve, Label, Mark, Points, Region

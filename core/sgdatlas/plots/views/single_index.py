@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sgdatlas.online.experiments.exponents import PowerLaw, fit_power_law
-from sgdatlas.online.experiments.family import THRESHOLD, Family
+from sgdatlas.experiments.exponents import PowerLaw, fit_power_law
+from sgdatlas.experiments.family import THRESHOLD, Family
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number, raised
 from sgdatlas.plots.marks import (

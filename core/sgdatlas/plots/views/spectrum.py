@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdatlas.model.inputs import Inputs, blocks_at
+from sgdatlas.model.data.inputs import Inputs, blocks_at
 from sgdatlas.plots.chart import Axis, Chart
 from sgdatlas.plots.marks import Curve
 

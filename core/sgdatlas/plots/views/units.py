@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sgdatlas.analyses.summaries import in_teacher_plane
 from sgdatlas.numerics.jit import Array
-from sgdatlas.online.analyses.summaries import in_teacher_plane
 from sgdatlas.plots.chart import Axis, Chart, Film, linear_span
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.marks import Cells, Curve, Mark, Points, Region, Shades, between, with_gaps

@@ -1,0 +1,104 @@
+"""Escape times against one setting."""
+
+import contextlib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.analyses.escape import METHOD, escape_cost, escapes
+from sgdatlas.engines.results import THEORIES
+from sgdatlas.engines.theory.diffusion.scope import uncovered
+from sgdatlas.engines.theory.equations.step_size import caveat, theory_for
+from sgdatlas.model.computation import Cost, computation
+from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.settings import RUNS, SAMPLES_PER_DIM, Choice, D, Number, Numbers
+from sgdatlas.model.setup import SETUP, Setup, time_of_budget
+from sgdatlas.numerics.slices import Job, Progress, as_part
+
+_AXIS = Choice("axis", "Against", "The setting that varies.", ("d", "gamma", "p"))
+_VALUES = Numbers.of(Number("values", "Values", "Its values.", 0, D.high), longest=10**4)
+
+
+@lru_cache(maxsize=256)
+def meaningful(setup: Setup, axis: str, values: tuple[float, ...]) -> tuple[float, ...]:
+    """Leave out the values that do not go with the other settings, such as too small a d."""
+    kept = []
+    for value in values:
+        with contextlib.suppress(ValueError):
+            setup.replace(**{axis: value})
+            kept.append(value)
+    return tuple(kept)
+
+
+def _cost(
+    setup: Setup, axis: str, values: Sequence[float], samples_per_dim: float, method: str, runs: int
+) -> Cost:
+    setups = [setup.replace(**{axis: value}) for value in values]
+    needs = [
+        escape_cost(each, method, time_of_budget(each, samples_per_dim), runs, each_run=True)
+        for each in setups
+    ]
+    sizes = dict.fromkeys(("time", "samples_per_dim"), runs * len(values))
+    return Cost(sum(cost.seconds for cost in needs), max(cost.memory for cost in needs), sizes)
+
+
+@computation(
+    "escape_scan",
+    *(_AXIS, _VALUES, SAMPLES_PER_DIM, METHOD, RUNS),
+    subject=SETUP,
+    cost=_cost,
+    shown=("samples_per_dim", "time"),
+    is_function=False,
+)
+def escape_scan(
+    setup: Setup,
+    axis: str,
+    values: Sequence[float],
+    samples_per_dim: float = 500,
+    method: str = "ode",
+    runs: int = 15,
+) -> Job[xr.Dataset]:
+    """Escape from random starts on a sample budget, against d, γ or p.
+
+    Returns `time` and `samples_per_dim` over (run, axis), and the `horizon` in t. The diffusion
+    also says where it is `trusted`, and leaves NaN at the values that it does not cover. The other
+    theories say which `theory` was used, and whether it `holds`.
+    """
+    setups = [setup.replace(**{axis: value}) for value in values]
+    horizons = np.array([time_of_budget(each, samples_per_dim) for each in setups])
+    times = np.full((runs, len(setups)), np.nan)
+    trusted = np.zeros(len(setups), bool)
+    needs = np.array([each.p * (each.d if method == "sgd" else each.p) for each in setups], float)
+    theories = [theory_for(each, method) for each in setups if method in THEORIES]
+    holds = [not caveat(each, method) for each in setups]
+
+    def result() -> xr.Dataset:
+        return xr.Dataset(
+            {
+                "time": (("run", axis), times.copy()),
+                "samples_per_dim": (("run", axis), times / horizons * samples_per_dim),
+                "horizon": (axis, horizons),
+            }
+            | ({"trusted": (axis, trusted.copy())} if method == "diffusion" else {})
+            | ({"holds": (axis, holds), "theory": (axis, theories)} if theories else {}),
+            {axis: list(values)},
+        )
+
+    shares = needs / needs.sum()
+    for n, each in enumerate(setups):
+        if method == "diffusion" and uncovered(each) and not all(map(uncovered, setups)):
+            continue
+        job = escapes.job(
+            each,
+            method,
+            t_max=horizons[n],
+            runs=runs,
+            fresh_starts=not isinstance(each.start, Overlaps),
+            with_error=False,
+            each_run=True,
+        )
+        found = yield from as_part(job, shares[:n].sum(), shares[n], result)
+        times[:, n], trusted[n] = found.time, "trusted" in found and found.trusted.all()
+    yield Progress(1.0, result)

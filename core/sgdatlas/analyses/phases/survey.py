@@ -1,0 +1,190 @@
+"""The work on one diagram: its coarse cells first, then its borders, and what is known so far."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgdatlas.analyses.phases.axes import AXES, halved, is_logarithmic
+from sgdatlas.analyses.phases.borders import Lattice, Point
+from sgdatlas.analyses.phases.cells import Cell, Order, fulfil, steps_of, weight
+from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING, PHASES
+from sgdatlas.analyses.phases.plane import Plane, Problem
+from sgdatlas.engines.overlaps import sgd
+from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.solver import ode
+from sgdatlas.model.settings import SEED
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Task
+
+_COARSEST_STRIDE = 8
+_WIDE = 32  # rows of more units are filled in last
+_SHARE_OF_A_SKETCH = 0.05  # of the time, for the coarsest cells
+_SHARE_OF_BORDERS = 0.3  # of the time, for each axis that is refined
+
+
+class Side(NamedTuple):
+    """One axis. `fine` is sorted, and holds `values[n]` at `places[n]`."""
+
+    name: str
+    values: Sequence[float]
+    is_log: bool
+    fine: list[float]
+    places: list[int]
+    stride: int
+
+    @classmethod
+    def of(cls, name: str, values: Sequence[float], halvings: int) -> "Side":
+        fine, is_log = sorted(set(values)), is_logarithmic(name, values)
+        halvings = 0 if AXES[name].whole or len(fine) == 1 else halvings
+        places = (np.searchsorted(fine, values) << halvings).tolist()
+        for _ in range(halvings):
+            fine = halved(fine, is_log)
+        return cls(name, values, is_log, fine, places, 2**halvings)
+
+    def coarseness(self, place: int) -> int:
+        """Rank cells as every eighth, then every fourth, and so on. Whole rows all come first."""
+        if AXES[self.name].whole or len(self.values) <= _COARSEST_STRIDE // 2:
+            return _COARSEST_STRIDE
+        return math.gcd(place // self.stride - _COARSEST_STRIDE // 2, _COARSEST_STRIDE)
+
+
+class Survey:
+    """Arrays are over (y, x). Raises ValueError if no cell has a meaning."""
+
+    def __init__(
+        self,
+        plane: Plane,
+        sides: tuple[Side, Side],
+        like: Order,
+        starts: int,
+        replicas: Sequence[Resolution],
+    ) -> None:
+        self.plane, self.sides, self.like = plane, sides, like
+        self.starts, self.replicas = starts, replicas
+        counts = [len(set(side.places)) for side in sides]
+        self.lattice = Lattice(counts, [side.stride for side in sides])
+        self.faults: dict[Point, str] = {}
+        self.is_done = False
+        self._found: dict[Order, Cell] = {}
+        self._points: dict[Order, list[Point]] = defaultdict(list)
+        self._grid = list(product(sides[0].places, sides[1].places))
+        self._orders: dict[Point, Order] = {}
+        if not any(self._orders_at([point]) for point in self._grid):
+            self._problem_at(self._grid[0])
+
+    def run(self, client: Any = None) -> Task:
+        y, x = self.sides
+        levels = {at: min(y.coarseness(at[0]), x.coarseness(at[1])) for at in self._grid}
+        done, coarsest = 0.0, [at for at in levels if levels[at] == _COARSEST_STRIDE]
+        # A first picture need not wait until every cell is set up, unless cells run in groups.
+        if client is None and self.like.method != "sgd" and len(coarsest) < len(levels):
+            narrow = [o for o in self._orders_at(coarsest).values() if o.problem.setup.p <= _WIDE]
+            done = _SHARE_OF_A_SKETCH / self.starts
+            yield from (done * f for f in fulfil(sorted(narrow, key=weight), self._take))
+
+        def turn(at: Point) -> tuple[int, float]:
+            """Cheap cells give the first picture sooner. Later, dear ones first keep cores busy."""
+            cost = weight(self._orders[at])
+            return -levels[at], cost if levels[at] == _COARSEST_STRIDE else -cost
+
+        orders = [self._orders[at] for at in sorted(self._orders_at(self._grid), key=turn)]
+        yield done
+        stages = [[o for o in orders if (o.problem.setup.p > _WIDE) == last] for last in (0, 1)]
+        total = sum(map(weight, orders)) / (1 - done)
+        for stage in filter(None, stages):
+            share = sum(map(weight, stage)) / total
+            yield from (done + share * fraction for fraction in self._stage(stage, client))
+            done += share
+        self.is_done = True
+
+    def _stage(self, orders: list[Order], client: Any) -> Task:
+        repeats = [again for order in orders for again in self._repeats(order)]
+        costs = [sum(map(weight, part)) for part in (orders, repeats)]
+        borders = _SHARE_OF_BORDERS * costs[0] * sum(side.stride > 1 for side in self.sides) ** 3
+        cells, borders, rest = np.array([costs[0], borders, costs[1]]) / (sum(costs) + borders)
+        left = [order for order in orders if order not in self._found]
+        yield from (cells * fraction for fraction in fulfil(left, self._take, client))
+        rounds, expected = 0, max(side.stride for side in self.sides).bit_length() - 1
+        while points := self.lattice.next_points():
+            for fraction in fulfil(list(self._orders_at(points).values()), self._take, client):
+                yield cells + borders * min((rounds + fraction) / expected, 0.99)
+            rounds += 1
+        yield from (1 - rest * (1 - fraction) for fraction in fulfil(repeats, self._take, client))
+
+    def _problem_at(self, point: Point) -> Problem:
+        y, x = (side.fine[place] for side, place in zip(self.sides, point, strict=True))
+        problem = self.plane.at(x, y)
+        ode.check_width(problem.setup.p)
+        if self.like.method == "sgd":
+            sgd.column_count(problem.setup, "auto"), steps_of(problem)
+        return problem
+
+    def _orders_at(self, points: Sequence[Point]) -> dict[Point, Order]:
+        for point in (at for at in points if at not in self._orders):
+            try:
+                self._orders[point] = order = self.like._replace(problem=self._problem_at(point))
+            except ValueError as error:
+                self.faults[point], self.lattice.codes[point] = str(error), PHASES.index(NO_MEANING)
+            else:
+                self._points[order].append(point)
+        return {at: self._orders[at] for at in points if at in self._orders}
+
+    def _other_starts(self, order: Order) -> Iterator[Order]:
+        """Start k adds k to the seed."""
+        setup, budget = order.problem
+        for k in range(1, self.starts):
+            other = setup.replace(seed=(setup.seed + k) % (int(SEED.high) + 1))
+            yield order._replace(problem=Problem(other, budget), diagnosed=False)
+
+    def _coarser(self, order: Order) -> Iterator[Order]:
+        return (order._replace(diagnosed=False, resolution=each) for each in self.replicas)
+
+    def _repeats(self, order: Order) -> list[Order]:
+        return [*self._other_starts(order), *self._coarser(order)]
+
+    def _take(self, order: Order, cell: Cell) -> None:
+        self._found[order] = cell
+        for point in self._points.get(order, ()):
+            self.lattice.codes[point] = PHASES.index(cell.phase)
+
+    def _over_grid(self, values: list[Any]) -> Array:
+        array = np.array(values)
+        return array.reshape(*(len(side.values) for side in self.sides), *array.shape[1:])
+
+    def _cell_at(self, point: Point) -> Cell:
+        found = self._found.get(self._orders[point]) if point in self._orders else None
+        return found or Cell(NO_MEANING if point in self.faults else "")
+
+    def cells(self) -> dict[str, Array]:
+        """Return each field of `Cell`. One that is not known yet has the phase ""."""
+        cells = [self._cell_at(point) for point in self._grid]
+        columns = zip(Cell._fields, zip(*cells, strict=True), strict=True)
+        return {name: self._over_grid(list(column)) for name, column in columns}
+
+    def reasons(self) -> Array:
+        return self._over_grid([self.faults.get(point, "") for point in self._grid])
+
+    def learned_shares(self) -> Array:
+        def share(order: Order | None) -> float:
+            runs = (
+                [self._found.get(o) for o in (order, *self._other_starts(order))] if order else []
+            )
+            known = [run.phase == LEARNED for run in runs if run]
+            return sum(known) / len(known) if len(known) == self.starts else math.nan
+
+        return self._over_grid([share(self._orders.get(point)) for point in self._grid])
+
+    def replica_risks(self) -> Array:
+        """Return the final risks by each coarser resolution, along the first axis."""
+
+        def risks(order: Order | None) -> list[float]:
+            orders = self._coarser(order) if order else [None] * len(self.replicas)
+            return [self._found[o].excess_risk if o in self._found else math.nan for o in orders]
+
+        return np.moveaxis(
+            self._over_grid([risks(self._orders.get(at)) for at in self._grid]), 2, 0
+        )

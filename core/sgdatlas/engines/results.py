@@ -1,0 +1,49 @@
+"""What every result carries: its settings, the package version and how it ended."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from sgdatlas.engines.events import DIVERGED, RUNNING, Outcome
+from sgdatlas.engines.network import is_exact
+from sgdatlas.engines.theory.equations.step_size import caveat
+from sgdatlas.model.data.inputs import Spectrum
+from sgdatlas.model.network.starts import history_of
+from sgdatlas.model.results import package_version
+from sgdatlas.model.setup import Setup, unused_fields
+
+THEORIES = ("ode", "steps", "auto")
+
+
+def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
+    """Return the settings as numbers and text, the only attributes that NetCDF can store."""
+    found: dict[str, str | float] = {}
+    unused = unused_fields(vars(setup))
+    for field in dataclasses.fields(setup):
+        value = getattr(setup, field.name)
+        if isinstance(value, bool):
+            found[field.name] = int(value)
+        elif value is not None and field.name not in unused:
+            found[field.name] = value if isinstance(value, str | int | float) else repr(value)
+    if history := history_of(setup):
+        found["history"] = history
+    if isinstance(setup.inputs, Spectrum) and setup.inputs.binning_error:
+        found["binning_error"] = setup.inputs.binning_error
+    if details.get("method") in THEORIES:
+        found["noise_term"] = "exact" if is_exact(setup) else "estimated"
+    found.setdefault("teacher", found["student"])
+    return {**found, **details, "sgdatlas_version": package_version()}
+
+
+def validity(setup: Setup, method: str) -> dict[str, str | float]:
+    """Return the attributes that say whether a theory holds at this size of step."""
+    found = caveat(setup, method)
+    return {"holds": 0, "caveat": found} if found else {"holds": 1}
+
+
+def overall_status(outcomes: Iterable[Outcome]) -> str:
+    statuses = {outcome.status for outcome in outcomes}
+    if RUNNING in statuses:
+        return "running"
+    if DIVERGED in statuses:
+        return "diverged" if len(statuses) == 1 else "partly diverged"
+    return "completed"

@@ -1,0 +1,1 @@
+"""What SGD does on average: the ODEs, the map of finite steps and the diffusion."""

@@ -1,0 +1,213 @@
+"""Gaussian averages over two fields, in closed form for σ = ε·erf(x/√2) + π(x).
+
+π is a polynomial, and ε is 0 or 1. For fields with the variances q, q̃ and the covariance C,
+
+    E erf·erf = (2/π) asin(C/√((1 + q)(1 + q̃)))       (Saad and Solla 1995)
+    E σ σ̃ = Σ_n Cⁿ/n! · E σ⁽ⁿ⁾ · E σ̃⁽ⁿ⁾                (Mehler's series)
+
+A polynomial on either side cuts the series short, so it serves for all but erf with erf.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.engines.network import ERF, Network, row_of
+from sgdatlas.model.network.activations import MAX_DEGREE
+from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
+from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.special import arcsine
+
+_FACTORIALS = np.array([math.factorial(n) for n in range(MAX_DEGREE + 1)], dtype=float)
+
+
+@by_reference
+class Fields(NamedTuple):
+    """The units at one moment. The last axis of each array is the unit, padded to whole vectors."""
+
+    covariance: Array
+    variances: Array
+    shrinks: Array  # 1/√(1 + variance), for erf
+    weights: Array  # the residual is Σ weights[u]·σ_u(λ_u)
+    taylor: Array  # [n, u] = π_u⁽ⁿ⁾(0)
+    is_erf: Array
+    means: Array  # [n, u] = E π_u⁽ⁿ⁾(λ_u)
+    erf_means: Array  # the same for the erf
+    table: Array  # [s, t, u, v] = E σ_u⁽ˢ⁾(λ_u) σ_v⁽ᵗ⁾(λ_v)
+    erf_table: Array  # its part from two erfs: the same array, if there is no polynomial
+
+
+def new_fields(network: Network, order: int = 2) -> Fields:
+    """Make room for a table with s + t up to `order`."""
+    teachers = len(network.ridges)
+    units = teachers + network.p
+    shape = order + 1, order + 1, units, units
+    table, has_polynomial = padded_zeros(*shape), network.teacher.degree or network.student.degree
+    has_erf = ERF in (network.teacher.kind, network.student.kind)
+    fields = Fields(
+        padded_zeros(units, units),
+        padded_zeros(units),
+        padded_zeros(units),
+        padded_zeros(units),
+        padded_zeros(MAX_DEGREE + 1, units),
+        padded_zeros(units),
+        padded_zeros(order + MAX_DEGREE + 2, units),
+        padded_zeros(order + MAX_DEGREE + 2, units),
+        table,
+        padded_zeros(*shape) if has_polynomial and has_erf else table,
+    )
+    fields.covariance[:teachers, :teachers] = network.ridges @ network.P @ network.ridges.T
+    fields.variances[:teachers] = fields.covariance.diagonal()[:teachers]
+    fields.weights[:teachers] = network.teacher_weights
+    for layer, own in (
+        (network.teacher, slice(teachers)),
+        (network.student, slice(teachers, units)),
+    ):
+        fields.is_erf[own] = layer.kind == ERF
+        if layer.degree:
+            fields.taylor[:, own] = (layer.monomials * _FACTORIALS).T
+    return fields
+
+
+@inline
+def load_state(network: Network, state: Array, fields: Fields) -> None:
+    p, r, ridges, covariance = network.p, network.r, network.ridges, fields.covariance
+    teachers = len(ridges)
+    for i in range(p):
+        row = row_of(network, state, i)
+        for k in range(teachers):
+            overlap = 0.0
+            for m in range(r):
+                overlap += ridges[k, m] * row[m]
+            covariance[teachers + i, k] = covariance[k, teachers + i] = overlap
+        own, with_students = covariance[teachers + i, teachers:], row[r:]
+        for j in range(p):
+            own[j] = with_students[j]
+        fields.variances[teachers + i] = with_students[i]
+        fields.weights[teachers + i] = -row[-1] / p
+
+
+@inline
+def polynomial_mean(taylor: Array, n: int, degree: int, variance: Lanes) -> Lanes:
+    """Return E π⁽ⁿ⁾(λ) = Σ_j π⁽ⁿ⁺²ʲ⁾(0) (variance/2)ʲ/j!."""
+    mean = repeat(0.0)
+    for j in range((degree - n) // 2, -1, -1):
+        mean = mean * variance * (0.5 / (j + 1)) + taylor[n + 2 * j]
+    return mean
+
+
+@inline
+def fill_erf_means(variance: Lanes, size: Lanes, out: Array) -> None:
+    """Write the means of the derivatives of size·erf(λ/√2). The even ones vanish."""
+    shrink = 1.0 / (1.0 + variance)
+    mean = size * sqrt(2.0 / math.pi * shrink)
+    for n in range(len(out)):
+        out[n] = mean if n % 2 else repeat(0.0)
+        if n % 2:
+            mean *= -n * shrink
+
+
+@helper
+def fill_exact_pairs(network: Network, fields: Fields, order: int) -> None:
+    """Fill the table for s + t ≤ `order`, at least 2, for the pairs of erfs and polynomials."""
+    teacher, student, teachers = network.teacher, network.student, len(network.ridges)
+    units = teachers + network.p
+    first, last = 0 if teacher.kind == ERF else teachers, units if student.kind == ERF else teachers
+    degree = max(teacher.degree, student.degree)
+    _fill_erf_pairs(fields, first, last)
+    if degree or order > 2:
+        _fill_higher_erf_pairs(fields, first, last, order)
+    if degree:
+        _fill_by_series(fields, units, degree, order, first < last)
+
+
+@helper
+def _fill_by_series(fields: Fields, units: int, degree: int, order: int, with_erf: bool) -> None:
+    """Sum Mehler's series over the terms with a polynomial, and add those of two erfs."""
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    table, erf_table = in_groups(fields.table), in_groups(fields.erf_table)
+    means, erf_means = in_groups(fields.means), in_groups(fields.erf_means)
+    for g in range(variances.size):
+        for n in range(degree + 1):
+            means[n, g] = polynomial_mean(in_groups(fields.taylor)[:, g], n, degree, variances[g])
+        if with_erf:
+            size = in_groups(fields.is_erf)[g]
+            fill_erf_means(variances[g], size, erf_means[: order + degree + 1, g])
+    highest = order if with_erf else min(order, degree)
+    for s in range(highest + 1):
+        for t in range(min(highest, order - s) + 1):
+            last = degree - (min(s, t) if with_erf else max(s, t))
+            for u in range(units):
+                for g in range(variances.size):
+                    total = repeat(0.0)
+                    for n in range(last, -1, -1):
+                        own, other = fields.means[s + n, u], means[t + n, g]
+                        term = own * other
+                        if with_erf:
+                            term += own * erf_means[t + n, g] + fields.erf_means[s + n, u] * other
+                        total = total * (covariance[u, g] * _RECIPROCALS[n]) + term
+                    table[s, t, u, g] = total + erf_table[s, t, u, g] if with_erf else total
+
+
+_RECIPROCALS = 1 / np.arange(1, MAX_DEGREE + 2)
+
+
+@inline
+def _fill_erf_pairs(fields: Fields, first: int, last: int) -> None:
+    """Fill (0,0), (1,1) and (2,0), which the drift needs, for the units from `first` to `last`."""
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    shrinks, groups = in_groups(fields.shrinks), (first // WIDTH, (last + WIDTH - 1) // WIDTH)
+    table = fields.erf_table
+    values, slopes, bends = in_groups(table[0, 0]), in_groups(table[1, 1]), in_groups(table[2, 0])
+    sizes = in_groups(fields.is_erf)
+    for g in range(*groups):
+        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
+    for g in range(*groups):
+        spread, shrink, chosen = 1.0 + variances[g], shrinks[g], sizes[g] > 0.0
+        for u in range(max(first, g * WIDTH), last):
+            overlap = covariance[u, g]
+            determinant = (1.0 + fields.variances[u]) * spread - overlap * overlap
+            angle = arcsine(overlap * (fields.shrinks[u] * shrink))
+            values[u, g] = where(chosen, 2.0 / math.pi * angle, 0.0)
+            slopes[u, g] = where(chosen, 2.0 / math.pi / sqrt(determinant), 0.0)
+    mirror_blocks(table[0, 0], first, last)
+    mirror_blocks(table[1, 1], first, last)
+    for u in range(first, last):
+        inverse_spread = fields.shrinks[u] * fields.shrinks[u]
+        for g in range(*groups):
+            bends[u, g] = -inverse_spread * covariance[u, g] * slopes[u, g]
+
+
+@inline
+def mirror_blocks(matrix: Array, first: int, last: int) -> None:
+    """Complete a symmetric matrix whose rows end at the vector that holds their diagonal."""
+    for v in range(first, last):
+        for u in range(first, v - v % WIDTH):
+            matrix[u, v] = matrix[v, u]
+
+
+@helper
+def _fill_higher_erf_pairs(fields: Fields, first: int, last: int, order: int) -> None:
+    """Stein's lemma and σ'' = −xσ' give each order from the one two below. Odd ones vanish."""
+    covariance, variances = in_groups(fields.covariance), in_groups(fields.variances)
+    for u in range(first, last):
+        for g in range(first // WIDTH, (last + WIDTH - 1) // WIDTH):
+            table, overlap = in_groups(fields.erf_table)[:, :, u, g], covariance[u, g]
+            spread_u, spread_v = 1.0 + fields.variances[u], 1.0 + variances[g]
+            inverse_u, inverse_v = fields.shrinks[u], in_groups(fields.shrinks)[g]
+            inverse_u, inverse_v = inverse_u * inverse_u, inverse_v * inverse_v
+            inverse_determinant = (math.pi / 2) ** 2 * table[1, 1] * table[1, 1]
+            table[0, 2] = -inverse_v * overlap * table[1, 1]
+            for total in range(4, order + 1, 2):
+                table[1, total - 1] = -spread_u * (total - 3) * table[1, total - 3]
+                table[1, total - 1] *= inverse_determinant
+                for s in range(2, total):
+                    t = total - s
+                    value = overlap * (t - 1) * table[s - 1, t - 1]
+                    value -= spread_v * (s - 2) * table[s - 2, t]
+                    table[s, t] = value * inverse_determinant
+                left = (total - 2) * table[total - 2, 0] + overlap * table[total - 1, 1]
+                right = (total - 2) * table[0, total - 2] + overlap * table[1, total - 1]
+                table[total, 0], table[0, total] = -left * inverse_u, -right * inverse_v

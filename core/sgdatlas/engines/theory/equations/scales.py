@@ -1,0 +1,65 @@
+"""The natural sizes of a problem: its target risk and how long is long."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from sgdatlas.engines.network import network_of, state_of, state_size
+from sgdatlas.engines.theory.equations.points import gaussian_points
+from sgdatlas.engines.theory.equations.rates import USUAL, RiskMeter
+from sgdatlas.model.data.link import PolynomialLink
+from sgdatlas.model.network.starts import Start, teacher_gram
+from sgdatlas.model.setup import (
+    Setup,
+    classifies,
+    student_of,
+    teacher_is_rough,
+    teacher_of,
+    teacher_output,
+)
+from sgdatlas.numerics import hermite as quadrature
+from sgdatlas.numerics.linalg import gram_factor
+
+DEFAULT_TARGET = 0.01
+_RELAXATION_TIMES = 1e4
+_RESOLVED_SHARE = 1e-12  # of ½E[f*²]: a smaller variance is lost to rounding
+
+
+def risk_at(setup: Setup, start: Start) -> float:
+    return float(RiskMeter(setup)(state_of(start)))
+
+
+def null_risk(setup: Setup) -> float:
+    """Return ½E[f*²], the excess risk of a student that always answers 0."""
+    return float(RiskMeter(setup)(np.zeros(state_size(setup.p, setup.r))))
+
+
+@lru_cache(maxsize=64)
+def target_risk(setup: Setup, share: float = DEFAULT_TARGET) -> float:
+    """Return that share of ½Var f*. Against ½E[f*²], fitting the mean alone could pass.
+
+    For labels ±1 it is a share of wrong signs: that of a linear student whose weights have the
+    same `share` of their variance off the teacher. For 0.01 that is 3.2%.
+    """
+    if classifies(setup):
+        return math.asin(math.sqrt(share)) / math.pi
+    if teacher_is_rough(setup):
+        z, masses = gaussian_points(setup.r, setup.r, 4 * USUAL.points, 0, True)
+        answers = teacher_output(setup, (gram_factor(teacher_gram(setup), setup.r) @ z).T)
+        return share * float(masses @ (answers - masses @ answers) ** 2) / 2
+    network, teacher = network_of(setup), teacher_of(setup)
+    variances = np.einsum("km,mn,kn->k", network.ridges, network.P, network.ridges)
+    fields = np.sqrt(np.abs(variances)) * quadrature.NODES[:, None]
+    if isinstance(teacher, PolynomialLink):
+        outputs = polynomial.polyval(fields, teacher.ridges[1].T, tensor=False)
+    else:
+        outputs = teacher(fields)
+    mean, whole = quadrature.MASSES @ outputs @ network.teacher_weights, null_risk(setup)
+    return share * max(whole - float(mean) ** 2 / 2, _RESOLVED_SHARE * whole)
+
+
+def long_horizon(setup: Setup) -> float:
+    """Return 10⁴/E[σ'²] to one digit: that many relaxation times of a single unit."""
+    return float(f"{_RELAXATION_TIMES / student_of(setup).slope_power:.0e}")

@@ -1,0 +1,208 @@
+"""Gaussian averages over two fields for any activation, from its Hermite series.
+
+With b_n the coefficients of z ↦ σ(√q z), E σσ̃ = Σ ρⁿ b_n b̃_n. The b_n are tabulated over q once
+per activation, so the kernel is the same for all. A cut series is still a true model, so the risk
+is zero at the optimum and its error is relative. Hinges such as ReLU, whose series converge
+slowest, have a closed form.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.engines.network import ERF, HINGE, Network
+from sgdatlas.engines.theory.equations.moments import Fields
+from sgdatlas.model.data.link import PolynomialLink
+from sgdatlas.model.network.activations import MAX_DEGREE, Activation, spectrum_of_monomials
+from sgdatlas.model.setup import Setup, student_of, teacher_of
+from sgdatlas.numerics import hermite as quadrature
+from sgdatlas.numerics.dense import dot
+from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.lanes import (
+    WIDTH,
+    in_groups,
+    larger,
+    padded_zeros,
+    repeat,
+    sqrt,
+    total,
+    where,
+)
+from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.special import arcsine
+
+# Rows are even in asinh(√q/_KNEE), from just below q = 0 to q = 10⁵. Past that, σ is taken to
+# go on growing as the same power of its argument.
+_KNEE, _SPACING, _ROWS = 0.05, 0.025, 384
+_SMALLEST_VARIANCE = 1e-14
+_COLLAPSED = 1e-8
+_ROOTS = np.sqrt(np.arange(quadrature.TERMS + 2.0))
+
+
+@by_reference
+class Spectra(NamedTuple):
+    table: Array  # [row, n], for the student
+    series: Array  # [unit, s, n]: the coefficients of σ⁽ˢ⁾(√q z)
+    powers: Array
+
+
+NO_SPECTRA = Spectra(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
+
+
+def new_spectra(setup: Setup, network: Network, fields: Fields, terms: int) -> Spectra:
+    teachers, teacher = len(network.ridges), teacher_of(setup)
+    series = padded_zeros(teachers + network.p, 3, terms)
+    for k, variance in enumerate(fields.variances[:teachers]):
+        if isinstance(teacher, PolynomialLink):
+            scaled = teacher.ridges[1][k] * math.sqrt(variance) ** np.arange(MAX_DEGREE + 1)
+            series[k, 0, : MAX_DEGREE + 1] = spectrum_of_monomials(scaled)
+        # With no table, the coefficients are in place already.
+        table = _table(teacher) if isinstance(teacher, Activation) else np.empty((0, 0))
+        _fill_teacher(table, variance, series[k])
+    return Spectra(_table(student_of(setup)), series, padded_zeros(WIDTH))
+
+
+@lru_cache(maxsize=16)
+def _table(activation: Activation) -> Array:
+    scales = _KNEE * np.sinh(_SPACING * (np.arange(_ROWS) - 1))
+    rows = []
+    with np.errstate(all="ignore"):
+        for some in np.array_split(scales, 16):  # keeps the intermediate arrays small
+            values = activation(some[:, None] * quadrature.NODES)
+            energy = values**2 * quadrature.MASSES
+            # At a scale where the second moment is lost, the run has diverged.
+            values[~(energy[:, [0, -1]].max(axis=1) <= 1e-12 * energy.sum(axis=1))] = np.nan
+            rows.append(quadrature.coefficients(values))
+    return np.vstack(rows)
+
+
+@kernel
+def _fill_teacher(table: Array, variance: float, series: Array) -> None:
+    fill_series(table, variance, series)
+
+
+@helper
+def fill_series(table: Array, variance: float, series: Array) -> None:
+    """Write the coefficients of σ, σ' and σ'' at this variance: cubic interpolation, then
+    b'_n = √(n + 1) b_(n+1)/√q.
+    """
+    scale = math.sqrt(variance if variance > _SMALLEST_VARIANCE else _SMALLEST_VARIANCE)
+    values, slopes, bends = series[0], series[1], series[2]
+    if table.size:
+        wanted = math.asinh(scale / _KNEE) / _SPACING
+        place = min(wanted, _ROWS - 4.0)
+        row, x = int(place), place - int(place)
+        growth = 1.0
+        if wanted > place:
+            last, before = table[row + 1], table[row]
+            growth = (dot(last, last) / dot(before, before)) ** (0.5 * (wanted - place))
+        cubic = (
+            -x * (x - 1) * (x - 2) / 6,
+            (x + 1) * (x - 1) * (x - 2) / 2,
+            -(x + 1) * x * (x - 2) / 2,
+            (x + 1) * x * (x - 1) / 6,
+        )
+        rows, out = in_groups(table)[row:], in_groups(values)
+        for g in range(out.size):
+            below = cubic[0] * rows[0, g] + cubic[1] * rows[1, g]
+            out[g] = growth * (below + cubic[2] * rows[2, g] + cubic[3] * rows[3, g])
+    for source, derivative in ((values[1:], slopes), (slopes[1:], bends)):
+        for n in range(source.size):
+            derivative[n] = source[n] * _ROOTS[n + 1] * (1.0 / scale)
+
+
+@helper
+def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> None:
+    """Fill the table's entries (0,0), (1,1) and (2,0) for the pairs that have no exact form."""
+    teacher, student, teachers = network.teacher, network.student, len(network.ridges)
+    units, table, series = teachers + network.p, fields.table, spectra.series
+    _blur_collapsed_units(network, fields)
+    if HINGE in (teacher.kind, student.kind):
+        _fill_hinge_pairs(network, fields)
+        if teacher.kind == student.kind:
+            return
+    for u in range(teachers, units):
+        fill_series(spectra.table, fields.variances[u], series[u])
+    for u in range(units):
+        kind_u = teacher.kind if u < teachers else student.kind
+        for v in range(u + 1):
+            kind_v = teacher.kind if v < teachers else student.kind
+            if max(kind_u, kind_v) <= ERF or kind_u == kind_v == HINGE:
+                continue
+            spread = max(fields.variances[u], _SMALLEST_VARIANCE)
+            spread *= max(fields.variances[v], _SMALLEST_VARIANCE)
+            cosine = fields.covariance[u, v] / math.sqrt(spread)
+            sums = sum_series(series[u], series[v], max(min(cosine, 1.001), -1.001), spectra.powers)
+            table[0, 0, u, v] = table[0, 0, v, u] = sums[0]
+            table[1, 1, u, v] = table[1, 1, v, u] = sums[1]
+            table[2, 0, u, v], table[2, 0, v, u] = sums[2], sums[3]
+
+
+@helper
+def _blur_collapsed_units(network: Network, fields: Fields) -> None:
+    """A unit can shrink onto its kink at w = 0 and stay there, which is as stiff as |a|/|w|.
+
+    So one far smaller than both its a and the largest unit is given a little variance of its own.
+    """
+    students, largest = range(len(network.ridges), len(fields.covariance)), 0.0
+    for u in students:
+        largest = max(largest, fields.variances[u])
+    for u in students:
+        least = _COLLAPSED * min(largest, (network.p * fields.weights[u]) ** 2)
+        if fields.variances[u] < least:
+            fields.variances[u] = least
+
+
+@helper
+def sum_series(
+    first: Array, second: Array, cosine: float, powers: Array
+) -> tuple[float, float, float, float]:
+    """Return E σσ̃, E σ'σ̃', E σ''σ̃ and E σσ̃'', each as Σ cosineⁿ b_n b̃_n."""
+    stride = 1.0
+    for n in range(WIDTH):
+        powers[n] = stride
+        stride *= cosine
+    a, b, power, size = in_groups(first), in_groups(second), in_groups(powers)[0], 1.0
+    values = slopes = bend_first = bend_second = repeat(0.0)
+    for g in range(a.shape[1]):
+        weighted = power * a[0, g]
+        values += weighted * b[0, g]
+        slopes += power * a[1, g] * b[1, g]
+        bend_first += power * a[2, g] * b[0, g]
+        bend_second += weighted * b[2, g]
+        power, size = power * stride, size * stride
+        if size < 1e-14:
+            break
+    return total(values), total(slopes), total(bend_first), total(bend_second)
+
+
+@helper
+def _fill_hinge_pairs(network: Network, fields: Fields) -> None:
+    """For αx + β|x|, with θ = asin(cosine): E σ'σ̃' = αα̃ + (2/π)ββ̃θ (Cho and Saul 2009).
+
+    The lanes of other kinds get nonsense, which the series then replaces.
+    """
+    teachers = len(network.ridges)
+    units = teachers + network.p
+    first = 0 if network.teacher.kind == HINGE else teachers
+    last = units if network.student.kind == HINGE else teachers
+    linear, kinked = fields.means[0], fields.means[1]  # free once the exact pairs are done
+    for u in range(units):
+        layer = network.teacher if u < teachers else network.student
+        linear[u], kinked[u] = layer.monomials[0, 0], layer.monomials[0, 1]
+    table, covariance = in_groups(fields.table), in_groups(fields.covariance)
+    for u in range(first, last):
+        variance = max(fields.variances[u], _SMALLEST_VARIANCE)
+        for g in range(covariance.shape[1]):
+            overlap = covariance[u, g]
+            spread = variance * larger(in_groups(fields.variances)[g], _SMALLEST_VARIANCE)
+            cosine = overlap / sqrt(spread)
+            cosine = where(cosine > 1.0, 1.0, where(cosine < -1.0, -1.0, cosine))
+            # Both from one cosine: their square-root singularities have to cancel at ±1.
+            angle, gap = arcsine(cosine), sqrt(spread * (1.0 - cosine) * (1.0 + cosine))
+            kinks = 2.0 / math.pi * kinked[u] * in_groups(kinked)[g]
+            slopes = linear[u] * in_groups(linear)[g] + kinks * angle
+            table[0, 0, u, g], table[1, 1, u, g] = overlap * slopes + kinks * gap, slopes
+            table[2, 0, u, g] = kinks * gap / variance

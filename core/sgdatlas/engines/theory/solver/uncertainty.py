@@ -1,0 +1,30 @@
+"""The error of an ODE result whose averages are estimated, from coarser independent solves."""
+
+import numpy as np
+
+from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
+from sgdatlas.model.settings import Switch
+from sgdatlas.numerics.jit import Array
+
+WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an inexact theory.")
+
+# A quarter of the points and of the series, so each is at least twice as far off as the result.
+REPLICAS = tuple(
+    Resolution(USUAL.points // 4, USUAL.terms // 4, scramble) for scramble in (1, 2, 3, 4)
+)
+_LOOSEST_RTOL = 0.03
+
+
+def replica_rtol(rtol: float) -> float:
+    """A replica's sampling error is far above its solver's, so it can be solved more loosely."""
+    return min(300 * rtol, _LOOSEST_RTOL)
+
+
+def stated_error(result: Array, replicas: Array, rtol: float) -> Array:
+    """Return twice the root mean square gap to the replicas (first axis), plus the solver's share.
+
+    It is 0 where all agree on inf, and inf where only some do.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = np.where(replicas == result, 0.0, replicas - result)
+        return 2 * np.sqrt((gaps**2).mean(axis=0)) + rtol * np.where(np.isinf(result), 0.0, result)

@@ -1,0 +1,1 @@
+"""The student: its activations, and where its weights start."""

@@ -1,0 +1,72 @@
+"""The end of one run, as the start of another."""
+
+import zlib
+
+import numpy as np
+import xarray as xr
+
+from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.numerics.jit import Array
+
+_AXES = {
+    "P": ("teacher", "other_teacher"),
+    "M": ("teacher", "student"),
+    "Q": ("student", "other_student"),
+    "a": ("student",),
+}
+
+
+def overlaps_at_end(curve: xr.Dataset) -> Overlaps:
+    """Return the overlaps at the last time of one run of `theory` or `simulate`."""
+    if "inputs" in curve.attrs or "inputs" in curve.coords:
+        raise ValueError(
+            "start cannot be a run on inputs with a spectrum, since a result does not keep each "
+            "eigenvalue's overlaps: use a schedule to change γ along the way"
+        )
+    end = _last_moment(curve)
+    P, M, Q, a = (end[name].transpose(*axes).values for name, axes in _AXES.items())
+    if not np.isfinite(Q).all():
+        raise ValueError(
+            "start has no overlaps at its last time: if it diverged, choose an earlier one with "
+            ".sel(t=...)"
+        )
+    history = int(getattr(end, "history", 0))
+    if "run" in end.coords:  # SGD has used the samples of this history
+        history = zlib.crc32(f"{history} {int(end.run)}".encode())
+    M, Q = _realisable(P, M, Q)
+    return Overlaps(P=P, M=M, Q=Q, a=a, history=history)
+
+
+def _last_moment(curve: xr.Dataset) -> xr.Dataset:
+    # A curve from release 0.1.0 has no P, which is the identity unless its start gave one.
+    has_own_teacher = "teacher_gram" in curve.attrs or "P" in str(curve.attrs.get("start"))
+    if "P" not in curve and "teacher" in curve.dims and not has_own_teacher:
+        curve = curve.assign(P=(_AXES["P"], np.eye(curve.sizes["teacher"])))
+    if missing := [name for name in _AXES if name not in curve]:
+        raise ValueError(
+            f"start must be a curve of theory or simulate, but it has no {', '.join(missing)}"
+        )
+    end = curve.isel(t=-1, missing_dims="ignore")
+    others = [dim for dim in end.M.dims if dim not in _AXES["M"]]
+    for dim in (dim for dim in others if end.sizes[dim] > 1):
+        raise ValueError(
+            f"start must be one run, but it has {end.sizes[dim]} along {dim!r}: choose one, as in "
+            f".isel({dim}=0)"
+        )
+    return end.squeeze(others)
+
+
+def _realisable(P: Array, M: Array, Q: Array) -> tuple[Array, Array]:
+    """Remove the solver's error where it leaves overlaps that no vectors have.
+
+    Near the optimum, the students' Gram matrix outside the teachers' span tends to 0, and may come
+    out slightly negative. Its negative part is dropped, and each unit keeps its norm.
+    """
+    inside = M.T @ np.linalg.pinv(P, hermitian=True) @ M
+    values, vectors = np.linalg.eigh(Q - inside)
+    if values[0] >= 0:
+        return M, Q
+    repaired = inside + (vectors * values.clip(min=0)) @ vectors.T
+    norms = repaired.diagonal()
+    shrink = np.sqrt(Q.diagonal().clip(min=0) / np.where(norms > 0, norms, 1))
+    return M * shrink, repaired * np.outer(shrink, shrink)
