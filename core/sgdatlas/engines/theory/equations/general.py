@@ -19,6 +19,7 @@ from sgdatlas.engines.theory.equations.workspace import (
     set_drive,
     variance_of,
 )
+from sgdatlas.engines.theory.trail import longest_norm, unit_rate
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of
 from sgdatlas.model.update import TypedSchedule
 from sgdatlas.numerics import lanes
@@ -95,8 +96,14 @@ def fill_general_rates(
                 V[i, j] = V[j, i] = variance_of(network, rule, work, state, i, j, driving, afresh)
 
     fill_block_rates(network, rule, general.mover, G, V, multiple, state, out)
+    longest, quickest, noisiest = longest_norm(network, state), 0.0, 0.0
     for i in range(p):
         row_of(network, out, i)[-1] = multiple * update.second_layer_rate * G[i, -1]
+        own = unit_rate(network, state, longest, i, G[i, network.r :])
+        own = general.mover.eigenvalues[0] * own + abs(general.mover.per_unit[0, i])
+        quickest, noisiest = max(quickest, own), max(noisiest, V[i, i])
+    work.gauges[0] = multiple * quickest
+    work.gauges[1] = multiple * multiple * update.gamma / (p * update.batch) * noisiest
     if afresh or resamples:
         heat = update.gamma / (p * update.batch) * general.mover.heats.sum()
         set_drive(work, 0, multiple * multiple * heat * driving)

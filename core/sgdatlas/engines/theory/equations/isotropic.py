@@ -17,6 +17,7 @@ from sgdatlas.engines.theory.equations.workspace import (
     set_drive,
     variance_of,
 )
+from sgdatlas.engines.theory.trail import longest_norm, unit_rate
 from sgdatlas.model.update import Update
 from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.jit import Array, inline
@@ -57,7 +58,7 @@ def fill_rates(
     temperature = multiple * update.gamma / (p * update.batch)
     if afresh:
         set_drive(work, 0, multiple * temperature * driving)
-    length = row_length(p, r)
+    length, longest, quickest, noisiest = row_length(p, r), longest_norm(network, state), 0.0, 0.0
     for i in range(p):
         row = row_of(network, out, i)
         for m in range(r):
@@ -66,10 +67,15 @@ def fill_rates(
             variance = variance_of(network, rule, work, state, i, j, driving, afresh)
             rate = multiple * (drift[i, r + j] + drift[j, r + i] + temperature * variance)
             row[r + j] = out[j * length + r + i] = rate
+        if part != DRIFT_ONLY:
+            own = unit_rate(network, state, longest, i, work.G[i, teachers:])
+            quickest = max(quickest, own + abs(drift[i, r + i]) * update.spherical)
+            noisiest = max(noisiest, variance)
         row[-1] = 0.0
         if update.second_layer_rate:
             on_a = dot(fields.table[0, 0, teachers + i], fields.weights)
             row[-1] = multiple * update.second_layer_rate * on_a
+    work.gauges[0], work.gauges[1] = multiple * quickest, multiple * temperature * noisiest
     if update.spherical:
         _project_on_sphere(network, state, work.G[:, 0], out)
     return risk

@@ -71,6 +71,7 @@ class Equations:
             padded_zeros(size),
             np.zeros(1),
             np.zeros(2),
+            np.zeros(2),
             basis,
             padded_zeros(p, teachers + p),
             padded_zeros(p, r + p),

@@ -60,6 +60,7 @@ class Workspace(NamedTuple):
     shape: Array
     drive: Array  # how far a unit of each entry of `shape` moves the rates
     precision: Array  # one number: the rounding error that the solver allows in `shape`
+    gauges: Array  # the rate and the variance of `Trail`, wherever the noise term was worked out
     errors: Array  # the excess risk, and the mean square of y − feedback·f without noise
     basis: Array  # overlap of each unit with each teacher direction and student
     G: Array  # [student, unit]

@@ -26,6 +26,7 @@ from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.equations.step_size import step_time
 from sgdatlas.engines.theory.equations.workspace import EVERYTHING, Estimator, Workspace
 from sgdatlas.engines.theory.solver.stepping import Solver, multiple_of
+from sgdatlas.engines.theory.trail import note
 from sgdatlas.numerics.jit import Array, compact_kernel
 from sgdatlas.numerics.slices import Task
 
@@ -99,6 +100,7 @@ def _take_steps(
         risks[n] = fill_any_rates(
             network, rule, work, estimator, state, multiple, EVERYTHING, rates
         )
+        note(solver.trail, network, t, state, work.gauges)
         for m in range(state.size):
             states[n, m] = state[m]
             state[m] += h * rates[m]

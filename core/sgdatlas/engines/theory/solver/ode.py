@@ -53,6 +53,7 @@ from sgdatlas.engines.theory.solver.stepping import (
     attempt,
     judge,
 )
+from sgdatlas.engines.theory.trail import Trail, new_trail, note
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, time_of_budget
 from sgdatlas.numerics import runge_kutta as rk
@@ -94,12 +95,13 @@ def solve(
     resolution: Resolution = USUAL,
     method: str = "ode",
     hope_until: float = math.inf,
+    trail: Trail | None = None,
 ) -> Task:
     """Integrate from the state `first` at the time `since` to the last of `times`, and record at
     each. The steps ignore the others. The time at which the risk reaches `target` is noted.
 
     `method` is "ode", "steps" or "auto". After `hope_until`, a run may be ended once the risk is
-    too far from that of `event` to get there.
+    too far from that of `event` to get there. Every accepted step is noted in `trail`.
     """
     step = step_time(setup) * (theory_for(setup, method) == "steps")
     # Momentum makes the weights lag by 1/κ. Where that is within the tolerance, it is left out.
@@ -108,7 +110,8 @@ def solve(
     with borrowed_equations(setup, resolution, step) as equations:
         if setup.gamma < _NEGLIGIBLE_GAMMA:
             equations.rule = equations.rule.with_update(gamma=0.0)
-        solver = _new_solver(equations, first, event, rtol, target, times[-1])
+        trail = trail or new_trail(setup.p, setup.r, wanted=False)
+        solver = _new_solver(equations, first, event, rtol, target, times[-1], trail)
         clock, horizon = solver.clock[0], times[-1]
         clock["t"] = since
         problem = equations.network, equations.rule, equations.work, equations.estimator
@@ -155,6 +158,7 @@ def _new_solver(
     rtol: float,
     target: float,
     horizon: float,
+    trail: Trail,
 ) -> Solver:
     setup, general, first = equations.setup, equations.general, equations.whole_state(first)
     clock, rows = np.zeros(1, CLOCK), equations.rows
@@ -172,6 +176,7 @@ def _new_solver(
         true_slope=rows[-1],
         event_scratch=new_scratch(equations.network, event),
         forecast=new_forecast(equations.forecast_room, saving, setup, rtol, equations.is_exact),
+        trail=trail,
         step_tolerance=_STEP_SHARE * rtol,
         rate_scale=equations.slope_power,
         care=FINE if rtol <= LOOSEST_FINE_RTOL else ROUGH if rtol < PROBE_RTOL else PROBING,
@@ -214,6 +219,7 @@ def _advance(
             continue
 
         end = limit if step == limit - t else t + step
+        note(solver.trail, network, end, trial, work.gauges)
         if not clock["ceiling"]:
             clock["null_risk"] += teacher_risk(network, work.fields)
             clock["ceiling"] = divergence_level(risk, clock["null_risk"], rule.noise)

@@ -18,6 +18,7 @@ from sgdatlas.engines.theory.equations.workspace import (
 )
 from sgdatlas.engines.theory.solver.forecast import MEAN_MISS, Forecast, mean_miss, plan, record
 from sgdatlas.engines.theory.solver.switching import CHOICE, choose_step_and_method
+from sgdatlas.engines.theory.trail import Trail
 from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics import trends
@@ -67,6 +68,7 @@ class Solver(NamedTuple):
     true_slope: Array  # at the end of a forecast step
     event_scratch: Array
     forecast: Forecast
+    trail: Trail
     step_tolerance: float
     rate_scale: float  # how fast things move, and how much risk a unit of overlap is worth
     care: Care
