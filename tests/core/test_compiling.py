@@ -1,8 +1,10 @@
 """A kernel starts whatever the state of its cache, and its compiling can be stopped."""
 
 import errno
+import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import numba
@@ -11,7 +13,7 @@ import pytest
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 
-from sgdatlas.numerics import jit, lanes, machine_code
+from sgdatlas.numerics import jit, lanes
 
 
 def add_lanes(values):
@@ -23,7 +25,7 @@ def start(tmp_path, monkeypatch):
     """Make the kernel anew, as another process would, and return whether it was loaded."""
     monkeypatch.setattr(add_lanes, "__module__", "sgdatlas.example")
     monkeypatch.setitem(sys.modules, "sgdatlas.example", sys.modules[__name__])
-    monkeypatch.setattr(machine_code, "_folder_of", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("SGDATLAS_CACHE_DIR", str(tmp_path / "cache"))
 
     def start():
         kernel = jit.kernel(add_lanes)
@@ -40,7 +42,7 @@ def start(tmp_path, monkeypatch):
 )
 def test_a_damaged_cache_is_rebuilt(start, tmp_path, damage):
     assert [start(), start()] == [False, True]
-    [file] = (tmp_path / "cache").iterdir()
+    [file] = tmp_path.glob("cache/*/*")
     file.write_bytes(damage(file.read_bytes()))
     assert [start(), start()] == [False, True]
 
@@ -53,15 +55,39 @@ def test_a_full_disk_keeps_what_is_cached_and_does_without_the_rest(start, tmp_p
     start()
     monkeypatch.setattr(Path, "write_bytes", fill_up)
     assert start()
-    next((tmp_path / "cache").iterdir()).unlink()
+    next(tmp_path.glob("cache/*/*")).unlink()
     assert not start()
-    assert list((tmp_path / "cache").iterdir()) == []
+    assert list(tmp_path.glob("cache/*/*")) == []
 
 
 def test_a_cache_that_cannot_be_made_is_done_without(start, tmp_path):
     (tmp_path / "cache").touch()
     assert [start(), start()] == [False, False]
     assert not jit.is_missing_from_cache(jit.kernel(add_lanes))
+
+
+def test_what_has_not_been_used_for_a_month_is_pruned(start, tmp_path, monkeypatch):
+    start()
+    [used] = tmp_path.glob("cache/*/*")
+    names = ["0" * 16 + "/sgdatlas.old-0", "results-" + "0" * 16, "1" * 16 + "/mine.txt", "mine"]
+    old, results, *mine = (tmp_path / "cache" / name for name in names)
+    recent = tmp_path / "cache" / ("2" * 16) / "sgdatlas.of_another_version-0"
+    for file in (used, old, results, *mine, recent):
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+        os.utime(file, (time.time() - 86400 * (20 if file is recent else 40),) * 2)
+    assert start()
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    assert not start()
+    assert all(file.exists() for file in (used, recent, *mine))
+    assert not any(file.exists() for file in (old.parent, results))
+
+
+def test_bounds_are_checked_on_request_though_the_kernel_is_cached(start, monkeypatch):
+    start()
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    with pytest.raises(IndexError):
+        jit.kernel(add_lanes)(np.zeros((0, 8)))
 
 
 def test_numba_disable_jit_holds_for_the_users_code_alone(start, monkeypatch):

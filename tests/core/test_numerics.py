@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from sgdatlas.numerics import machine_code, slices
+from sgdatlas.numerics import slices
 from sgdatlas.numerics.linalg import gram_factor, rotate_to_triangle
 
 
@@ -35,27 +35,6 @@ def test_gram_factor_of_a_singular_matrix(rank):
     np.testing.assert_allclose(factor @ factor.T, rows @ rows.T, atol=1e-12)
     assert factor.shape == (6, max(rank, 2))
     assert not np.triu(factor, 1).any()
-
-
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "from sgdatlas.deep.callee import LIMIT",
-        "from sgdatlas.deep import (\n    OTHER,\n    callee,\n)",
-        "import sgdatlas.deep.callee",
-        "def later():\n    from sgdatlas.deep import callee as renamed",
-    ],
-)
-def test_editing_any_file_that_a_kernel_reaches_changes_the_cache_folder(tmp_path, statement):
-    (package := tmp_path / "sgdatlas/deep").mkdir(parents=True)
-    (caller := package / "caller.py").write_text("from sgdatlas.deep.middle import f")
-    (package / "middle.py").write_text(statement)
-    (package / "callee.py").write_text("LIMIT = 1")
-    before = machine_code.source_digest(caller, tmp_path)
-    (package / "unrelated.py").write_text("LIMIT = 3")
-    assert machine_code.source_digest(caller, tmp_path) == before
-    (package / "callee.py").write_text("LIMIT = 2")
-    assert machine_code.source_digest(caller, tmp_path) != before
 
 
 def test_work_in_a_thread_finishes_after_the_main_thread_has_ended():

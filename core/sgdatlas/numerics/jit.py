@@ -89,7 +89,7 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile to serial code that releases the GIL, so that plain threads use every core."""
     dispatcher: Any = _compiled(function, nogil=True, **_OPTIONS, **options)
     if function.__module__.startswith("sgdatlas."):
-        dispatcher._cache = KernelCache(function)
+        dispatcher._cache = KernelCache(dispatcher)
     dispatcher.compile = _heeding_ctrl_c()(_compiler_on()(dispatcher.compile))
     return cast(Function, dispatcher)
 

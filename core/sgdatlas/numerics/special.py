@@ -4,6 +4,7 @@ The polynomials are Chebyshev fits, computed here so that there are no digits to
 """
 
 import math
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -25,12 +26,28 @@ from sgdatlas.numerics.lanes import (
 )
 
 
+def _chebyshev(
+    function: Callable[[float], float], low: float, high: float, degree: int, count: int
+) -> list[float]:
+    """Return the least-squares series at `count` Chebyshev nodes, which is a cosine transform.
+
+    BLAS would round it differently on each processor, and so defeat a cache built on another.
+    """
+
+    def basis(k: int) -> list[float]:
+        turns = (math.remainder(k * (j + 0.5), 2 * count) for j in range(count))
+        return [math.sin(math.pi * (count / 2 - abs(turn)) / count) for turn in turns]
+
+    values = [function((low + high) / 2 + (high - low) / 2 * x) for x in basis(1)]
+    sums = (math.fsum(map(operator.mul, values, basis(k))) for k in range(degree + 1))
+    return [(2 if k else 1) * total / count for k, total in enumerate(sums)]
+
+
 def _fit(
     function: Callable[[float], float], low: float, high: float, degree: int
 ) -> Callable[[Lanes], Lanes]:
     centre, half = (low + high) / 2, (high - low) / 2
-    nodes = chebyshev.chebpts1(4 * degree)
-    series = chebyshev.chebfit(nodes, [function(centre + half * x) for x in nodes], degree)
+    series = _chebyshev(function, low, high, degree, 4 * degree)
     return polynomial(chebyshev.cheb2poly(series).tolist(), 1 / half, -centre / half)
 
 
@@ -58,7 +75,7 @@ _arcsine_rest = _series(lambda n: math.comb(2 * n + 2, n + 1) / 4 ** (n + 1) / (
 _arcsine_fit = _fit(_arcsine_rest, 0, 0.25, 11)
 _small_arcsine_fit = _fit(_arcsine_rest, 0, _SMALL_SINE**2, 7)
 _ARCCOSINE = tuple(
-    chebyshev.Chebyshev.interpolate(lambda x: np.arccos(x) / np.sqrt(1 - x), 7, [0, 1])
+    chebyshev.Chebyshev(_chebyshev(lambda x: math.acos(x) / math.sqrt(1 - x), 0, 1, 7, 8), [0, 1])
     .convert(kind=Polynomial)
     .coef[::-1]
 )
