@@ -28,7 +28,7 @@ X = np.linspace(-3.01, 3, 64)
         (" X² + 3 Tanh ( x ) ", X**2 + 3 * np.tanh(X)),
         ("xtanh(x)", X * np.tanh(X)),
         ("-x**2 + 2^-x", -(X**2) + 2**-X),
-        ("2^3^0.5 x", 2**3**0.5 * X),
+        ("2^3^0.5 * x", 2**3**0.5 * X),
         ("1/2x", X / 2),
         ("x - 1 - x/2/2", 0.75 * X - 1),
         ("2|x| + ||x| − 1|", 2 * abs(X) + abs(abs(X) - 1)),
@@ -210,7 +210,7 @@ def test_any_text_is_refused_or_usable(text):
 
 
 def test_typesetting_shows_the_grouping():
-    assert sa.formula("-(x+1)^2/2x").latex == r"\frac{-\left(x + 1\right)^{2}}{2}\,x"
+    assert sa.formula("-(x+1)^2/2*x").latex == r"\frac{-\left(x + 1\right)^{2}}{2}\,x"
     assert sa.link("z1 - 2(He3(z2) - z1)").latex == (
         r"z_{1} - 2\,\left(\mathrm{He_3}(z_{2}) - z_{1}\right)"
     )

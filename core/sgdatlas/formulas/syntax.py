@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     rf"|(?P<word>[A-Za-zπ_][A-Za-z0-9π_]*)|(?P<raised>⁻?[{_RAISED[:-1]}]+)"
     r"|(?P<symbol>\*\*|[-+*/^(),|√])|(?P<other>\S)"
 )
+_FIELD = re.compile(r"[xyf]|z\d+")  # the variables that pass through 0
 _CONTEXT = 30
 _ADVICE = {
     "\\": " (write tanh(x)/2, not TeX)",
@@ -38,6 +39,18 @@ class FormulaError(ValueError):
             )
             problem += f", at character {position + 1}:\n  {shown}\n  {' ' * (position - first)}^"
         super().__init__(problem)
+
+
+class AmbiguityError(FormulaError):
+    """People read this in two ways. `strict` spells out the one that goes by precedence."""
+
+    def __init__(self, text: str, position: int, strict: str, loose: str) -> None:
+        problem = f"this could mean {loose} or {strict}, so write one of those"
+        super().__init__(problem, text, position)
+        self.strict, self._given = strict, (text, position, strict, loose)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), self._given
 
 
 def without_pointer(error: ValueError) -> str:
@@ -94,14 +107,22 @@ def _tokens(text: str, variables: Sequence[str]) -> Iterator[_Token]:
 def _names(text: str, word: str, position: int, variables: Sequence[str]) -> Iterator[_Token]:
     """Split a run of letters such as z1z2 or xtanh into known names, longest first."""
     known = sorted([*variables, *CONSTANTS, *ARGUMENT_COUNTS], key=len, reverse=True)
-    rest = plain = re.sub(r"(?<=[ze])_(?=[0-9])", "", word.lower().replace("π", "pi"))
+    rest = plain = _spelled(word)
+    first, typed = position, 0
     while rest:
         name = next((name for name in known if rest.startswith(name)), None)
         if name is None:
             hint = _hint(plain, text[position:], variables)
             raise FormulaError(f"the name {word[:_CONTEXT]!r} is unknown ({hint})", text, position)
         yield _Token("function" if name in ARGUMENT_COUNTS else "name", name, position)
-        position, rest = position + len(name), rest[len(name) :]
+        rest = rest[len(name) :]
+        while len(_spelled(word[:typed])) < len(plain) - len(rest):
+            typed += 1
+        position = first + typed
+
+
+def _spelled(word: str) -> str:
+    return re.sub(r"(?<=[ze])_(?=[0-9]|$)", "", word.lower().replace("π", "pi"))
 
 
 def _hint(word: str, rest: str, variables: Sequence[str]) -> str:
@@ -122,6 +143,14 @@ def _hint(word: str, rest: str, variables: Sequence[str]) -> str:
     return f"write it in {usable}"
 
 
+def _unsigned(node: Node) -> Node:
+    return _unsigned(node.arguments[0]) if node.kind == "negate" else node
+
+
+def _bracketed(text: str, start: int, end: int) -> str:
+    return f"{text[:start]}({text[start:end]}){text[end:]}"
+
+
 class _Parser:
     """Recursive descent: a sum of products of signed powers of atoms."""
 
@@ -130,6 +159,8 @@ class _Parser:
         self._tokens = list(_tokens(text, variables))[::-1]
         self._depth = 0
         self._inside_bars = False
+        # Where an exponent or a radicand starts, if it has just ended and has no brackets.
+        self._loose_from: int | None = None
 
     def whole(self) -> Node:
         tree = self._sum()
@@ -158,16 +189,54 @@ class _Parser:
         return tree
 
     def _product(self) -> Node:
-        tree = self._signed()
-        while True:
-            position = self._tokens[-1].position
-            if self._next_is("*", "/"):
+        tree, divisor_from = self._signed(), None
+        while self._next_is("*", "/") or self._factor_is_next():
+            position, kind = self._tokens[-1].position, "*"
+            if not self._factor_is_next():
                 kind = self._tokens.pop().kind
-            elif self._next_is("name", "function", "(", "√", "" if self._inside_bars else "|"):
-                kind = "*"
-            else:
-                return tree
+            elif divisor_from is not None and not self._is_coefficient(tree):
+                raise self._ambiguous_product(divisor_from)
+            elif self._loose_from is not None:
+                raise self._ambiguous_product(self._loose_from)
+            divisor_from = self._tokens[-1].position if kind == "/" else None
             tree = Node(kind, position, (tree, self._signed()))
+        return tree
+
+    def _factor_is_next(self) -> bool:
+        return self._next_is("name", "function", "(", "√", "" if self._inside_bars else "|")
+
+    def _is_coefficient(self, quotient: Node) -> bool:
+        """1/2x can only be x/2, since 1/(2x) has a pole where x is typical."""
+        is_numeric = all(_unsigned(part).kind == "number" for part in quotient.arguments)
+        return is_numeric and bool(_FIELD.fullmatch(self._tokens[-1].text))
+
+    def _ambiguous_product(self, start: int) -> AmbiguityError:
+        """As in n/40d, e^2x and √2x: the factors that come next may belong with what is before."""
+        text, middle = self._text, self._tokens[-1].position
+        while self._factor_is_next():
+            self._signed()
+        end = len(text[: self._tokens[-1].position].rstrip())
+        strict = f"{text[:middle].rstrip()}*{text[middle:]}"
+        return AmbiguityError(text, middle, strict, _bracketed(text, start, end))
+
+    def _power(self, base: Node) -> Node:
+        caret = self._tokens.pop()
+        text, start = self._text, self._tokens[-1].position
+        exponent = _unsigned(tree := self._signed())
+        is_bare = text[caret.position] in "^*" and text[start:].lstrip("+-− ")[0] not in "([{"
+        if is_bare and exponent.text == "1" and self._next_is("/"):  # as in d^-1/2
+            slash = self._tokens.pop().position
+            self._signed()
+            strict, loose = (
+                _bracketed(text, start, len(text[:end].rstrip()))
+                for end in (slash, self._tokens[-1].position)
+            )
+            raise AmbiguityError(text, slash, strict, loose)
+        # Everyone reads x^2 y and e^x sin(x) as products.
+        is_constant = base.kind == "number" or base.text in CONSTANTS
+        if is_bare and is_constant and (exponent.kind == "number" or not self._next_is("function")):
+            self._loose_from = start
+        return Node("^", caret.position, (base, tree))
 
     def _signed(self) -> Node:
         self._depth += 1
@@ -177,13 +246,16 @@ class _Parser:
             raise FormulaError(problem, self._text, first.position)
         if self._next_is("+", "-", "√"):
             self._tokens.pop()
+            operand = self._tokens[-1]
             tree = self._signed()
+            if first.kind == "√" and operand.kind != "(":
+                self._loose_from = operand.position
             if first.kind != "+":
                 tree = Node("negate" if first.kind == "-" else "sqrt", first.position, (tree,))
         else:
-            tree = self._atom()
+            tree, self._loose_from = self._atom(), None
             if self._next_is("^"):
-                tree = Node("^", self._tokens.pop().position, (tree, self._signed()))
+                tree = self._power(tree)
         self._depth -= 1
         return tree
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from sgdatlas.formulas.polynomials import without_dust
 from sgdatlas.model.refusals import Refusal, refuse
 from sgdatlas.numerics.jit import Array
 
@@ -230,7 +231,7 @@ class Weights(Setting):
         weights = finite_array(self.name, value, 1)
         if not 1e-6 <= np.abs(weights).max() <= 1e3:
             raise self.refusal(value)
-        return tuple(weights.tolist())
+        return without_dust(weights.tolist())
 
     def parse(self, text: str) -> Any:
         refuse_decimal_commas(self.name, text)

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -137,6 +138,12 @@ def spectrum(eigenvalues: ArrayLike, shares: ArrayLike | None = None) -> Inputs:
     """
     values = finite_array("eigenvalues", eigenvalues, 1)
     weights = np.ones(values.size) if shares is None else finite_array("shares", shares, 1)
+    if shares is not None and np.ndim(eigenvalues) == np.ndim(shares) == 0:
+        a, b = f"{values[0]:g}", f"{weights[0]:g}"
+        raise ValueError(
+            f"spectrum({a}, {b}) could mean two eigenvalues, spectrum([{a}, {b}]), or one with its "
+            f"share, spectrum([{a}], [{b}]), which is isotropic: write one of those"
+        )
     if not 1e-100 < values.max() < 1e100 or values.min() < -_ROUNDING * values.max():
         raise refuse(
             "eigenvalues", eigenvalues, "0 or above, with the largest from 1e-100 to 1e100"
@@ -227,6 +234,12 @@ class InputsSetting(Setting):
         except (SyntaxError, ValueError, AttributeError, KeyError, RecursionError, MemoryError):
             raise self.refusal(text) from None
         refuse_decimal_commas(self.name, typed)
+        if pair := re.fullmatch(r"power_law\s*\(\s*(\d+),(\d+)\s*\)", typed):
+            a, b = pair.groups()
+            raise ValueError(
+                f"{self.name}: {typed} could mean power_law({a}.{b}) or "
+                f"power_law({a}, source={b}), so write one of those"
+            )
         return maker(*numbers, **named)
 
     def text(self, value: Any) -> str:

@@ -3,12 +3,12 @@
 The base is never replaced by its own truncated series, whose tails would diverge where it does not.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
 
+from sgdatlas.formulas.polynomials import sum_or_zero
 from sgdatlas.model.network.activations.base import MAX_DEGREE, Activation
 from sgdatlas.model.network.activations.erf import Erf
 from sgdatlas.model.network.activations.formula import Formula
@@ -76,9 +76,7 @@ def _sum(base: Activation, added: Hermite) -> Activation:
 
 
 def _added_up(first: tuple[float, ...], second: tuple[float, ...]) -> list[float]:
-    """Terms that cancel give an exact 0, on which the information exponent depends."""
-    pairs = zip_longest(first, second, fillvalue=0.0)
-    return [0.0 if math.isclose(a, -b, rel_tol=1e-11) else a + b for a, b in pairs]
+    return [sum_or_zero(a, b) for a, b in zip_longest(first, second, fillvalue=0.0)]
 
 
 def parts_of(activation: str | Activation) -> tuple[str | Activation, tuple[float, ...]]:
@@ -114,6 +112,7 @@ def hermite(*coefficients: float, base: str | Activation | None = None) -> Activ
     ----------
     *coefficients : float
         c0, c1 and so on, up to c8. The basis is orthonormal, so without a base E σ² = Σ c_k².
+        One that is below 10⁻¹¹ of the largest is rounding, and counts as 0.
     base : str or Activation, optional
         Any activation, to which the terms are added. The theory stays exact if it is "erf" or a
         polynomial.
@@ -139,6 +138,7 @@ def hermite(*coefficients: float, base: str | Activation | None = None) -> Activ
     base = base.strip().lower() if isinstance(base, str) else base
     if not (isinstance(base, Activation) or (isinstance(base, str) and base in NAMED)):
         raise refuse("base", base, f"one of {', '.join(NAMED)}, hermite(...) or formula(...)")
+    added = checked_coefficients(added, size=max(map(abs, resolve(base).spectrum)))
     bent = Bent(base, Hermite(added or (0.0,)))
     _ = bent.resolved  # refuses terms that cancel the base
     return bent

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import erf
 
+from sgdatlas.formulas.polynomials import without_dust
 from sgdatlas.model.network.activations.base import MAX_DEGREE, Activation
 from sgdatlas.model.network.activations.polynomial import NORMS, Hermite
 from sgdatlas.numerics.jit import Array
@@ -35,7 +36,7 @@ class Erf(Activation):
 
     @property
     def spectrum(self) -> tuple[float, ...]:
-        return tuple((_SPECTRUM + (self.added.spectrum if self.added else 0)).tolist())
+        return without_dust((_SPECTRUM + (self.added.spectrum if self.added else 0)).tolist())
 
     @property
     def slope_power(self) -> float:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import hermite_e, polynomial
 
+from sgdatlas.formulas.polynomials import without_dust
 from sgdatlas.model.network.activations.base import MAX_DEGREE, Activation
 from sgdatlas.model.settings import Number, refuse
 from sgdatlas.numerics.jit import Array
@@ -62,11 +63,12 @@ class Hermite(Activation):
         return "".join(reversed(terms)).removeprefix("+")
 
 
-def checked_coefficients(coefficients: Sequence[float]) -> tuple[float, ...]:
-    """Return c0, c1, ... as floats, without the zeros at the end."""
+def checked_coefficients(coefficients: Sequence[float], size: float = 0.0) -> tuple[float, ...]:
+    """Return c0, c1, ... without dust or zeros at the end. `size` is that of what they add to."""
     if len(coefficients) > MAX_DEGREE + 1:
         raise refuse("hermite", coefficients, f"given at most the coefficients c0..c{MAX_DEGREE}")
     values = [setting.check(c) for setting, c in zip(COEFFICIENTS, coefficients, strict=False)]
+    values = list(without_dust(values, size))
     while values and values[-1] == 0:
         values.pop()
     return tuple(values)
