@@ -35,6 +35,6 @@ ENV PATH=/opt/sgdatlas/bin:${PATH} \
 RUN sgdatlas compile
 
 EXPOSE 5006
-HEALTHCHECK --interval=15s --timeout=10s --start-period=120s CMD ["python", "-m", "sgdatlas_app.hosting.health"]
+HEALTHCHECK --interval=15s --timeout=10s --start-period=120s CMD ["python", "-P", "-m", "sgdatlas_app.hosting.health"]
 ENTRYPOINT ["sgdatlas"]
 CMD ["serve"]

@@ -62,6 +62,7 @@ def test_the_port_of_the_environment(environment, port):
         ([], {"PORT": "http"}, "PORT must be a whole number"),
         (["--prefix", "/a/../b"], {}, "--prefix must be a path"),
         (["--processes", "2"], {}, "--processes needs --public"),
+        (["--origins", "atlas.example"], {}, "--origins needs --public"),
     ],
 )
 def test_a_bad_way_to_serve_is_named(arguments, environment, message):

@@ -199,6 +199,38 @@ def test_panel_serve_has_the_same_routes_and_limits(visit, tmp_path):
         wait_until(lambda: ask(url.replace("/app", "/health"), "HEAD").status == 200)
 
 
+@pytest.mark.parametrize("public", ["0", "1"])
+def test_every_route_of_panel_serve_passes_the_same_check(tmp_path, public):
+    command = ["panel", "serve", "app", "--address", "127.0.0.1"]
+    command += ["--allow-websocket-origin", "atlas.example", "--use-xheaders"]
+    with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_PUBLIC=public) as (
+        _,
+        url,
+    ):
+        for route, headers, usual in [
+            ("", {}, 200),
+            ("/ws", UPGRADE | {"Sec-WebSocket-Protocol": "bokeh, none"}, 101),
+            ("/autoload.js?bokeh-autoload-element=a", {}, 404),
+            ("/metadata", {}, 404),
+        ]:
+            assert ask(url + route, **headers, Host="elsewhere.example").status == 403
+            for visitor in ({"Host": "atlas.example"}, {"X_Forwarded_For": "192.0.2.1"}):
+                answer = ask(url + route, **headers, **visitor)
+                assert answer.status == (usual if public == "1" else 403)
+                assert (b"SGDATLAS_PUBLIC=1" in answer.body) == (public == "0")
+        assert ask(f"{url}/autoload.js?bokeh-autoload-element=a").status == 404
+    assert "ERROR" not in log.read_text()
+
+
+def test_a_server_without_the_check_gets_no_dashboard(chromium, tmp_path):
+    command = ["panel", "serve", "app/main.py", "--address", "127.0.0.1"]
+    with running(command, "/main", ROOT, tmp_path / "log") as (_, url), chromium.new_page() as page:
+        page.route(lambda other: "//localhost:" not in other, lambda route: route.abort())
+        page.goto(url)
+        expect(page.get_by_text("Start SGD Atlas with sgdatlas serve")).to_be_visible()
+        expect(page.get_by_role("slider")).to_have_count(0)
+
+
 @pytest.mark.parametrize("route", ["", "health", "robots.txt"])
 def test_head_is_answered_like_get(server, route):
     wait_until(lambda: ask(server[1] + route).status == 200)

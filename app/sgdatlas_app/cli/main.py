@@ -164,7 +164,10 @@ def serve(
     ] = None,
     origins: Annotated[
         str,
-        typer.Option(envvar="SGDATLAS_ORIGINS", help="Hosts in visitors' addresses, with commas."),
+        typer.Option(
+            envvar="SGDATLAS_ORIGINS",
+            help="With --public: the hosts that visitors type, with commas.",
+        ),
     ] = "",
     prefix: Annotated[
         str, typer.Option(envvar="SGDATLAS_PREFIX", help="Serve under this path, such as /atlas.")

@@ -31,14 +31,14 @@ def _encoded(data: bytes) -> str:
 _NEW_VISIT = _encoded(b'{"session_id": "new"}') + "."
 
 
-def link_in(token: str) -> dict[str, list[bytes]] | None:
-    """Return the fields of the link that a page was loaded with, or None for another's token."""
+def link_in(token: str) -> dict[str, list[bytes]]:
+    """Return the fields of the link that a page was loaded with. Any other token has none."""
     if not token.startswith(_NEW_VISIT):
-        return None
+        return {}
     try:
         query = base64.urlsafe_b64decode(token.removeprefix(_NEW_VISIT) + "==")
     except ValueError:
-        return None
+        return {}
     fields = parse_qs_bytes(query, keep_blank_values=True)
     # With these, a link could tell Panel to load its scripts from another site.
     return {name: texts for name, texts in fields.items() if not name.startswith("bokeh-")}

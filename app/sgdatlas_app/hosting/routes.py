@@ -9,12 +9,12 @@ from bokeh.server.urls import per_app_patterns, toplevel_patterns
 from bokeh.settings import settings
 from bokeh.util.token import generate_jwt_token, generate_session_id
 from panel.io.server import DocHandler, WSHandler
-from tornado.web import Finish, RequestHandler, authenticated
+from tornado.web import Finish, HTTPError, RequestHandler, authenticated
 from tornado.websocket import WebSocketClosedError
 
 from sgdatlas_app.hosting import assets, census, front
-from sgdatlas_app.hosting.hosts import unlisted_host
-from sgdatlas_app.jobs.limits import limits
+from sgdatlas_app.hosting.hosts import is_from_this_machine, unlisted_host
+from sgdatlas_app.jobs.limits import is_public, limits
 
 _FULL = (
     "This SGD Atlas has as many visitors as it allows. Try again in a minute, or run your own "
@@ -23,7 +23,11 @@ _FULL = (
 _UNLISTED = (
     "This SGD Atlas does not answer to {host}. Whoever runs it can allow that with "
     "sgdatlas serve --public --origins {host}, with SGDATLAS_ORIGINS={host}, or with "
-    "panel serve app --allow-websocket-origin {host}."
+    "SGDATLAS_PUBLIC=1 panel serve app --allow-websocket-origin {host}."
+)
+_PRIVATE = (
+    "This SGD Atlas serves only the machine that it runs on. Whoever runs it can open it to "
+    "others, with limits, by sgdatlas serve --public or by SGDATLAS_PUBLIC=1."
 )
 # The page itself may be listed. Its links have endless settings, which are no use to an index.
 _ROBOTS = "User-agent: *\nDisallow: /*?"
@@ -37,12 +41,14 @@ def install(is_alone: bool) -> None:
     """Call it before the server is made. `is_alone` says that it has no other application."""
     ours: dict[str, Any] = {"/ws": _Socket, "/?": _Page}
     files: Any = (assets.ROUTE, assets.Asset)
-    if is_alone:  # Bokeh's other routes would open sessions without being counted
-        per_app_patterns[:] = [*ours.items(), files]
-    else:
-        per_app_patterns[:] = [(p[0], ours[p[0]]) if p[0] in ours else p for p in per_app_patterns]
-    if files not in toplevel_patterns:
-        toplevel_patterns[1:1] = [("/health", _Health), ("/robots.txt", _Robots), files]
+    if files in toplevel_patterns:
+        return
+    toplevel_patterns[1:1] = [("/health", _Health), ("/robots.txt", _Robots), files]
+    per_app_patterns[:] = [
+        (route, ours.get(route) or _closed(handler)) for route, handler, *_ in per_app_patterns
+    ]
+    if is_alone:  # its own static/ would come before the one above
+        per_app_patterns.append(files)
 
 
 def largest_message() -> int:
@@ -61,11 +67,27 @@ def _admit(handler: Any) -> None:
     if (host := unlisted_host(handler.request, listed)) is not None:
         _say(handler, 403, _UNLISTED.format(host=host))
         raise Finish
+    if not (is_public() or is_from_this_machine(handler.request)):
+        _say(handler, 403, _PRIVATE)
+        raise Finish
     if census.is_full():
         _say(handler, 503, _FULL)
         handler.set_header("Retry-After", _SECONDS_TO_RETRY)
         handler.set_header("Refresh", _SECONDS_TO_RETRY)
         raise Finish
+
+
+def _closed(handler: Any) -> Any:
+    """Bokeh's other routes, such as autoload.js, would open sessions that nobody counts."""
+
+    class Closed(handler):
+        async def prepare(self) -> None:
+            if self.application_context in dashboards:
+                _admit(self)
+                raise HTTPError(404)
+            await super().prepare()
+
+    return Closed
 
 
 class _Page(DocHandler):
@@ -89,7 +111,7 @@ class _Page(DocHandler):
 
 
 class _Socket(WSHandler):
-    _has_place = _is_new_visit = False
+    _has_place = False
 
     @property
     def max_message_size(self) -> int:
@@ -111,12 +133,12 @@ class _Socket(WSHandler):
 
     def select_subprotocol(self, subprotocols: list[str]) -> str | None:
         """Give each socket a session of its own, which no link or other visitor can name."""
-        if len(subprotocols) == 2 and (link := front.link_in(subprotocols[1])) is not None:
+        if self._has_place and len(subprotocols) == 2:
+            self.request.arguments = front.link_in(subprotocols[1])
             server: Any = self.application
             signing = {"secret_key": server.secret_key, "signed": server.sign_sessions}
             token = generate_jwt_token(generate_session_id(**signing), **signing)
-            subprotocols, self.request.arguments = [subprotocols[0], token], link
-            self._is_new_visit = True
+            subprotocols = [subprotocols[0], token]
         return super().select_subprotocol(subprotocols)
 
     async def _async_open(self, token: str) -> None:
@@ -138,7 +160,7 @@ class _Socket(WSHandler):
 
     def on_close(self) -> None:
         self._leave()
-        if self._is_new_visit and self.connection:  # nobody can come back to it
+        if self.application_context in dashboards and self.connection:  # nobody can come back
             self.connection.session.request_expiration()
         super().on_close()
 

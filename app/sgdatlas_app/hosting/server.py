@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 import secrets
 import signal
 import socket
+import sys
 import webbrowser
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
@@ -20,6 +22,7 @@ from tornado.ioloop import IOLoop
 
 from sgdatlas_app.controls.components import ICON
 from sgdatlas_app.hosting import census, processes, routes, startup
+from sgdatlas_app.hosting.hosts import is_loopback
 from sgdatlas_app.hosting.shell import create_app
 from sgdatlas_app.jobs import warmup
 from sgdatlas_app.lessons.shelf import shelf
@@ -36,8 +39,13 @@ class Place(NamedTuple):
     prefix: str
 
 
-def serve(place: Place, show: bool, is_public: bool, count: int = 1) -> None:
-    """Serve from `count` processes. Raises OSError or ValueError for the person who started it."""
+def serve(place: Place, show: bool, is_public: bool, count: int = 1) -> NoReturn:
+    """Serve from `count` processes until a signal comes, and then end the program.
+
+    Raises OSError or ValueError for the person who started it.
+    """
+    if not is_public and not all(map(is_loopback, place.origins)):
+        raise ValueError("--origins needs --public, which turns the limits on")
     largest_message = routes.largest_message()
     origins = create_hosts_allowlist([f"localhost:{place.port}", *place.origins], place.port)
     sockets = processes.listen(place.address, place.port, count)
@@ -60,6 +68,9 @@ def serve(place: Place, show: bool, is_public: bool, count: int = 1) -> None:
             if show:
                 server.io_loop.add_callback(webbrowser.open, url, 2)
         _run_until_stopped(server)
+    # An ordinary exit would wait for a compile, or take LLVM apart under it.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def _server(

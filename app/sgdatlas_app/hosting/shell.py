@@ -14,11 +14,13 @@ from panel.viewable import Viewable
 from sgdatlas_app.controls.bindings import Controls
 from sgdatlas_app.controls.components import ICON, Card, Window
 from sgdatlas_app.hosting.contents import PAGES, WholeState
+from sgdatlas_app.hosting.routes import dashboards
 from sgdatlas_app.jobs import warmup
 from sgdatlas_app.jobs.visit import BrowserVisit
 from sgdatlas_app.pages.base import CONTAINER_TYPE, Page, Stage
 from sgdatlas_app.state import links
 
+_UNGUARDED = "Start SGD Atlas with sgdatlas serve, or name its whole folder: panel serve app."
 _THEME = {
     "light": {"palette": {"primary": {"main": "#17507f"}}},
     "dark": {"palette": {"primary": {"main": "#7dbcf2"}}},
@@ -70,6 +72,9 @@ def create_app() -> Any:
     """Build the dashboard for the tab that is being served."""
     document = pn.state.curdoc
     assert document is not None
+    server: Any = document.session_context and document.session_context.server_context
+    if server and server.application_context not in dashboards:  # so nothing checked this visitor
+        return pn.pane.Str(_UNGUARDED)
     _keep_off_the_cdn(document)
     shell = _Shell(BrowserVisit(document))
     document.on_session_destroyed(partial(_Shell.close, shell))

@@ -1,6 +1,7 @@
 """Read a stranger's result file in a process of its own, which can hang or crash harmlessly."""
 
 import contextlib
+import faulthandler
 import io
 import os
 import subprocess
@@ -43,6 +44,9 @@ def _cap_memory(extra: float) -> None:
 
 
 def _main(largest: float) -> int:
+    faulthandler.dump_traceback_later(
+        2 * _SECONDS, exit=True
+    )  # if the server has stopped meanwhile
     _cap_memory(_SPARE_BYTES + 4 * largest)
     try:
         packed = pack(from_file(io.BytesIO(sys.stdin.buffer.read()), largest))

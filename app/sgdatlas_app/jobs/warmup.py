@@ -1,10 +1,11 @@
 """Compile the kernels, or load them from the cache, once per process: the first screen's first."""
 
+import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache
 
 import sgdatlas as sa
@@ -74,7 +75,8 @@ def _start() -> dict[str, Future[object]]:
     other_core = None
     if is_missing_from_cache(chain.advance):
         # A process compiles one kernel at a time, so another fills the cache with the last two.
-        other_core = subprocess.Popen([sys.executable, "-m", __name__], stderr=subprocess.DEVNULL)
+        command = [sys.executable, "-P", "-m", __name__]  # -P: nothing from the working folder
+        other_core = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
     def critical_rates() -> None:
         if other_core:
@@ -86,21 +88,33 @@ def _start() -> dict[str, Future[object]]:
         "the critical rates": critical_rates,
         "the SGD simulator": _simulator,
     }
-    pool = ThreadPoolExecutor(1, thread_name_prefix="sgdatlas-warmup")
-    futures = {name: pool.submit(step) for name, step in steps.items()}
-    pool.shutdown(wait=False)
-    threading.Thread(target=_prepare_the_rest, args=[futures.values()], daemon=True).start()
+    futures = {name: Future[object]() for name in steps}
+    pairs = list(zip(steps.values(), futures.values(), strict=True))
+    # Not an executor, whose threads a program has to wait for before it can end.
+    threading.Thread(target=_prepare, args=[pairs], name="sgdatlas-warmup", daemon=True).start()
     return futures
 
 
-def _prepare_the_rest(first: Iterable[Future[object]]) -> None:
-    wait(first)
+def _prepare(first: list[tuple[Callable[[], object], Future[object]]]) -> None:
+    for _, future in first:
+        future.set_running_or_notify_cancel()  # so that a visitor who leaves cannot cancel it
+    for step, future in first:
+        try:
+            future.set_result(step())
+        except Exception as error:
+            future.set_exception(error)
     _hurry.wait(_SECONDS_FOR_THE_FIRST_SCREEN)
     for step in _LATER:
         step()
     _all_done.set()
 
 
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # the pipe closes however the parent ends
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _simulator()
     _critical_rates()
