@@ -8,10 +8,11 @@ from scipy import stats
 import sgdatlas as sa
 from sgdatlas.analyses.escape import escapes
 from sgdatlas.analyses.escape_scan import escape_scan
-from sgdatlas.engines.network import network_of, rule_of, state_of
 from sgdatlas.engines.theory.diffusion import kicks, reference
 from sgdatlas.experiments.family import Family
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
+from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.numerics.slices import finish
 from sgdatlas.numerics.streams import data_streams
 
@@ -103,9 +104,9 @@ def test_a_kick_has_the_covariance_of_its_plain_twin(spherical):
     setup = sa.Setup("he2", d=10**6, gamma=0.2, noise=0.3, start=start, spherical=spherical)
     setup, count = setup.replace(train_second_layer=True), 2000
     network, first = network_of(setup), state_of(draw_start(setup))
-    kicker, ours = kicks.new_kicker(network), np.tile(first, (count, 1))
+    kicker, ours = kicks.new_kicker(parts_of(setup)), np.tile(first, (count, 1))
     kicker.streams[:] = data_streams(0, range(8))
-    _kick_each(network, rule_of(setup), kicker, ours, np.sqrt(0.1 / setup.d), 0.1)
+    _kick_each(network, parts_of(setup), kicker, ours, np.sqrt(0.1 / setup.d), 0.1)
 
     generator, state = np.random.default_rng(0), (start.covariance, np.array(start.a))
     kicked = (reference.kicked(setup, state, 1, 7, generator) for _ in range(count))
@@ -118,10 +119,10 @@ def test_a_kick_has_the_covariance_of_its_plain_twin(spherical):
 
 
 @numba.njit
-def _kick_each(network, rule, kicker, states, scale, outside):
+def _kick_each(network, parts, kicker, states, scale, outside):
     for turn in range(len(states)):
-        kicks.sample(network, rule, kicker, states[turn], turn)
-        kicks.kick(network, rule, kicker, states[turn], scale, outside)
+        kicks.sample(network, parts, kicker, states[turn], turn)
+        kicks.kick(network, parts, kicker, states[turn], scale, outside)
 
 
 @pytest.mark.parametrize(("gamma", "trusted"), [(0.004, True), (0.04, False)])

@@ -5,9 +5,9 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.network import state_of, unpack
 from sgdatlas.engines.theory.equations.rates import Equations
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of, unpack
 
 QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
 OCTIC = [0.1, 0.5, 0.2, -0.3, 0.1, 0.2, -0.1, 0.1, 0.3]

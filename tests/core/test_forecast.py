@@ -4,9 +4,9 @@ import pytest
 
 import sgdatlas as sa
 from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.network import state_of
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
 from sgdatlas.numerics import trends
 from sgdatlas.numerics.lanes import padded_zeros
 

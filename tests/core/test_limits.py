@@ -5,10 +5,10 @@ import sgdatlas as sa
 import twins
 from sgdatlas.analyses import mean_field
 from sgdatlas.analyses.unit_forces import Forces
-from sgdatlas.engines.network import state_of
 from sgdatlas.engines.theory.equations.rates import RiskMeter
 from sgdatlas.experiments import limits
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
 from sgdatlas.numerics.slices import finish
 
 CUBIC = sa.hermite(0.2, 1, 0.5, 0.3)

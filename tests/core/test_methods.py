@@ -9,10 +9,10 @@ import pytest
 import sgdatlas as sa
 from sgdatlas.analyses.phases.cells import CELL_RTOL
 from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.network import state_of, unpack
 from sgdatlas.engines.theory.equations.scales import target_risk
 from sgdatlas.engines.theory.solver import ode, pool
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.numerics import tableaux
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STABILISED
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import sgdatlas as sa
 import twins
 from sgdatlas.analyses.portrait import phase_portrait
-from sgdatlas.engines.network import state_of, unpack
 from sgdatlas.engines.theory.equations.rates import Equations
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.numerics.slices import finish
 
 CUBIC = [0.1, 1, 0.5, 0.3]

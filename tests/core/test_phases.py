@@ -6,9 +6,9 @@ from sgdatlas.analyses.phases import diagnosis
 from sgdatlas.analyses.phases.axes import default_rates
 from sgdatlas.analyses.phases.diagram import diagram_cells
 from sgdatlas.engines.events import RISK, Event, Outcome
-from sgdatlas.engines.network import state_of
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
 from sgdatlas.numerics import slices
 
 SETUP = sa.Setup(r=2, d=100, noise=1e-3)

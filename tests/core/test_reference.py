@@ -8,8 +8,8 @@ import sgdatlas as sa
 import twins
 from sgdatlas.engines.theory.equations import reference
 from sgdatlas.model.network.activations import NAMED, Activation
+from sgdatlas.model.optimizers.schedule import Schedule
 from sgdatlas.model.setup import blocks_of
-from sgdatlas.model.update import Schedule
 
 X = np.linspace(-3, 3, 60)
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.overlaps import sgd
+from sgdatlas.engines import sgd
 from sgdatlas.model.network.starts import draw_start
 
 CUBIC = [0.1, 1, 0.3, 0.1]

@@ -3,9 +3,9 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.network import state_of
 from sgdatlas.engines.theory.equations.rates import Equations
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_the_full_jacobian_crosses_zero_there(student):
         def rate(state):
             rows = state.reshape(4, -1)
             rows[:, 2:6] = (rows[:, 2:6] + rows[:, 2:6].T) / 2
-            return equations.rates(state, equations.rule.with_update(gamma=gamma))[1]
+            return equations.rates(state, equations.parts.with_optimizer(gamma=gamma))[1]
 
         nudges = 1e-5 * np.eye(centre.size)
         jacobian = [(rate(centre + nudge) - rate(centre - nudge)) / 2e-5 for nudge in nudges]

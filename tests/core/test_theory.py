@@ -7,10 +7,10 @@ from scipy.integrate import solve_ivp
 
 import sgdatlas as sa
 from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.network import state_of
 from sgdatlas.engines.theory.equations.rates import Equations
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of
 
 DATA = Path(__file__).parents[1] / "data"
 CASES = [

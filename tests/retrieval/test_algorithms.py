@@ -14,7 +14,10 @@ NO_MARKS = np.zeros(0, np.int64), np.zeros((2, 0))
 
 @pytest.mark.parametrize(("d", "b", "tau"), [(5, 1, None), (19, 0.5, None), (40, 0.3, 0.1)])
 def test_each_step_is_the_plain_step_on_its_batch(d, b, tau):
-    instance, rule = draw_instance(3 * d + 2, d, 0, 0, 0), sphere.rule_of(1, 0.01, b, tau, 0, 1)
+    instance, hyper = (
+        draw_instance(3 * d + 2, d, 0, 0, 0),
+        sphere.hyperparameters(1, 0.01, b, tau, 0, 1),
+    )
     (inputs, labels, _), walker = (
         twins.unpadded(instance),
         sphere.new_walker(instance, b, 0.2, 0, 0),
@@ -22,22 +25,28 @@ def test_each_step_is_the_plain_step_on_its_batch(d, b, tau):
     w = walker.w[:d].copy()
     for _ in range(30):
         w = twins.descent_step(w, inputs, labels, 0.01, walker.switches[: labels.size], b)
-        sphere.advance(instance, rule, walker, *NO_MARKS, 1)
+        sphere.advance(instance, hyper, walker, *NO_MARKS, 1)
     np.testing.assert_allclose(walker.w[:d], w, rtol=1e-10)
 
 
 def test_the_switches_and_the_kicks_have_their_laws():
-    instance, rule = draw_instance(40_000, 50, 0, 0, 0), sphere.rule_of(1, 1e-6, 0.25, 1e-5, 0, 1)
+    instance, hyper = (
+        draw_instance(40_000, 50, 0, 0, 0),
+        sphere.hyperparameters(1, 1e-6, 0.25, 1e-5, 0, 1),
+    )
     walker = sphere.new_walker(instance, 0.25, None, 0, 0)
     before = walker.switches > 0
-    sphere.advance(instance, rule, walker, *NO_MARKS, 1)
+    sphere.advance(instance, hyper, walker, *NO_MARKS, 1)
     assert walker.switches[~before].mean() == pytest.approx(0.1, abs=0.007)
     assert walker.switches[before].mean() == pytest.approx(0.7, abs=0.02)
 
-    instance, rule = draw_instance(1, 20_001, 0, 0, 0), sphere.rule_of(1, 1e-4, 1, None, 3, 1)
+    instance, hyper = (
+        draw_instance(1, 20_001, 0, 0, 0),
+        sphere.hyperparameters(1, 1e-4, 1, None, 3, 1),
+    )
     walker = sphere.new_walker(instance, 1, None, 0, 0)
     before = walker.w.copy()
-    sphere.advance(instance, rule, walker, *NO_MARKS, 1)
+    sphere.advance(instance, hyper, walker, *NO_MARKS, 1)
     assert np.var(walker.w - before) == pytest.approx(2 * 3 * 1e-4, rel=0.04)
     assert not walker.w[20_001:].any()
 

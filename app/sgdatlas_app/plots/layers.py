@@ -9,7 +9,17 @@ from bokeh.models import CDSView, ColumnDataSource, CustomJS, HoverTool, LinearC
 from sgdatlas.plots.chart import Chart
 from sgdatlas.plots.grids import NOT_KNOWN
 from sgdatlas.plots.labels import number
-from sgdatlas.plots.marks import Band, Cells, Curve, Label, Mark, Points, Region, Rule, between
+from sgdatlas.plots.marks import (
+    Band,
+    Cells,
+    Curve,
+    Label,
+    Mark,
+    Points,
+    ReferenceLine,
+    Region,
+    between,
+)
 from sgdatlas.plots.output.ticks import in_hover
 from sgdatlas.plots.style import DASHES, REFERENCE, UNKNOWN
 
@@ -69,7 +79,7 @@ def _is_same_row(one: Sequence[Any], other: Sequence[Any]) -> bool:
 
 
 class Curves(Layer):
-    name, kinds = "curves", (Curve, Rule)
+    name, kinds = "curves", (Curve, ReferenceLine)
     fields = ("x", "y", "name", "colour", "dash", "width", "alpha", "also")
 
     def add_glyphs(self, fed: dict[str, Any]) -> None:
@@ -89,7 +99,7 @@ class Curves(Layer):
         rows = []
         for mark in sorted(marks, key=lambda mark: isinstance(mark, Curve)):
             x, y = mark.x, mark.y
-            if isinstance(mark, Rule):
+            if isinstance(mark, ReferenceLine):
                 x, y = (
                     np.where(np.isnan(at), axis.span, at)
                     for at, axis in ((x, chart.x), (y, chart.y))

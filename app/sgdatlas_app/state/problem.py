@@ -6,12 +6,17 @@ from sgdatlas import Setup
 from sgdatlas.analyses.phases.axes import default_rates
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import Activation
-from sgdatlas.model.settings import RUNS, SAMPLES_PER_DIM, Track
+from sgdatlas.model.settings import RUNS, SAMPLES_PER_DIM, Choice, Track
 from sgdatlas.model.setup import SETTINGS
 from sgdatlas_app.state.field import Fields, choice, field
 
-# The pages draw the units among orthonormal teachers.
-_ON_PAGES = [setting for setting in SETTINGS if setting.name != "teacher_gram"]
+# The pages draw the units among orthonormal teachers, and a menu needs two options.
+_ON_PAGES = [
+    setting
+    for setting in SETTINGS
+    if setting.name != "teacher_gram"
+    and not (isinstance(setting, Choice) and len(setting.options) == 1)
+]
 SETUP_FIELDS = tuple(setting.name for setting in _ON_PAGES)
 PROBLEM_FIELDS = (*SETUP_FIELDS, "samples_per_dim")
 

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.escape_events import overlap_event
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import FRESH_STARTS, HORIZON, check_fresh_starts
 from sgdatlas.engines.events import (
     COMPLETED,
@@ -16,9 +17,8 @@ from sgdatlas.engines.events import (
     Event,
     Outcome,
 )
-from sgdatlas.engines.network import POLYNOMIAL, is_exact, layer_of, state_of
-from sgdatlas.engines.overlaps import sgd
-from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Tricks
+from sgdatlas.engines.network import is_exact
+from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Variant
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
 from sgdatlas.engines.theory.diffusion import paths
 from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted, uncovered
@@ -31,8 +31,10 @@ from sgdatlas.engines.theory.single_index.drift import has_drift, obstacle
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
 from sgdatlas.model.computation import Cost, computation
+from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
 from sgdatlas.model.network.overlaps import Overlaps
 from sgdatlas.model.network.starts import Start, draw_start
+from sgdatlas.model.network.state import state_of
 from sgdatlas.model.settings import RUNS, Choice, Number, Switch
 from sgdatlas.model.setup import (
     SETUP,
@@ -187,8 +189,8 @@ def escapes(
     method, event, runs = METHOD.check(method), EVENT.check(event), RUNS.check(runs)
     fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts) or method != "sgd"
     method = theory_for(setup, method)
-    tricks = Tricks(ORACLE.check(oracle), SMOOTHING.check(smoothing))
-    _check_tricks(setup, method, tricks)
+    variant = Variant(ORACLE.check(oracle), SMOOTHING.check(smoothing))
+    _check_variant(setup, method, variant)
     is_mean = method == "diffusion" and _has_mean_time(setup, event) and not each_run
     if method == "diffusion" and not is_mean and (lacking := uncovered(setup)):
         raise ValueError(f"method='diffusion' needs {lacking}")
@@ -249,7 +251,7 @@ def escapes(
 
     def group(numbers: Sequence[int]) -> Task:
         members = [
-            sgd.Member(start, n, setup.gamma, outcomes[n], event_from(start), tricks)
+            sgd.Member(start, n, setup.gamma, outcomes[n], event_from(start), variant)
             for n, start in zip(numbers, map(start_of, numbers), strict=True)
         ]
         yield from sgd.run(setup, members, marks)
@@ -283,8 +285,8 @@ def escapes(
         elif method == "diffusion":
             verdict = is_trusted(setup, [tails[number] for number in sorted(tails)])
             found["trusted"] = "run", np.full(runs, verdict)
-        if tricks != PLAIN:
-            found.attrs.update(oracle=int(tricks.oracle), smoothing=tricks.smoothing)
+        if variant != PLAIN:
+            found.attrs.update(oracle=int(variant.oracle), smoothing=variant.smoothing)
         if replicas:
             coarse = np.array([[outcome.event_time for outcome in row] for row in replicas])
             found["time_error"] = "run", stated_error(times, coarse, costs.DEFAULT_RTOL)
@@ -306,17 +308,20 @@ def escapes(
     return reporting(side_by_side(solves), result)
 
 
-def _check_tricks(setup: Setup, method: str, tricks: Tricks) -> None:
+def _check_variant(setup: Setup, method: str, variant: Variant) -> None:
     polynomials = {layer_of(student_of(setup)).kind, layer_of(teacher_of(setup)).kind} == {
         POLYNOMIAL
     }
     constant = {"a constant schedule": setup.schedule == "constant"}
-    for_tricks = {"method='sgd'": method == "sgd", "polynomial activations": polynomials}
+    for_variants = {"method='sgd'": method == "sgd", "polynomial activations": polynomials}
     wanted = {
-        "oracle": (tricks.oracle, for_tricks | constant | {"no smoothing": not tricks.smoothing}),
+        "oracle": (
+            variant.oracle,
+            for_variants | constant | {"no smoothing": not variant.smoothing},
+        ),
         "smoothing": (
-            tricks.smoothing,
-            for_tricks | {"loss='correlation'": loss_of(setup).feedback == 0},
+            variant.smoothing,
+            for_variants | {"loss='correlation'": loss_of(setup).feedback == 0},
         ),
     }
     for name, (asked, needs) in wanted.items():

@@ -16,11 +16,12 @@ from sgdatlas.analyses.unit_forces import Forces
 from sgdatlas.engines.curves import TIMES, record_sizes, time_grid
 from sgdatlas.engines.events import divergence_level
 from sgdatlas.engines.network import has_kinked_pulls, is_exact
-from sgdatlas.engines.overlaps.sgd import MAX_WIDTH
 from sgdatlas.engines.results import attributes
+from sgdatlas.engines.sgd import MAX_WIDTH
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.activations import Hermite
 from sgdatlas.model.network.starts import draw_start, draw_units, teacher_gram
+from sgdatlas.model.parts import optimizer_of
 from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import Switch, refuse
 from sgdatlas.model.setup import (
@@ -31,7 +32,6 @@ from sgdatlas.model.setup import (
     samples_per_time,
     schedule_of,
     student_of,
-    update_of,
 )
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, finish, reporting
@@ -110,7 +110,7 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
     # A typed schedule only changes the clock, and in this limit momentum changes nothing.
     if lacking := beyond_plain(setup.replace(schedule="constant", momentum=0.0)):
         raise ValueError(f"mean_field needs {', '.join(lacking)}")
-    second_layer_rate = update_of(setup).second_layer_rate
+    second_layer_rate = optimizer_of(setup).second_layer_rate
     is_kinked = has_kinked_pulls(setup)
     forces = Forces(setup, math.inf if infinite_d else setup.d - r)
     start = draw_start(setup) if p <= MAX_WIDTH else draw_units(setup)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
-from sgdatlas.engines.network import is_exact, state_of, unpack
+from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.equations.rates import USUAL, Equations, Resolution
 from sgdatlas.engines.theory.equations.scales import null_risk, risk_at
@@ -21,6 +21,7 @@ from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.activations import Activation, Formula, Hermite, hermite
 from sgdatlas.model.network.starts import Start, draw_start, teacher_gram
+from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import (
     SETUP,
@@ -215,9 +216,10 @@ class _Neighbourhood:
         self._shape = np.eye(kept.sum())
 
     def _noise_terms(self, states: Array, label_noise: float = 0.0) -> Array:
-        free = self._equations.rule._replace(noise=label_noise).with_update(spherical=False)
+        free = self._equations.parts.with_data(noise=label_noise).with_optimizer(spherical=False)
         noisy, flow = (
-            self._equations.rates_of_many(states, free.with_update(gamma=g))[1] for g in (1.0, 0.0)
+            self._equations.rates_of_many(states, free.with_optimizer(gamma=g))[1]
+            for g in (1.0, 0.0)
         )
         return unpack(noisy - flow, self._setup.p, self._setup.r)[1]
 
@@ -261,7 +263,7 @@ class _Neighbourhood:
     def _steepest_in_span(self) -> float:
         """Return the largest curvature for moves inside the teacher's span, and of a."""
         p, r, (weights, a, _) = self._setup.p, self._setup.r, self._optimum
-        flow, inverse = self._equations.rule.with_update(gamma=0.0), np.linalg.pinv(weights[:r])
+        flow, inverse = self._equations.parts.with_optimizer(gamma=0.0), np.linalg.pinv(weights[:r])
         move, size = np.random.default_rng(0).standard_normal((p, r + 1)), 0.0
         for _ in range(_ITERATIONS // 4):
             move *= _NUDGE / np.linalg.norm(move)

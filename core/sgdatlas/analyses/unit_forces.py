@@ -11,11 +11,11 @@ import math
 import numpy as np
 from scipy.special import factorial
 
-from sgdatlas.engines.network import network_of, rule_of
 from sgdatlas.engines.theory.equations.moments import new_fields
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.equations.spectra import Spectra, fill_series, new_spectra, sum_series
 from sgdatlas.model.network.activations import Erf, Hermite
+from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.model.setup import Setup, student_of
 from sgdatlas.numerics.hermite import TERMS
 from sgdatlas.numerics.jit import Array, kernel
@@ -38,7 +38,7 @@ class Forces:
     def __init__(self, setup: Setup, outside_dimensions: float) -> None:
         single, student = setup.replace(p=1, start=None), student_of(setup)
         network = network_of(single)
-        self._feedback = rule_of(setup).feedback
+        self._feedback = parts_of(setup).loss.feedback
         self._is_erf = student == Erf()
         self._polynomial = student if isinstance(student, Hermite) else None
         terms = 2 * WIDTH if self._polynomial else TERMS

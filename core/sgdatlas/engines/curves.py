@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines.network import state_size, unpack
 from sgdatlas.engines.theory.equations.rates import sampled_readings
 from sgdatlas.model.network.overlaps import Overlaps
 from sgdatlas.model.network.starts import teacher_gram
+from sgdatlas.model.network.state import state_size, unpack
 from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import Number, Numbers, Switch, finite_array, refuse
 from sgdatlas.model.setup import Setup, classifies, loss_of

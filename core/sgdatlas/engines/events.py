@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from sgdatlas.engines.network import Network, row_of
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import row_of
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 
 NO_EVENT, OVERLAP, SPAN, RISK, BLOW_UP = range(5)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import (
     FRESH_STARTS,
     TIMES,
@@ -17,7 +18,6 @@ from sgdatlas.engines.curves import (
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
-from sgdatlas.engines.overlaps import sgd
 from sgdatlas.engines.results import attributes, overall_status
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.starts import draw_start

@@ -7,7 +7,7 @@ Krzakala, Loureiro, Pesce and Stephan 2024, in our units).
 import numpy as np
 import xarray as xr
 
-from sgdatlas.engines.overlaps import sgd
+from sgdatlas.engines import sgd
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations.step_size import holds, step_time, theory_for

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.stability import rate_scale
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import HORIZON
 from sgdatlas.engines.network import samples_pulls
-from sgdatlas.engines.overlaps import sgd
 from sgdatlas.engines.theory.single_index import diffusion
 from sgdatlas.engines.theory.single_index.any_pull import ROUGH, tabled_pulls
 from sgdatlas.engines.theory.single_index.drift import coefficients

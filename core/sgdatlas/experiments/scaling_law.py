@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import HORIZON
-from sgdatlas.engines.overlaps import sgd
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations.step_size import is_least_squares, step_time

@@ -172,8 +172,8 @@ def speed_ups(family: Family, most_steps: float = 2e6, runs: int = 32) -> Job[xr
     is_chosen = loss_of(family.at()).feedback is None or bool(family.lookahead)
     plain = family._replace(loss="square", lookahead=0.0) if is_chosen else family
     units = student_of(plain.at()), teacher_of(plain.at())
-    has_tricks = all(isinstance(unit, Hermite) for unit in units) and family.teacher is None
-    if not (has_tricks or is_chosen):
+    has_variants = all(isinstance(unit, Hermite) for unit in units) and family.teacher is None
+    if not (has_variants or is_chosen):
         raise ValueError(
             "the oracle and smoothing need one polynomial activation for student and teacher; "
             "try another loss, or lookahead"
@@ -183,7 +183,7 @@ def speed_ups(family: Family, most_steps: float = 2e6, runs: int = 32) -> Job[xr
     trials = []
     for _, setup, steps, *_ in affordable(matched, most_steps)[::-1][:8:2]:
         trials.append(tuned(plain, setup.d, steps / 2, False))
-        if has_tricks:
+        if has_variants:
             trials.append(tuned(plain, setup.d, steps / 2, True))
             oracle = plain.at(setup.d).replace(gamma=setup.gamma)
             trials.append(Trial("oracle", oracle, steps / 2, oracle=True))

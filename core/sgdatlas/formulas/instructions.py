@@ -2,7 +2,10 @@
 
 from typing import NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from sgdatlas.numerics.interpreter import Op
+from sgdatlas.numerics.jit import Array
 
 
 class Instruction(NamedTuple):
@@ -15,6 +18,12 @@ class Instruction(NamedTuple):
 
 
 Program: TypeAlias = tuple[Instruction, ...]
+
+
+def code_of(program: Program) -> tuple[Array, Array]:
+    """Return a formula as the interpreter reads it."""
+    code = np.array([instruction[:3] for instruction in program], np.int64).reshape(-1, 3)
+    return code, np.array([instruction.number for instruction in program], float)
 
 
 class Builder(Protocol):

@@ -3,20 +3,41 @@
 A step moves the weights by w_i += (γ/p) u_i x. A new loss is one entry of `LOSSES`.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.formulas.instructions import Program
+from sgdatlas.formulas.instructions import Program, code_of
 from sgdatlas.formulas.latex import typeset
-from sgdatlas.formulas.program import compile_text, evaluate, trace
+from sgdatlas.formulas.program import compile_text, evaluate, has_kinks, trace
 from sgdatlas.formulas.syntax import FormulaError, parse
 from sgdatlas.model.settings import ChoiceOrFormula, Group
-from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.interpreter import value_and_slope
+from sgdatlas.numerics.jit import Array, inline
+from sgdatlas.numerics.lanes import Lanes
+from sgdatlas.numerics.references import by_reference
 
 _VARIABLES = ("f", "y")  # derivatives are by the first
 _LABELS, _OUTPUTS = np.meshgrid(*(np.sinh(np.linspace(-3, 3, count)) for count in (21, 25)))
+
+
+@by_reference
+class CompiledLoss(NamedTuple):
+    feedback: float  # the β of an error y − βf, or NaN for any other loss
+    code: Array
+    numbers: Array
+    has_kinks: bool
+
+
+@inline
+def error_of(loss: CompiledLoss, y: Lanes, f: Lanes, registers: Array) -> Lanes:
+    """Return −∂ℓ/∂f."""
+    if math.isnan(loss.feedback):
+        return -value_and_slope(loss.code, loss.numbers, f, y, registers)[1]
+    return y - loss.feedback * f
 
 
 @dataclass(frozen=True)
@@ -45,6 +66,11 @@ class Loss:
         beta = 0.0 - float(self.error(np.array(0.0), np.array(1.0)))
         y, f = 30 * _LABELS, 30 * _OUTPUTS
         return beta if np.allclose(self.error(y, f), y - beta * f, 1e-12, 1e-12) else None
+
+    @cached_property
+    def compiled(self) -> CompiledLoss:
+        feedback = math.nan if self.feedback is None else self.feedback
+        return CompiledLoss(feedback, *code_of(self.program), has_kinks(self.program))
 
 
 LOSSES = {

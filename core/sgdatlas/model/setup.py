@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,11 +14,13 @@ from numpy.typing import ArrayLike
 from sgdatlas.model.catalogue import STUDENT, TEACHER
 from sgdatlas.model.computation import Subject
 from sgdatlas.model.data.inputs import Blocks, Inputs, InputsSetting, blocks_at
-from sgdatlas.model.data.link import Link, PolynomialLink
+from sgdatlas.model.data.link import Link
 from sgdatlas.model.losses import LOSS, Loss, loss_named
 from sgdatlas.model.network.activations import Activation, resolve
 from sgdatlas.model.network.continuing import overlaps_at_end
 from sgdatlas.model.network.overlaps import Overlaps, TeacherGram
+from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers.schedule import Schedule, TypedSchedule, schedule_program
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.settings import (
     GAMMA,
@@ -35,7 +37,6 @@ from sgdatlas.model.settings import (
     Track,
     Weights,
 )
-from sgdatlas.model.update import Schedule, TypedSchedule, Update, schedule_program
 from sgdatlas.numerics.jit import Array
 
 
@@ -51,6 +52,19 @@ class _Start(Choice):
         if isinstance(value, dict):
             raise refuse(self.name, value, "a table of M, and optionally P, Q and a")
         return value if isinstance(value, Overlaps | None) else super().check(value)
+
+
+class _OptimizerLabels(Mapping[str, str]):
+    """Reads the registry each time, so that a script can add to it."""
+
+    def __getitem__(self, name: str) -> str:
+        return OPTIMIZERS[name].label
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(OPTIMIZERS)
+
+    def __len__(self) -> int:
+        return len(OPTIMIZERS)
 
 
 def _declared(default: Any, setting: Setting) -> Any:
@@ -105,6 +119,9 @@ class Setup:
         symbol="P", group=Group.START))
     spherical: bool = _declared(False, Switch(
         "spherical", "Spherical SGD", "Keep each student unit at norm √d."))
+    optimizer: str = _declared("sgd", Choice(
+        "optimizer", "Optimizer", "What a step does with the gradient.",
+        _OptimizerLabels(), group=Group.TRAINING))
     train_second_layer: bool = _declared(False, Switch(
         "train_second_layer", "Train the second layer", "Let SGD move the output weights a too.",
         group=Group.TRAINING))
@@ -272,6 +289,12 @@ def unused_fields(values: Mapping[str, Any]) -> dict[str, str]:
         ("schedule_exponent", schedule != "power", "unless $schedule is ${schedule.power}"),
         ("teacher_weights", isinstance(values["teacher"], Link), "of a link: write them into it"),
     ]
+    if chosen := OPTIMIZERS.get(str(values.get("optimizer"))):
+        rules += [
+            (name, name not in chosen.settings, f"unless $optimizer is ${{optimizer.{key}}}")
+            for key, algorithm in OPTIMIZERS.items()
+            for name in algorithm.settings
+        ]
     return {name: reason for name, unused, reason in rules if unused}
 
 
@@ -321,18 +344,9 @@ def schedule_of(setup: Setup) -> Schedule | TypedSchedule:
     return TypedSchedule(schedule_program(setup.schedule), setup.d)
 
 
-def update_of(setup: Setup) -> Update:
-    """Each field of `Update` is the setting of the same name, and the schedule gathers its own."""
-    values, schedule = {name: getattr(setup, name) for name in Update._fields}, schedule_of(setup)
-    values["second_layer_rate"] *= setup.train_second_layer
-    values["schedule"] = schedule if isinstance(schedule, Schedule) else Schedule()
-    return Update(**values)
-
-
 def teacher_is_rough(setup: Setup) -> bool:
     """Whether it jumps or mixes its fields, so that its averages do not split into pairs."""
-    teacher = teacher_of(setup)
-    return not isinstance(teacher, PolynomialLink) if isinstance(teacher, Link) else teacher.jumps
+    return teacher_of(setup).is_rough
 
 
 def teacher_output(setup: Setup, fields: Array) -> Array:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from sgdatlas.numerics import special
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import as_lanes, repeat, where
+from sgdatlas.numerics.lanes import Lanes, as_lanes, repeat, where
 
 
 class Op(IntEnum):
@@ -79,6 +79,21 @@ def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Arra
             else:
                 value, slope = special.arctangent(a), da / (1.0 + a * a)
             held[n, 0, k], held[n, 1, k] = value, slope
+
+
+@inline
+def value_and_slope(
+    code: Array, numbers: Array, first: Lanes, second: Lanes, registers: Array
+) -> tuple[Lanes, Lanes]:
+    """Return a formula of two variables, and its slope in the first.
+
+    `registers` needs one row more than the code, for the variables, and two vectors in each.
+    """
+    held = as_lanes(registers)
+    held[-1, 0, 0], held[-1, 0, 1] = first, second
+    once = registers.shape[1] - 1  # a literal 1 would compile the interpreter a second time
+    interpret(code, numbers, registers[-1, 0], once, registers)
+    return held[len(code) - 1, 0, 0], held[len(code) - 1, 1, 0]
 
 
 @inline

@@ -1,12 +1,12 @@
-"""Square roots of Gram matrices that may be singular."""
+"""Square roots of Gram matrices that may be singular, in NumPy and in lanes."""
 
 import threading
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sgdatlas.numerics.jit import Array, helper
-from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, sqrt, where
+from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.lanes import Lanes, as_lanes, copysign, repeat, sqrt, where
 
 
 def gram_factor(gram: Array, leading: int) -> Array:
@@ -26,6 +26,15 @@ def factor_and_inverse(gram: Array) -> tuple[Array, Array]:
     """Return a square, triangular factor and its pseudo-inverse. They are shared: do not write."""
     factor = gram_factor(gram, len(gram))
     return factor, np.ascontiguousarray(np.linalg.pinv(factor, rcond=1e-7))
+
+
+@inline
+def dot(first: Array, second: Array, count: int) -> Lanes:
+    """Return the inner product of the first `count` entries, in each lane."""
+    product = repeat(0.0)
+    for n in range(count):
+        product += first[n] * second[n]
+    return product
 
 
 @helper

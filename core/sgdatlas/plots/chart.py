@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sgdatlas.numerics.jit import Array
-from sgdatlas.plots.marks import Band, Cells, Mark, Points, Rule, edges_of
+from sgdatlas.plots.marks import Band, Cells, Mark, Points, ReferenceLine, edges_of
 
 Span = tuple[float, float]
 
@@ -119,7 +119,7 @@ def _placed(mark: Mark, across: Axis, up: Axis) -> Mark:
         x, y = (edges_of(at, axis.is_log) if own is None else own for own, at, axis in sides)
         return replace(mark, edges=(np.asarray(x, float), np.asarray(y, float)))
     x, y = across.drawable(mark.x), up.drawable(mark.y)
-    if isinstance(mark, Rule):
+    if isinstance(mark, ReferenceLine):
         return replace(mark, x=x, y=y)
     hidden = np.isnan(x + y)
     return replace(mark, x=np.where(hidden, np.nan, x), y=np.where(hidden, np.nan, y))

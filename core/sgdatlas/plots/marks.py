@@ -92,7 +92,7 @@ class Band(Mark):
 
 
 @dataclass(eq=False)
-class Rule(Mark):
+class ReferenceLine(Mark):
     """A line right across the plot, at one `x` or one `y`. The other is NaN."""
 
     dash: str = "dashed"

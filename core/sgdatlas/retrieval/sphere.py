@@ -46,7 +46,7 @@ _TRAPPED_BELOW = 1e-7  # the squared gradient along the sphere, over d
 _STEP, _RECORDS, _SUCCESS_STEP, _IS_TRAPPED = range(4)
 
 
-class Rule(NamedTuple):
+class Hyperparameters(NamedTuple):
     eta: float
     b: float
     joins: float  # the chance per step that a switch goes on
@@ -67,12 +67,12 @@ class Walker(NamedTuple):
     clock: Array  # four counters. The step of success is −1 until there is one
 
 
-def rule_of(
+def hyperparameters(
     t: float, eta: float, b: float, tau: float | None, temperature: float, hot_share: float
-) -> Rule:
+) -> Hyperparameters:
     steps = s.step_count(t, eta)
     hot_steps = round(hot_share * steps) if temperature else 0
-    return Rule(eta, b, *s.switching(eta, b, tau), temperature, hot_steps, steps)
+    return Hyperparameters(eta, b, *s.switching(eta, b, tau), temperature, hot_steps, steps)
 
 
 def new_walker(instance: Instance, b: float, m0: float | None, seed: int, run: int) -> Walker:
@@ -116,22 +116,22 @@ def _fill_gradient(instance: Instance, w: Array, batch: Array, out: Array) -> No
 
 
 @helper
-def _step(instance: Instance, rule: Rule, walker: Walker, is_hot: bool) -> None:
+def _step(instance: Instance, hyper: Hyperparameters, walker: Walker, is_hot: bool) -> None:
     """Take the step above on the samples that are on, and then advance their switches."""
     w, count, state = walker.w, instance.labels.size, streams.load(walker.random)
-    if rule.b < 1:
+    if hyper.b < 1:
         count, switches = 0, in_groups(walker.switches)
         for sample in range(instance.labels.size):
             walker.batch[count] = sample
             count += walker.switches[sample] > 0.0
         for g in range(switches.size):
             state, chance = streams.uniform(state)
-            stays = where(switches[g] > 0.0, 1.0 - rule.leaves, rule.joins)
+            stays = where(switches[g] > 0.0, 1.0 - hyper.leaves, hyper.joins)
             switches[g] = where(chance <= stays, 1.0, 0.0)
     _fill_gradient(instance, w, walker.batch[:count], walker.gradient)
-    add_scaled(-rule.eta / rule.b, walker.gradient, w)
+    add_scaled(-hyper.eta / hyper.b, walker.gradient, w)
     if is_hot:
-        weights, size = in_groups(w), math.sqrt(2 * rule.temperature * rule.eta)
+        weights, size = in_groups(w), math.sqrt(2 * hyper.temperature * hyper.eta)
         for g in range(weights.size):
             state, normal, _ = streams.normal_pair(state)
             weights[g] += size * normal
@@ -143,7 +143,12 @@ def _step(instance: Instance, rule: Rule, walker: Walker, is_hot: bool) -> None:
 
 @kernel
 def advance(
-    instance: Instance, rule: Rule, walker: Walker, marks: Array, curves: Array, budget: int
+    instance: Instance,
+    hyper: Hyperparameters,
+    walker: Walker,
+    marks: Array,
+    curves: Array,
+    budget: int,
 ) -> bool:
     """Take up to `budget` steps of the update above (Mignacco et al. 2021), in place.
 
@@ -162,34 +167,41 @@ def advance(
             curves[PROGRESS, clock[_RECORDS]] = dot(w, teacher) / d
             curves[LOSS, clock[_RECORDS]] = loss / (4 * labels.size)
             clock[_RECORDS] += 1
-        is_hot, is_over = step < rule.hot_steps, step == rule.steps or is_trapped
+        is_hot, is_over = step < hyper.hot_steps, step == hyper.steps or is_trapped
         is_tested = is_over or (step % _STEPS_BETWEEN_TESTS == 0 and not is_hot)
         if is_tested and clock[_SUCCESS_STEP] < 0 and abs(dot(w, teacher)) > SUCCESS_ABOVE * d:
             clock[_SUCCESS_STEP] = step
         if is_over or (clock[_SUCCESS_STEP] >= 0 and marks.size == 0):
             return True
-        _step(instance, rule, walker, is_hot)
+        _step(instance, hyper, walker, is_hot)
         clock[_STEP] += 1
-        if is_tested and rule.b == 1:
+        if is_tested and hyper.b == 1:
             along = dot(walker.gradient, walker.gradient) - dot(walker.gradient, w) ** 2 / d
             clock[_IS_TRAPPED] = along < _TRAPPED_BELOW * d
     return False
 
 
 def attempt(
-    n: int, d: int, noise: float, rule: Rule, m0: float | None, seed: int, run: int, trial: Trial
+    n: int,
+    d: int,
+    noise: float,
+    hyper: Hyperparameters,
+    m0: float | None,
+    seed: int,
+    run: int,
+    trial: Trial,
 ) -> Task:
     instance = draw_instance(n, d, noise, seed, run)
-    walker = new_walker(instance, rule.b, m0, seed, run)
+    walker = new_walker(instance, hyper.b, m0, seed, run)
     # Rescaling hides an unstable step, so compare it with the curvature of a batch at the solution.
-    weights = 2 * instance.labels**2 * (walker.switches[:n] + 1e-12) / rule.b
+    weights = 2 * instance.labels**2 * (walker.switches[:n] + 1e-12) / hyper.b
     limit = 2 / top_mode(instance, weights, across_teacher=True, tolerance=1e-2)[0]
     budget = math.ceil(MULTIPLIES_PER_SLICE / (2 * n * (d + 30)))
-    while not advance(instance, rule, walker, trial.marks, trial.curves, budget):
-        yield walker.clock[_STEP] / (rule.steps + 1)
+    while not advance(instance, hyper, walker, trial.marks, trial.curves, budget):
+        yield walker.clock[_STEP] / (hyper.steps + 1)
     success_step = walker.clock[_SUCCESS_STEP]
-    trial.success, trial.unstable = bool(success_step >= 0), rule.eta > limit
-    time = success_step * rule.eta if trial.success else math.inf
+    trial.success, trial.unstable = bool(success_step >= 0), hyper.eta > limit
+    time = success_step * hyper.eta if trial.success else math.inf
     trial.numbers, trial.finished = {"success_time": time, "step_limit": limit}, True
 
 
@@ -258,8 +270,8 @@ def descent(
     >>> runs.m.sel(t=20).values.round(3).tolist()
     [1.0, 1.0, 1.0]
     """
-    rule = rule_of(t, eta, b, tau, temperature, hot_share)
-    one = partial(attempt, s.sample_count(alpha, d), d, noise, rule, m0, seed)
-    marks = marks_up_to(rule.steps)
+    hyper = hyperparameters(t, eta, b, tau, temperature, hot_share)
+    one = partial(attempt, s.sample_count(alpha, d), d, noise, hyper, m0, seed)
+    marks = marks_up_to(hyper.steps)
     times, each = np.round(marks * eta, 12), cost(alpha, d, t, eta, runs).memory_of_one
     return ensemble(one, runs, marks, {"t": times}, ("m", "loss"), each)

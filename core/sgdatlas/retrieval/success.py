@@ -171,11 +171,17 @@ def success_rate(
             return partial(message_passing.attempt, n, d, noise, seed)
         if _RUN_BY[algorithm] is wide:
             batches = batch_options(algorithm, b, tau)
-            rule = wide.rule_of(width, eta or wide.ETA, steps, True, **batches)
-            return partial(wide.attempt, n, d, noise, rule, seed)
+            hyper = wide.hyperparameters(width, eta or wide.ETA, steps, True, **batches)
+            return partial(wide.attempt, n, d, noise, hyper, seed)
         options = descent_options(algorithm, b, tau, temperature)
         return partial(
-            sphere.attempt, n, d, noise, sphere.rule_of(t, eta or USUAL_ETA, **options), None, seed
+            sphere.attempt,
+            n,
+            d,
+            noise,
+            sphere.hyperparameters(t, eta or USUAL_ETA, **options),
+            None,
+            seed,
         )
 
     shape = tuple(map(len, axes.values()))

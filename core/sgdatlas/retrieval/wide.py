@@ -52,7 +52,7 @@ _STEP, _RECORDS, _SINCE_RESTART, _SUCCESS_STEP = range(4)
 _GOING_ON, _ENDED, _DIVERGED = range(3)
 
 
-class Rule(NamedTuple):
+class WideHyperparameters(NamedTuple):
     width: int
     eta: float
     steps: int
@@ -62,10 +62,12 @@ class Rule(NamedTuple):
     leaves: float = 0.0  # and that it goes off
 
 
-def rule_of(
+def hyperparameters(
     width: int, eta: float, steps: int, accelerated: bool, b: float, tau: float | None
-) -> Rule:
-    return Rule(width, eta, steps, accelerated, float(b), *map(float, s.switching(eta, b, tau)))
+) -> WideHyperparameters:
+    return WideHyperparameters(
+        width, eta, steps, accelerated, float(b), *map(float, s.switching(eta, b, tau))
+    )
 
 
 class Student(NamedTuple):
@@ -126,15 +128,20 @@ def _recovery_error(weights: Array, teacher: Array, d: int) -> float:
 
 
 @helper
-def _switch(rule: Rule, shares: Array, chances: Array, is_first: bool) -> None:
+def _switch(hyper: WideHyperparameters, shares: Array, chances: Array, is_first: bool) -> None:
     for sample in range(chances.size):
-        stays = 1 - rule.leaves if shares[sample] > 0 else rule.joins
-        shares[sample] = (chances[sample] < (rule.b if is_first else stays)) / rule.b
+        stays = 1 - hyper.leaves if shares[sample] > 0 else hyper.joins
+        shares[sample] = (chances[sample] < (hyper.b if is_first else stays)) / hyper.b
 
 
 @kernel
 def advance(
-    instance: Instance, rule: Rule, student: Student, marks: Array, curves: Array, chances: Array
+    instance: Instance,
+    hyper: WideHyperparameters,
+    student: Student,
+    marks: Array,
+    curves: Array,
+    chances: Array,
 ) -> int:
     """Take a step of the update above for each row of `chances`, and return how the run stands.
 
@@ -149,7 +156,7 @@ def advance(
         is_tested = step % _STEPS_BETWEEN_TESTS == 0
         if is_tested:
             loss = _weigh_fields(student, weights, n)
-        is_over = step == rule.steps or loss < _FITTED_BELOW or not math.isfinite(loss)
+        is_over = step == hyper.steps or loss < _FITTED_BELOW or not math.isfinite(loss)
         while clock[_RECORDS] < marks.size and (marks[clock[_RECORDS]] == step or is_over):
             record = clock[_RECORDS]
             curves[PROGRESS, record] = _recovery_error(weights, instance.teacher, instance.d)
@@ -162,38 +169,42 @@ def advance(
             return _ENDED if loss < math.inf else _DIVERGED
 
         beta = clock[_SINCE_RESTART] / (clock[_SINCE_RESTART] + 3)
-        for unit in range(rule.width):
+        for unit in range(hyper.width):
             scale(beta, momentum[unit])
             for g, weight in enumerate(in_groups(weights[unit])):
                 in_groups(ahead)[unit, g] = weight + in_groups(momentum)[unit, g]
-        _switch(rule, shares, chances[row], step == 0)
+        _switch(hyper, shares, chances[row], step == 0)
         _weigh_fields(student, ahead, n)
         multiply(student.fields, instance.inputs, gradient)
         uphill = 0.0
-        for unit in range(rule.width):
-            add_scaled(-rule.eta, gradient[unit], momentum[unit])
+        for unit in range(hyper.width):
+            add_scaled(-hyper.eta, gradient[unit], momentum[unit])
             add_scaled(1.0, momentum[unit], weights[unit])
             uphill += dot(gradient[unit], momentum[unit])
         clock[_STEP] += 1
-        clock[_SINCE_RESTART] = clock[_SINCE_RESTART] + 1 if rule.accelerated and uphill <= 0 else 0
+        clock[_SINCE_RESTART] = (
+            clock[_SINCE_RESTART] + 1 if hyper.accelerated and uphill <= 0 else 0
+        )
     return _GOING_ON
 
 
-def attempt(n: int, d: int, noise: float, rule: Rule, seed: int, run: int, trial: Trial) -> Task:
-    check_size(rule.width * (n + 4.0 * d), "lower the width", "the student")
+def attempt(
+    n: int, d: int, noise: float, hyper: WideHyperparameters, seed: int, run: int, trial: Trial
+) -> Task:
+    check_size(hyper.width * (n + 4.0 * d), "lower the width", "the student")
     instance = draw_instance(n, d, noise, seed, run)
-    student = new_student(instance, rule.width, seed, run)
+    student = new_student(instance, hyper.width, seed, run)
     random = stream(seed, Purpose.DATA, run)
-    batch = (stream(seed, Purpose.DATA, run).random(n) < rule.b) / rule.b  # the first one
+    batch = (stream(seed, Purpose.DATA, run).random(n) < hyper.b) / hyper.b  # the first one
     curvature = top_mode(instance, 2 * instance.labels**2 * (batch + 1e-30), tolerance=1e-2)[0]
-    limit = (4 / 3 if rule.accelerated else 2) / curvature
-    budget = math.ceil(MULTIPLIES_PER_SLICE / (n * d * (rule.width + 1)))
-    shape = (min(budget, math.ceil(_CHANCES_AT_ONCE / n)), n) if rule.b < 1 else (budget, 0)
-    steps_on = partial(advance, instance, rule, student, trial.marks, trial.curves)
+    limit = (4 / 3 if hyper.accelerated else 2) / curvature
+    budget = math.ceil(MULTIPLIES_PER_SLICE / (n * d * (hyper.width + 1)))
+    shape = (min(budget, math.ceil(_CHANCES_AT_ONCE / n)), n) if hyper.b < 1 else (budget, 0)
+    steps_on = partial(advance, instance, hyper, student, trial.marks, trial.curves)
     while (end := steps_on(random.random(shape))) == _GOING_ON:
-        yield student.clock[_STEP] / (rule.steps + 1)
+        yield student.clock[_STEP] / (hyper.steps + 1)
     trial.success = bool(student.clock[_SUCCESS_STEP] >= 0)
-    trial.unstable = rule.eta > limit or end == _DIVERGED
+    trial.unstable = hyper.eta > limit or end == _DIVERGED
     steps = student.clock[_SUCCESS_STEP] if trial.success else math.inf
     trial.numbers, trial.finished = {"success_step": float(steps), "step_limit": limit}, True
 
@@ -264,7 +275,7 @@ def wide_student(
     >>> bool(run.loss < 1e-6), bool(run.success)
     (True, False)
     """
-    rule, marks = rule_of(width, eta, steps, accelerated, b, tau), marks_up_to(steps)
-    one = partial(attempt, s.sample_count(alpha, d), d, noise, rule, seed)
+    hyper, marks = hyperparameters(width, eta, steps, accelerated, b, tau), marks_up_to(steps)
+    one = partial(attempt, s.sample_count(alpha, d), d, noise, hyper, seed)
     each = cost(alpha, d, width, steps, runs).memory_of_one
     return ensemble(one, runs, marks, {"step": marks}, ("error", "loss"), each)

@@ -18,14 +18,15 @@ from sgdatlas.analyses.phases.diagnosis import (
     landscape_of,
 )
 from sgdatlas.analyses.phases.plane import Problem
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import readings
 from sgdatlas.engines.events import NOTHING, Outcome
-from sgdatlas.engines.network import has_kinked_pulls, is_exact, state_size, unpack
-from sgdatlas.engines.overlaps import sgd
+from sgdatlas.engines.network import has_kinked_pulls, is_exact
 from sgdatlas.engines.theory.equations.blocks import whole_size
 from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.step_size import caveat
 from sgdatlas.engines.theory.solver import ode
+from sgdatlas.model.network.state import state_size, unpack
 from sgdatlas.model.setup import Setup, classifies, loss_of, time_of_budget
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, sharing_cores, side_by_side

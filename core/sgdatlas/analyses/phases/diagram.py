@@ -16,8 +16,8 @@ from sgdatlas.analyses.phases.diagnosis import LEARNED
 from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.analyses.phases.report import dataset_of
 from sgdatlas.analyses.phases.survey import Side, Survey
+from sgdatlas.engines import sgd
 from sgdatlas.engines.network import is_exact
-from sgdatlas.engines.overlaps import sgd
 from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon
 from sgdatlas.engines.theory.equations.step_size import warn_of

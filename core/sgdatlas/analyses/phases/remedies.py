@@ -18,8 +18,8 @@ from sgdatlas.analyses.phases.diagnosis import (
 from sgdatlas.analyses.phases.diagram import METHOD, TARGET, diagram_cells
 from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.analyses.stability import rate_scale
+from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import judged_name
-from sgdatlas.engines.overlaps import sgd
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.equations.blocks import first_state
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon, target_risk

@@ -13,7 +13,7 @@ from sgdatlas.analyses.phases.borders import Lattice, Point
 from sgdatlas.analyses.phases.cells import Cell, Order, fulfil, steps_of, weight
 from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING, PHASES
 from sgdatlas.analyses.phases.plane import Plane, Problem
-from sgdatlas.engines.overlaps import sgd
+from sgdatlas.engines import sgd
 from sgdatlas.engines.theory.equations.rates import Resolution
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.settings import SEED

@@ -1,4 +1,4 @@
-"""Real SGD with any loss, inputs and update, for eight runs at once, one in each lane.
+"""Real SGD with any loss, inputs and optimizer, for eight runs at once, one in each lane.
 
 Each block of the inputs is isotropic, so it is held as `chain` holds the whole: in a few columns,
 with the rest of each sample as one χ² length. A step costs in proportion to the number of blocks.
@@ -15,16 +15,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import JOINT, Network, Rule, activate, code_of, row_of
-from sgdatlas.engines.overlaps.chain import CLOCK, dot
+from sgdatlas.engines.overlaps.chain import CLOCK
+from sgdatlas.formulas.instructions import code_of
+from sgdatlas.model.network.layers import JOINT, Network, activate
 from sgdatlas.model.network.starts import Start
+from sgdatlas.model.network.state import row_of
+from sgdatlas.model.optimizers.schedule import TypedSchedule, multiple_at
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, blocks_of, loss_of, schedule_of
-from sgdatlas.model.update import TypedSchedule, multiple_at
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
-from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.numerics.linalg import dot, rotate_to_triangle
 from sgdatlas.numerics.references import by_reference
 
 
@@ -111,7 +114,7 @@ def block_overlaps(group: Group, lane: int) -> Array:
 @compact_kernel
 def advance(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     group: Group,
     cosine: float,
     stops: bool,
@@ -124,7 +127,7 @@ def advance(
     watch, pause, data = as_lanes(group.watch), clock["steps"] + budget, streams.load(group.streams)
     while recorded < marks.size:
         while clock["steps"] < min(pause, marks[recorded]) and not any_lane(watch[2] > 0.0):
-            data = _take_step(network, rule, group, data)
+            data = _take_step(network, parts, group, data)
             clock["steps"] += 1
             calm = ends[1] == math.inf
             for i in range(network.p):
@@ -140,20 +143,22 @@ def advance(
 
 
 @inline
-def _take_step(network: Network, rule: Rule, group: Group, data: streams.Stream) -> streams.Stream:
-    p, r, update = network.p, network.r, rule.update
+def _take_step(
+    network: Network, parts: Parts, group: Group, data: streams.Stream
+) -> streams.Stream:
+    p, r, optimizer = network.p, network.r, parts.optimizer
     weights, sample, pulls = as_lanes(group.weights), as_lanes(group.sample), as_lanes(group.pulls)
-    has_momenta, fresh = weights.shape[1] > r + p, 1.0 - update.momentum
-    rate, blocks = as_lanes(group.rate)[0] * _multiple(rule, group), len(weights)
+    has_momenta, fresh = weights.shape[1] > r + p, 1.0 - optimizer.momentum
+    rate, blocks = as_lanes(group.rate)[0] * _multiple(parts, group), len(weights)
     for i in range(p):
         pulls[1, i] = pulls[2, i] = repeat(0.0)
-    for number in range(update.batch):
-        data, length = _draw_sample(network, group, data, rule.d)
+    for number in range(optimizer.batch):
+        data, length = _draw_sample(network, group, data, parts.data.d)
         noise = repeat(0.0)
-        if rule.noise:
+        if parts.data.noise:
             data, noise, _ = streams.normal_pair(data)
-        _fill_pulls(network, rule, group, math.sqrt(rule.noise) * noise, length)
-        kept = 1.0 if number else update.momentum
+        _fill_pulls(network, parts, group, math.sqrt(parts.data.noise) * noise, length)
+        kept = 1.0 if number else optimizer.momentum
         for b in range(blocks if has_momenta else 0):
             for i in range(p):
                 momentum, kick = weights[b, r + p + i], fresh * group.roots[b] * pulls[0, i]
@@ -161,7 +166,7 @@ def _take_step(network: Network, rule: Rule, group: Group, data: streams.Stream)
                     momentum[n] = kept * momentum[n] + kick * sample[b, n]
 
     for i in range(p):
-        decay = pulls[1, i] if update.spherical else repeat(update.weight_decay)
+        decay = pulls[1, i] if optimizer.spherical else repeat(optimizer.weight_decay)
         plain = field = repeat(0.0)
         for b in range(blocks):
             row, norm = weights[b, r + i], repeat(0.0)
@@ -177,24 +182,29 @@ def _take_step(network: Network, rule: Rule, group: Group, data: streams.Stream)
                     row[n] = shrink * row[n] + kick * sample[b, n]
                     norm += row[n] * row[n]
             plain, field = plain + norm, field + group.roots[b] * group.roots[b] * norm
-        if update.spherical:
+        if optimizer.spherical:
             shrink, field = 1.0 / sqrt(plain), field / plain
             for b in range(blocks):
                 for n in range(group.columns[b]):
                     weights[b, r + i, n] *= shrink
         as_lanes(group.norms)[i] = field
-        if update.second_layer_rate:
-            as_lanes(group.a)[i] += update.second_layer_rate * rate * pulls[2, i]
+        if optimizer.second_layer_rate:
+            as_lanes(group.a)[i] += optimizer.second_layer_rate * rate * pulls[2, i]
     return data
 
 
 @inline
-def _multiple(rule: Rule, group: Group) -> Lanes:
-    samples, schedule = group.clock[0]["steps"] * float(rule.update.batch), rule.update.schedule
+def _multiple(parts: Parts, group: Group) -> Lanes:
+    samples, schedule = (
+        group.clock[0]["steps"] * float(parts.optimizer.batch),
+        parts.optimizer.schedule,
+    )
     if not group.schedule_code.size:
-        return repeat(multiple_at(schedule, samples / rule.d, samples / rule.d >= schedule.onset))
+        return repeat(
+            multiple_at(schedule, samples / parts.data.d, samples / parts.data.d >= schedule.onset)
+        )
     value = _formula(
-        group, group.schedule_code, group.schedule_numbers, repeat(samples), repeat(rule.d)
+        group, group.schedule_code, group.schedule_numbers, repeat(samples), repeat(parts.data.d)
     )[0]
     return larger(value, 0.0)
 
@@ -250,7 +260,7 @@ def _chi_squared(data: streams.Stream, count: int, normal: Lanes) -> tuple[strea
 
 
 @helper
-def _fill_pulls(network: Network, rule: Rule, group: Group, noise: Lanes, length: Lanes) -> None:
+def _fill_pulls(network: Network, parts: Parts, group: Group, noise: Lanes, length: Lanes) -> None:
     """Write this sample's part of u, and add to the batch's sums."""
     p, r, teachers, teacher = network.p, network.r, len(network.ridges), network.teacher
     fields, activated, a = as_lanes(group.fields), as_lanes(group.activated), as_lanes(group.a)
@@ -264,18 +274,18 @@ def _fill_pulls(network: Network, rule: Rule, group: Group, noise: Lanes, length
         activate(teacher, group.teacher_fields, teachers, group.activated, group.registers)
         label += dot(activated[0], network.teacher_weights, teachers)
     error = repeat(0.0)
-    for look in range(2 if rule.update.lookahead else 1):
+    for look in range(2 if parts.optimizer.lookahead else 1):
         for i in range(p):
             ahead[i] = fields[r + i]
             if look:
-                ahead[i] += rule.update.lookahead / p * length * error * a[i] * activated[1, i]
+                ahead[i] += parts.optimizer.lookahead / p * length * error * a[i] * activated[1, i]
         activate(network.student, group.ahead, p, group.activated, group.registers)
         output = dot(activated[0], a, p) * (1.0 / p)
-        if math.isnan(rule.feedback):
+        if math.isnan(parts.loss.feedback):
             error = -_formula(group, group.loss_code, group.loss_numbers, output, label)[1]
         else:
-            error = label - rule.feedback * output
-    error *= 1.0 / rule.update.batch
+            error = label - parts.loss.feedback * output
+    error *= 1.0 / parts.optimizer.batch
     for i in range(p):
         pulls[0, i] = error * a[i] * activated[1, i]
         pulls[1, i] += pulls[0, i] * fields[r + i]

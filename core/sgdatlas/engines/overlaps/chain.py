@@ -16,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdatlas.engines.events import aligned
-from sgdatlas.engines.network import Network, Rule, activate, row_of
-from sgdatlas.model.update import multiple_at
+from sgdatlas.model.network.layers import Network, activate
+from sgdatlas.model.network.state import row_of
+from sgdatlas.model.optimizers.schedule import multiple_at
+from sgdatlas.model.parts import Parts
 from sgdatlas.numerics import streams
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import (
-    Lanes,
     Mask,
     any_lane,
     as_lanes,
@@ -30,7 +31,7 @@ from sgdatlas.numerics.lanes import (
     sqrt,
     where,
 )
-from sgdatlas.numerics.linalg import rotate_to_triangle
+from sgdatlas.numerics.linalg import dot, rotate_to_triangle
 from sgdatlas.numerics.references import by_reference
 
 CLOCK = np.dtype([("steps", np.int64), ("columns", np.int64)])
@@ -61,7 +62,7 @@ class Group(NamedTuple):
 @compact_kernel
 def advance(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     group: Group,
     cosine: float,
     stops: bool,
@@ -78,7 +79,7 @@ def advance(
     clock, recorded = group.clock[0], 0
     pause = clock["steps"] + budget
     while recorded < marks.size:
-        _take_steps(network, rule, group, cosine, stops, min(pause, marks[recorded]))
+        _take_steps(network, parts, group, cosine, stops, min(pause, marks[recorded]))
         if clock["steps"] < marks[recorded]:
             break
         _measure(network, group, states[recorded])
@@ -88,7 +89,7 @@ def advance(
 
 @helper
 def _take_steps(
-    network: Network, rule: Rule, group: Group, cosine: float, stops: bool, until: int
+    network: Network, parts: Parts, group: Group, cosine: float, stops: bool, until: int
 ) -> None:
     p, r, teachers, clock = network.p, network.r, len(network.ridges), group.clock[0]
     weights, sample, a = as_lanes(group.weights), as_lanes(group.sample), as_lanes(group.a)
@@ -100,13 +101,13 @@ def _take_steps(
     )
     data, steps, columns = streams.load(group.streams), clock["steps"], clock["columns"]
     escaped_at, diverged_at = ends[0], ends[1]
-    update, watch = rule.update, as_lanes(group.watch)
+    optimizer, watch = parts.optimizer, as_lanes(group.watch)
     grown = watch[2] > 0.0
-    thin, batched = weights.shape[1] < rule.d, update.batch > 1
-    noise_size, age_per_step = math.sqrt(rule.noise), update.batch / rule.d
+    thin, batched = weights.shape[1] < parts.data.d, optimizer.batch > 1
+    noise_size, age_per_step = math.sqrt(parts.data.noise), optimizer.batch / parts.data.d
     gradient, kicks = as_lanes(group.gradient), as_lanes(group.kicks)
-    one_by_one, new_columns = thin and not batched, min(update.batch, p)
-    extra_normals = int(one_by_one) + int(rule.noise > 0)
+    one_by_one, new_columns = thin and not batched, min(optimizer.batch, p)
+    extra_normals = int(one_by_one) + int(parts.data.noise > 0)
 
     while True:
         running = diverged_at == math.inf
@@ -118,20 +119,22 @@ def _take_steps(
             break
         age = steps * age_per_step
         rate = as_lanes(group.rate)[0] * multiple_at(
-            update.schedule, age, age >= update.schedule.onset
+            optimizer.schedule, age, age >= optimizer.schedule.onset
         )
 
         if thin and columns + new_columns > weights.shape[1]:
             rotate_to_triangle(group.weights, r, columns)
             columns = len(weights)
         held = 0
-        for _ in range(update.batch):
+        for _ in range(optimizer.batch):
             for pair in range((columns + extra_normals + 1) // 2):
                 data, sample[2 * pair], sample[2 * pair + 1] = streams.normal_pair(data)
             residual = noise_size * sample[columns + int(one_by_one)]
             filled = columns  # the weights are zero from here on
             if one_by_one:
-                data, rest = streams.chi_squared(data, repeat(rule.d - columns), sample[columns])
+                data, rest = streams.chi_squared(
+                    data, repeat(parts.data.d - columns), sample[columns]
+                )
                 sample[columns] = sqrt(rest)
                 columns += 1
 
@@ -144,10 +147,10 @@ def _take_steps(
             for i in range(p):
                 fields[i] = dot(weights[r + i], sample, filled)
             activate(network.student, group.student_fields, p, group.activated, group.registers)
-            for i in range(p if rule.feedback else 0):
-                residual -= a[i] * activated[0, i] * (rule.feedback / p)
+            for i in range(p if parts.loss.feedback else 0):
+                residual -= a[i] * activated[0, i] * (parts.loss.feedback / p)
 
-            push = rate * residual * (1.0 / update.batch)
+            push = rate * residual * (1.0 / optimizer.batch)
             for i in range(p):
                 a_gradient[i] += push * activated[0, i]
                 activated[1, i] *= push * a[i]
@@ -162,7 +165,7 @@ def _take_steps(
         if thin and batched:
             if held > new_columns:
                 rotate_to_triangle(group.kicks, 0, held)
-            data = _add_outside_gradient(group, data, columns, new_columns, rule.d)
+            data = _add_outside_gradient(group, data, columns, new_columns, parts.data.d)
             columns += new_columns
 
         calm, sample_norm = running, dot(sample, sample, columns)
@@ -172,20 +175,20 @@ def _take_steps(
             if batched:
                 kick, direction = repeat(1.0), gradient[i]
                 along, length = dot(row, direction, columns), dot(direction, direction, columns)
-            if update.spherical:
+            if optimizer.spherical:
                 # Measured afresh, or rounding errors in the norm would grow.
                 norms[i] = dot(row, row, columns)
-            kept = 1.0 - (kick * along if update.spherical else rate * update.weight_decay)
+            kept = 1.0 - (kick * along if optimizer.spherical else rate * optimizer.weight_decay)
             norm = kept * (kept * norms[i] + 2.0 * kick * along) + kick * kick * length
-            if update.spherical:
+            if optimizer.spherical:
                 shrink = 1.0 / sqrt(norm)
                 kept, kick, norm = kept * shrink, kick * shrink, where(norm < math.inf, 1.0, norm)
             for n in range(columns):
                 row[n] = kept * row[n] + kick * direction[n]
             for n in range(columns if batched else 0):
                 direction[n] = repeat(0.0)
-            if update.second_layer_rate:
-                a[i] += update.second_layer_rate * a_gradient[i]
+            if optimizer.second_layer_rate:
+                a[i] += optimizer.second_layer_rate * a_gradient[i]
             norms[i], a_gradient[i] = norm, repeat(0.0)
             calm &= (norm <= watch[0]) & (a[i] * a[i] <= watch[1])
         steps += 1
@@ -216,14 +219,6 @@ def _add_outside_gradient(
             for n in range(j + 1):
                 outside[n] += kicks[i, j] * row[n]
     return data
-
-
-@inline
-def dot(first: Array, second: Array, count: int) -> Lanes:
-    product = repeat(0.0)
-    for n in range(count):
-        product += first[n] * second[n]
-    return product
 
 
 @inline

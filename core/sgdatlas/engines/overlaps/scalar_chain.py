@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from sgdatlas.engines.network import POLYNOMIAL, Layer, Network, Rule, activate, new_registers
 from sgdatlas.engines.theory.single_index.drift import coefficients
 from sgdatlas.engines.theory.single_index.smoothing import smoothed_slope
 from sgdatlas.model.network.activations import Hermite
+from sgdatlas.model.network.layers import POLYNOMIAL, Layer, Network, activate, layer_registers
+from sgdatlas.model.optimizers.schedule import multiple_at
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, student_of
-from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
@@ -26,14 +27,14 @@ from sgdatlas.numerics.references import by_reference
 _BLOCK = 32
 
 
-class Tricks(NamedTuple):
+class Variant(NamedTuple):
     """Changes to plain SGD that only this chain can make. Both need polynomial activations."""
 
     oracle: bool = False  # γ(m) = S/(mN), which reads the true overlap
     smoothing: float = 0.0  # the radius s over which the loss is averaged
 
 
-PLAIN = Tricks()
+PLAIN = Variant()
 
 
 @by_reference
@@ -53,9 +54,9 @@ class Walkers(NamedTuple):
     smoothed: Array  # the slope, over [power of ρ²/(d − 1), power of λ]; empty without smoothing
 
 
-def new_walkers(setup: Setup, network: Network, data: Array, tricks: Tricks) -> Walkers:
+def new_walkers(setup: Setup, network: Network, data: Array, variant: Variant) -> Walkers:
     oracle, smoothed, student = np.zeros((2, 0)), np.zeros((0, 0)), student_of(setup)
-    if tricks.oracle:
+    if variant.oracle:
         moments = coefficients(setup)
         noise = moments.noise.trim(1e-12 * np.abs(moments.noise.coef).max()).convert(
             kind=Polynomial
@@ -65,12 +66,12 @@ def new_walkers(setup: Setup, network: Network, data: Array, tricks: Tricks) -> 
             moments.signal.coef,
             noise.coef,
         )
-    if tricks.smoothing and isinstance(student, Hermite):
-        smoothed = smoothed_slope(student, tricks.smoothing, setup.d)
+    if variant.smoothing and isinstance(student, Hermite):
+        smoothed = smoothed_slope(student, variant.smoothing, setup.d)
     sizes = [(1,), (2,), (1,), (1,), (4, _BLOCK), (2, _BLOCK), (1,), (2, 1)]
     buffers = [lanes.zeros(*shape) for shape in sizes]
     return Walkers(
-        np.zeros(1, np.int64), data, *buffers, new_registers(network, _BLOCK), oracle, smoothed
+        np.zeros(1, np.int64), data, *buffers, layer_registers(network, _BLOCK), oracle, smoothed
     )  # type: ignore[call-arg]
 
 
@@ -92,22 +93,22 @@ def _response(teacher: Layer, walkers: Walkers, field: Lanes) -> Lanes:
 
 
 @helper
-def _draw_block(network: Network, rule: Rule, walkers: Walkers) -> None:
+def _draw_block(network: Network, parts: Parts, walkers: Walkers) -> None:
     draws, data = as_lanes(walkers.draws), streams.load(walkers.streams)
     for n in range(_BLOCK):
         data, draws[0, n], draws[1, n] = streams.normal_pair(data)
-    for row in range(2, 4 if rule.noise else 3):
+    for row in range(2, 4 if parts.data.noise else 3):
         for n in range(_BLOCK // 2):
             data, draws[row, 2 * n], draws[row, 2 * n + 1] = streams.normal_pair(data)
     for n in range(_BLOCK):
-        data, rest = streams.chi_squared(data, repeat(rule.d - 2), draws[2, n])
+        data, rest = streams.chi_squared(data, repeat(parts.data.d - 2), draws[2, n])
         draws[2, n] = rest + draws[1, n] * draws[1, n]
     streams.store(data, walkers.streams)
     activate(network.student, walkers.draws[0], _BLOCK, walkers.student, walkers.registers)
     for n in range(_BLOCK if walkers.smoothed.size else 0):
         slope = repeat(0.0)
         for power in range(len(walkers.smoothed) - 1, -1, -1):
-            slope = slope * draws[2, n] / (rule.d - 1) + _horner(
+            slope = slope * draws[2, n] / (parts.data.d - 1) + _horner(
                 walkers.smoothed[power], draws[0, n]
             )
         as_lanes(walkers.student)[1, n] = slope
@@ -116,7 +117,7 @@ def _draw_block(network: Network, rule: Rule, walkers: Walkers) -> None:
 @kernel
 def advance(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     walkers: Walkers,
     cosine: float,
     stops: bool,
@@ -132,7 +133,7 @@ def advance(
     )
     m, a, escaped_at = as_lanes(walkers.m)[0], as_lanes(walkers.a)[0], ends[0]
     steps, recorded, pause = walkers.steps[0], 0, walkers.steps[0] + budget
-    noise_size = math.sqrt(rule.noise)
+    noise_size = math.sqrt(parts.data.noise)
     while True:
         if cosine:
             escaped_at = where((escaped_at == math.inf) & (abs(m) >= cosine), steps, escaped_at)
@@ -146,18 +147,21 @@ def advance(
             or (stops and not any_lane(escaped_at == math.inf))
         ):
             break
-        n, age = steps % _BLOCK, steps / rule.d
+        n, age = steps % _BLOCK, steps / parts.data.d
         if n == 0:
-            _draw_block(network, rule, walkers)
+            _draw_block(network, parts, walkers)
         rate = as_lanes(walkers.rate)[0] * multiple_at(
-            rule.update.schedule, age, age >= rule.update.schedule.onset
+            parts.optimizer.schedule, age, age >= parts.optimizer.schedule.onset
         )
         if walkers.oracle.size:
-            seen = larger(abs(m), rule.d**-0.5)  # below chance, the overlap says nothing
-            rate = abs(_horner(walkers.oracle[0], seen) / _horner(walkers.oracle[1], seen)) / rule.d
+            seen = larger(abs(m), parts.data.d**-0.5)  # below chance, the overlap says nothing
+            rate = (
+                abs(_horner(walkers.oracle[0], seen) / _horner(walkers.oracle[1], seen))
+                / parts.data.d
+            )
         across = sqrt(larger(1.0 - m * m, 0.0))
         field = network.ridges[0, 0] * (m * draws[0, n] + across * draws[1, n])
-        rest = noise_size * draws[3, n] - rule.feedback * a * student[0, n]
+        rest = noise_size * draws[3, n] - parts.loss.feedback * a * student[0, n]
         residual = network.teacher_weights[0] * _response(network.teacher, walkers, field) + rest
         u = residual * (rate * a * student[1, n])
         m = (m + u * draws[1, n] * across) / sqrt(1.0 + u * u * draws[2, n])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, row_of
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import row_of
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.references import by_reference
 

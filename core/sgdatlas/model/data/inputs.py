@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.settings import Number, Setting, Track, finite_array, refuse_decimal_commas
 from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.references import by_reference
 
 MOST_LEVELS = 64
 _SMALLEST = 1e-12  # of the largest eigenvalue: anything below counts as this
@@ -45,6 +46,16 @@ class Blocks(NamedTuple):
         """Return an array of samples, each along the last axis."""
         variances = np.repeat(self.eigenvalues, self.sizes) / self.sizes.sum()
         return np.sqrt(variances) * generator.standard_normal((*shape, variances.size))
+
+
+@by_reference
+class Data(NamedTuple):
+    """The law of a sample, as kernels read it."""
+
+    d: int
+    noise: float  # Δ, the variance of a label's noise
+    roots: Array  # [block]: √eigenvalue
+    sizes: Array  # [block]: its dimensions
 
 
 class Inputs:

@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Stage(NamedTuple):
 class Link:
     """Its averages are estimated, unless it is a `PolynomialLink`."""
 
+    is_rough: ClassVar[bool] = True  # its averages do not split into pairs of fields
     program: Program
     text: str = field(compare=False)
     tree: Node = field(compare=False)
@@ -85,6 +86,7 @@ class PolynomialLink(Link):
     Written so, it is a teacher network like any other, and the exact equations need nothing new.
     """
 
+    is_rough: ClassVar[bool] = False
     program: Program = field(compare=False)
     terms: tuple[tuple[tuple[int, ...], float], ...]
 

@@ -13,7 +13,17 @@ import numpy as np
 
 from sgdatlas.plots.chart import Axis, Chart
 from sgdatlas.plots.labels import literal
-from sgdatlas.plots.marks import Band, Cells, Curve, Label, Mark, Points, Region, Rule, with_gaps
+from sgdatlas.plots.marks import (
+    Band,
+    Cells,
+    Curve,
+    Label,
+    Mark,
+    Points,
+    ReferenceLine,
+    Region,
+    with_gaps,
+)
 from sgdatlas.plots.output.ticks import ticks
 from sgdatlas.plots.style import DASHES, INK, WHITE
 
@@ -87,7 +97,7 @@ def _keys(chart: Chart, x: Any, y: Any) -> Iterator[Piece]:
     for shape, colour, name in chart.legend():
         mark = listed.get(name)
         key: Mark = Points(np.nan, np.nan, name, colour[:7], marker="square", size=10)
-        if isinstance(mark, Curve | Rule):
+        if isinstance(mark, Curve | ReferenceLine):
             key = Curve(np.nan, np.nan, name, colour, mark.dash, max(mark.width, 1.5))
         elif isinstance(mark, Points):
             look: Any = {
@@ -126,7 +136,7 @@ def _curve(mark: Curve, x: Any, y: Any, up: Axis) -> Iterator[Piece]:
     yield Piece(element, bokeh | (_hover(mark, x, y) if mark.width > 1 else {}), matplotlib)
 
 
-def _rule(mark: Rule, x: Any, y: Any, up: Axis) -> Iterator[Piece]:
+def _reference_line(mark: ReferenceLine, x: Any, y: Any, up: Axis) -> Iterator[Piece]:
     for kind, place in ((hv.VLine, mark.x[0]), (hv.HLine, mark.y[0])):
         if np.isfinite(place):
             yield Piece(kind(place, kdims=[x, y]), *_stroke(mark.colour, mark.dash, mark.width))
@@ -215,7 +225,7 @@ _DRAWERS: dict[type, Any] = {
     Cells: _cells,
     Region: _region,
     Band: _band,
-    Rule: _rule,
+    ReferenceLine: _reference_line,
     Curve: _curve,
     Points: _points,
     Label: _label,

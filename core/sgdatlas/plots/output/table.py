@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sgdatlas.plots.chart import Axis, Chart
-from sgdatlas.plots.marks import Cells, Label, Mark, Rule
+from sgdatlas.plots.marks import Cells, Label, Mark, ReferenceLine
 
 # A spreadsheet would run a cell that starts like this.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -40,7 +40,7 @@ def _pieces(mark: Mark, chart: Chart) -> Iterator[list[tuple[Any, ...]]]:
         known = np.isfinite(mark.x) | np.isfinite(mark.y)
         low, high = (getattr(mark, end, np.full(known.size, np.nan)) for end in ("low", "high"))
         kept = np.flatnonzero(known)
-        is_line = mark.shape in ("line", "dash") and not isinstance(mark, Rule)
+        is_line = mark.shape in ("line", "dash") and not isinstance(mark, ReferenceLine)
         for piece in np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1 if is_line else []):
             if piece.size:
                 yield [

@@ -12,7 +12,7 @@ from sgdatlas.analyses.summaries import best_cosines, ranked
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.chart import Axis, Chart, linear_span, log_span
 from sgdatlas.plots.labels import axis_label, lowered
-from sgdatlas.plots.marks import Band, Curve, Mark, Points, Rule
+from sgdatlas.plots.marks import Band, Curve, Mark, Points, ReferenceLine
 from sgdatlas.plots.style import ALARM, PHASE_COLOURS, REFERENCE, SERIES, SIMULATION, THEORY
 from sgdatlas.plots.summaries import quantiles, thinned
 from sgdatlas.plots.views.view import is_simulated, view
@@ -123,7 +123,7 @@ def where_error_shows(theory: xr.Dataset, chart: Chart, measure: str = "excess_r
 def with_target(chart: Chart, target: float) -> Chart:
     """Mark the risk that counts as learned."""
     ends = [*(chart.y.span or ()), *log_span([[target]])]
-    rule = Rule(np.nan, target, "target", PHASE_COLOURS["learned"])
+    rule = ReferenceLine(np.nan, target, "target", PHASE_COLOURS["learned"])
     return chart.plus(rule).framed(y=(min(ends), max(ends)))
 
 
@@ -164,7 +164,7 @@ def best_cosine(curves: xr.Dataset, clock: str = "t") -> Chart:
     names = [f"teacher {n + 1}" for n in range(cosines.shape[-1])]
     up = Axis("best |cosine|", "log", (lowest, 1.3))
     chart = _traces("Overlap with each teacher", curves, clock, up, cosines, names)
-    return chart.plus(Rule(np.nan, chance, "chance, 1/√d"))
+    return chart.plus(ReferenceLine(np.nan, chance, "chance, 1/√d"))
 
 
 @curve_view("M", "M", "t teacher student run? repeat?")

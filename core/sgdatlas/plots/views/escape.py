@@ -10,7 +10,7 @@ import xarray as xr
 from sgdatlas.analyses.summaries import ranked
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number, plain_name, setting_text
-from sgdatlas.plots.marks import Band, Curve, Mark, Points, Rule, with_gaps
+from sgdatlas.plots.marks import Band, Curve, Mark, Points, ReferenceLine, with_gaps
 from sgdatlas.plots.style import REFERENCE, SECOND_THEORY, SIMULATION, THEORY
 from sgdatlas.plots.summaries import censored_points
 from sgdatlas.plots.views.view import is_simulated, view
@@ -95,7 +95,7 @@ def scan_of_escapes(scan: xr.Dataset, clock: str = "samples", with_budget: bool 
         ]
     if with_budget:
         along = Curve(x, budget, "budget", REFERENCE, "dashed", 1.5, is_theory=False)
-        marks.append(along if clock == "t" else Rule(np.nan, budget[0], "budget"))
+        marks.append(along if clock == "t" else ReferenceLine(np.nan, budget[0], "budget"))
     low, high = log_span([budget, runs if colour == THEORY else lower])
     # In the log of the axis, so that the marks keep their distance whatever its height.
     stretch = max(1.0, np.log10(high / low))

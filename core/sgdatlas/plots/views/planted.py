@@ -7,7 +7,7 @@ import xarray as xr
 
 from sgdatlas.plots.chart import Axis, Chart
 from sgdatlas.plots.labels import axis_label
-from sgdatlas.plots.marks import Curve, Mark, Points, Rule, joined
+from sgdatlas.plots.marks import Curve, Mark, Points, ReferenceLine, joined
 from sgdatlas.plots.style import REFERENCE, SECOND_THEORY, SERIES, SIMULATION, THEORY
 from sgdatlas.plots.summaries import thinned
 from sgdatlas.plots.views.view import view
@@ -78,7 +78,7 @@ def fixed_points(theory: xr.Dataset) -> Chart:
     look: Any = {"dash": "solid", "width": 2, "is_theory": True}
     name = "fixed points, N = ∞"
     return _in_the_race(
-        theory, [Rule(np.nan, m, name, THEORY, **look) for m in theory.overlap.values]
+        theory, [ReferenceLine(np.nan, m, name, THEORY, **look) for m in theory.overlap.values]
     )
 
 

@@ -20,8 +20,8 @@ from sgdatlas.plots.marks import (
     Label,
     Mark,
     Points,
+    ReferenceLine,
     Region,
-    Rule,
     Shades,
     between,
     joined,
@@ -185,7 +185,7 @@ def hardness(thresholds: xr.Dataset) -> Chart:
         ]
     for name, (alpha, dash) in _PUBLISHED.items():
         label = f"{name}: {alpha:g} (Sarao Mannelli et al. 2020)"
-        marks.append(Rule(alpha, np.nan, label, dash=dash, width=2, is_theory=True))
+        marks.append(ReferenceLine(alpha, np.nan, label, dash=dash, width=2, is_theory=True))
     x, y = _ALPHA._replace(span=_ACROSS), _RATE._replace(span=(-0.04, _STRIP[1]))
     return Chart(_SUCCESS, x, y, marks, "Published thresholds are for d → ∞.")
 
@@ -221,7 +221,7 @@ def error_thresholds(lines: xr.Dataset) -> Chart:
         (amp, "message passing jumps", "solid"),
     )
     rules: list[Mark] = [
-        Rule(alpha, np.nan, f"{name}: {number(alpha)}", dash=dash, width=1, is_theory=True)
+        ReferenceLine(alpha, np.nan, f"{name}: {number(alpha)}", dash=dash, width=1, is_theory=True)
         for alpha, name, dash in named
         if np.isfinite(alpha)
     ]

@@ -5,7 +5,7 @@ import xarray as xr
 
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number
-from sgdatlas.plots.marks import Curve, Mark, Points, Rule
+from sgdatlas.plots.marks import Curve, Mark, Points, ReferenceLine
 from sgdatlas.plots.style import REFERENCE, SECOND_THEORY, SERIES
 from sgdatlas.plots.views.curves import source_of
 from sgdatlas.plots.views.view import view
@@ -23,9 +23,9 @@ def _theory(law: xr.Dataset) -> str:
     return source_of(law) + ", but steps are too large for it" * (not law.attrs.get("holds", 1))
 
 
-def _cutoff(law: xr.Dataset) -> Rule:
+def _cutoff(law: xr.Dataset) -> ReferenceLine:
     name = f"finite-d cut-off: n = {number(float(law.cutoff))}"
-    return Rule(float(law.cutoff), np.nan, name, dash="dotted", width=2, is_theory=True)
+    return ReferenceLine(float(law.cutoff), np.nan, name, dash="dotted", width=2, is_theory=True)
 
 
 @view("excess_risk", _READS, "t")
@@ -49,7 +49,7 @@ def scaling_law(law: xr.Dataset) -> Chart:
                 )
     up = Axis("excess risk", "log", log_span([mark.y for mark in marks]))
     if np.isfinite(floor := float(law.noise_floor)):
-        marks.append(Rule(np.nan, floor, f"noise floor: {number(floor)}", is_theory=True))
+        marks.append(ReferenceLine(np.nan, floor, f"noise floor: {number(floor)}", is_theory=True))
     note = "The lines of given slope are moved off the curve." * bool(fitted.any())
     return Chart("Scaling law", _SAMPLES, up, [*marks, _cutoff(law)], note)
 
@@ -63,8 +63,8 @@ def local_slope(law: xr.Dataset) -> Chart:
     marks: list[Mark] = [Curve(n, slopes, _theory(law))]
     if np.isfinite(predicted := float(law.predicted_slope)):
         name = f"predicted slope {signed(predicted)}"
-        marks.append(Rule(np.nan, predicted, name, SERIES[5], width=2, is_theory=True))
+        marks.append(ReferenceLine(np.nan, predicted, name, SERIES[5], width=2, is_theory=True))
     usual = np.nanmin([predicted, float(law.fitted_slope), -0.5])
     up = Axis("slope of log risk against log n", span=(2 * usual, -0.2 * usual))
-    zero = Rule(np.nan, 0, "flat", REFERENCE, "solid", 1, listed=False)
+    zero = ReferenceLine(np.nan, 0, "flat", REFERENCE, "solid", 1, listed=False)
     return Chart("Local slope", _SAMPLES, up, [zero, *marks, _cutoff(law)])

@@ -16,7 +16,7 @@ from sgdatlas.plots.marks import (
     Curve,
     Mark,
     Points,
-    Rule,
+    ReferenceLine,
     Shades,
     joined,
     kinds_of_cells,
@@ -263,7 +263,7 @@ def paths(found: xr.Dataset) -> Chart:
             for m in found[name.lower()].values
         ),
         Curve(t, found.ode, theory if found.attrs.get("holds", 1) else _NO_THEORY),
-        *(Rule(np.nan, m, "escape") for m in (-THRESHOLD, THRESHOLD)),
+        *(ReferenceLine(np.nan, m, "escape") for m in (-THRESHOLD, THRESHOLD)),
     ]
     note = "SGD would need more steps per run, so the diffusion stands in for it." * (not is_real)
     up = Axis(axis_label("m"), span=(-1.05, 1.05))
@@ -295,7 +295,7 @@ def escape_density(found: xr.Dataset) -> Chart:
 def drift(found: xr.Dataset) -> Chart:
     zeros, stable = found.fixed_point.values, found.stable.values == 1
     marks = [
-        Rule(np.nan, 0, "no drift", dash="solid", width=1, listed=False),
+        ReferenceLine(np.nan, 0, "no drift", dash="solid", width=1, listed=False),
         Curve(found.m, found.drift, "b(m)"),
         *[Curve(found.m, found.critical_drift, "at the critical γ", REFERENCE, "dashed", 1.5)]
         * bool(found.critical_drift.notnull().any()),

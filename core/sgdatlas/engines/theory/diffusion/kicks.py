@@ -11,12 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, Rule, activate, new_registers, row_of
 from sgdatlas.engines.theory.equations.sampling import fill_factor
+from sgdatlas.model.data.teacher import label
+from sgdatlas.model.network.layers import Network, Units
+from sgdatlas.model.network.state import output_weight, row_of
+from sgdatlas.model.parts import Parts, new_units
+from sgdatlas.model.pull import fill_pulls
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat, sqrt, total
-from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.numerics.linalg import dot, gram_factor
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import exp
 
@@ -38,16 +42,14 @@ class Kicker(NamedTuple):
     weights: Array  # [vector]
     pulls: Array  # [vector, student]
     pulls_on_a: Array  # [vector, student]
-    fields: Array  # [row]
-    unit_fields: Array
-    activated: Array
-    registers: Array
+    a: Array  # [student]
+    units: Units
 
 
-def new_kicker(network: Network) -> Kicker:
+def new_kicker(parts: Parts) -> Kicker:
     """The caller seeds `streams`."""
-    p, r = network.p, network.r
-    most, factor = max(p, len(network.ridges)), np.zeros((r + p, r + p))
+    network, p, r = parts.network, parts.network.p, parts.network.r
+    factor = np.zeros((r + p, r + p))
     factor[:r, :r] = gram_factor(network.P, r)
     return Kicker(
         lanes.zeros(4, dtype=np.uint64),
@@ -60,15 +62,13 @@ def new_kicker(network: Network) -> Kicker:
         lanes.zeros(VECTORS),
         lanes.zeros(VECTORS, p),
         lanes.zeros(VECTORS, p),
-        lanes.zeros(r + p),
-        lanes.zeros(most),
-        lanes.zeros(2, most),
-        new_registers(network, most),
+        lanes.zeros(p),
+        new_units(parts),
     )
 
 
 @helper
-def sample(network: Network, rule: Rule, kicker: Kicker, state: Array, turn: int) -> None:
+def sample(network: Network, parts: Parts, kicker: Kicker, state: Array, turn: int) -> None:
     """Draw the points of a kick at `state`, and their pulls. Units take turns to be stretched."""
     r, size = network.r, network.r + network.p
     factor, directions = kicker.factor, kicker.directions
@@ -85,38 +85,32 @@ def sample(network: Network, rule: Rule, kicker: Kicker, state: Array, turn: int
             data, z[m], z[m + 1] = streams.normal_pair(data)
         if n % 2:
             unit = (turn * (VECTORS // 2) + n // 2) % size
-            extra = (_STRETCH - 1.0) * _dot(directions[unit], z, unit + 1)
+            extra = (_STRETCH - 1.0) * dot(directions[unit], z, unit + 1)
             for m in range(unit + 1):
                 z[m] += extra * directions[unit, m]
         stretched = repeat(0.0)  # the density of such points, over the Gaussian's
         for unit in range(size):
-            along = _dot(directions[unit], z, unit + 1)
+            along = dot(directions[unit], z, unit + 1)
             stretched += exp(0.5 * (1.0 - _STRETCH**-2) * along * along)
         as_lanes(kicker.mass)[n] = 2.0 / (VECTORS * WIDTH) / (1.0 + stretched / (_STRETCH * size))
-        _fill_pulls(network, rule, kicker, state, n)
+        _fill_pulls(network, parts, kicker, state, n)
     streams.store(data, kicker.streams)
 
 
 @inline
-def _fill_pulls(network: Network, rule: Rule, kicker: Kicker, state: Array, n: int) -> None:
-    """Write u_i = (y − βf) a_i σ′(λ_i) and the pull on a_i, as `reference.pulls` gives them."""
-    p, r, teachers, z = network.p, network.r, len(network.ridges), as_lanes(kicker.z)[n]
-    fields, own = as_lanes(kicker.fields), as_lanes(kicker.unit_fields)
-    activated = as_lanes(kicker.activated)
-    for row in range(r + p):
-        fields[row] = _dot(kicker.factor[row], z, row + 1)
-    for k in range(teachers):
-        own[k] = _dot(network.ridges[k], fields, r)
-    activate(network.teacher, kicker.unit_fields, teachers, kicker.activated, kicker.registers)
-    error = _dot(network.teacher_weights, activated[0], teachers) + math.sqrt(rule.noise) * z[r + p]
+def _fill_pulls(network: Network, parts: Parts, kicker: Kicker, state: Array, n: int) -> None:
+    """Write the pulls at the points of vector `n`."""
+    p, r, units, z = network.p, network.r, kicker.units, as_lanes(kicker.z)[n]
+    for k in range(r):
+        as_lanes(units.teacher_fields)[k] = dot(kicker.factor[k], z, k + 1)
     for i in range(p):
-        own[i] = fields[r + i]
-    activate(network.student, kicker.unit_fields, p, kicker.activated, kicker.registers)
+        as_lanes(units.fields)[i] = dot(kicker.factor[r + i], z, r + i + 1)
+        as_lanes(kicker.a)[i] = repeat(output_weight(network, state, i))
+    y = label(parts.data, network, units, z[r + p])
+    fill_pulls(parts, units, y, as_lanes(kicker.a), repeat(1.0))
     for i in range(p):
-        error -= rule.feedback / p * row_of(network, state, i)[-1] * activated[0, i]
-    for i in range(p):
-        as_lanes(kicker.pulls)[n, i] = error * row_of(network, state, i)[-1] * activated[1, i]
-        as_lanes(kicker.pulls_on_a)[n, i] = error * activated[0, i]
+        as_lanes(kicker.pulls)[n, i] = as_lanes(units.pulls)[i]
+        as_lanes(kicker.pulls_on_a)[n, i] = as_lanes(units.pulls_on_a)[i]
 
 
 @helper
@@ -139,7 +133,7 @@ def moments(network: Network, kicker: Kicker, state: Array) -> tuple[float, floa
 
 @helper
 def kick(
-    network: Network, rule: Rule, kicker: Kicker, state: Array, scale: float, outside: float
+    network: Network, parts: Parts, kicker: Kicker, state: Array, scale: float, outside: float
 ) -> None:
     """Add `scale` times a Gaussian with the covariance of the sampled (u zᵀ, u_a, outside·uuᵀ)."""
     p, r, size, move = network.p, network.r, network.r + network.p, kicker.move
@@ -157,11 +151,11 @@ def kick(
         radial = 0.0
         for m in range(size):
             move[i, m] = _weighted(weights, pulls[:, i], z[:, m])
-            radial += move[i, m] * factor[i, m] if rule.update.spherical else 0.0
+            radial += move[i, m] * factor[i, m] if parts.optimizer.spherical else 0.0
         for m in range(size):
             move[i, m] += (1.0 - radial) * factor[i, m]
-        on_own_a = total(_dot(weights, on_a[:, i], VECTORS))
-        row_of(network, state, i)[-1] += rule.update.second_layer_rate * on_own_a
+        on_own_a = total(dot(weights, on_a[:, i], VECTORS))
+        row_of(network, state, i)[-1] += parts.optimizer.second_layer_rate * on_own_a
     _write_overlaps(network, kicker.factor, move, state)
     for i in range(p):
         # Real steps only add to a norm here. Where a Gaussian would halve one, it is no model of
@@ -176,7 +170,7 @@ def kick(
             )
     # Factoring again cuts off whatever part of that last term no real weights could have.
     fill_factor(network, state, kicker.teacher_inverse, factor)
-    for i in range(p if rule.update.spherical else 0):
+    for i in range(p if parts.optimizer.spherical else 0):
         length = _length(factor[i], size)
         for m in range(size):
             factor[i, m] /= length
@@ -202,14 +196,6 @@ def _length(row: Array, count: int) -> float:
     for m in range(count):
         square += row[m] * row[m]
     return math.sqrt(square)
-
-
-@inline
-def _dot(first: Array, second: Array, count: int) -> lanes.Lanes:
-    product = repeat(0.0)
-    for m in range(count):
-        product += first[m] * second[m]
-    return product
 
 
 @inline

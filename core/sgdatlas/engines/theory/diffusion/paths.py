@@ -22,7 +22,6 @@ from sgdatlas.engines.events import (
     holds,
     new_scratch,
 )
-from sgdatlas.engines.network import Network, Rule, state_of, state_size
 from sgdatlas.engines.theory.diffusion import kicks
 from sgdatlas.engines.theory.diffusion.scope import Tails
 from sgdatlas.engines.theory.equations.isotropic import fill_rates
@@ -35,9 +34,12 @@ from sgdatlas.engines.theory.equations.workspace import (
     risk_of,
     teacher_risk,
 )
+from sgdatlas.model.network.layers import Network
 from sgdatlas.model.network.starts import Start, history_of
+from sgdatlas.model.network.state import state_of, state_size
+from sgdatlas.model.optimizers.schedule import multiple_at
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, student_of, teacher_weights_of, time_of_budget
-from sgdatlas.model.update import multiple_at
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, padded_zeros
@@ -110,11 +112,11 @@ def run(
     `reach` is about how far a cosine has to move for the event. `step_cost` is in nanoseconds.
     """
     equations = Equations(setup)
-    network, kicker = equations.network, kicks.new_kicker(equations.network)
-    cooler = equations.rule.with_update(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
+    network, kicker = equations.network, kicks.new_kicker(equations.parts)
+    cooler = equations.parts.with_optimizer(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
     problem = network, cooler, equations.work, equations.estimator, kicker, setup.gamma
     rows = padded_zeros(3 + _SLOPES, state_size(setup.p, setup.r))
-    onset = time_of_budget(setup, cooler.update.schedule.onset)
+    onset = time_of_budget(setup, cooler.optimizer.schedule.onset)
     budget = math.ceil(_NANOSECONDS_PER_SLICE / step_cost)
     for done, (start, number, event, outcome) in enumerate(runs):
         words = stream(setup.seed, Purpose.ALGORITHM, number, history_of(setup)).bit_generator
@@ -136,7 +138,7 @@ def run(
 @compact_kernel
 def _advance(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     kicker: kicks.Kicker,
@@ -145,23 +147,23 @@ def _advance(
     event: Event,
     budget: int,
 ) -> int:
-    """Try up to `budget` steps, and return the status. The γ of `rule` is (1 − N/d)·`gamma`."""
+    """Try up to `budget` steps, and return the status. The γ of `parts` is (1 − N/d)·`gamma`."""
     clock, state, trial, slopes = path.clock[0], path.state, path.trial, path.slopes
     for _ in range(budget):
         t = clock["t"]
-        drop_ahead = rule.update.schedule.factor != 1.0 and t < path.onset < path.horizon
+        drop_ahead = parts.optimizer.schedule.factor != 1.0 and t < path.onset < path.horizon
         limit = path.onset if drop_ahead else path.horizon
         step = min(clock["step"], limit - t)
         risk = 0.0
         for stage in range(_SLOPES if step else 1):
             rk.stage_state(state, slopes, DORMAND_PRINCE, stage, step, trial)
-            multiple = _multiple(rule, path, t + NODES[DORMAND_PRINCE, stage] * step)
+            multiple = _multiple(parts, path, t + NODES[DORMAND_PRINCE, stage] * step)
             risk = fill_rates(
-                network, rule, work, estimator, trial, multiple, EVERYTHING, slopes[stage]
+                network, parts, work, estimator, trial, multiple, EVERYTHING, slopes[stage]
             )
             if not clock["ceiling"]:
                 null_risk = teacher_risk(network, work.fields)
-                clock["ceiling"] = divergence_level(risk, null_risk, rule.noise)
+                clock["ceiling"] = divergence_level(risk, null_risk, parts.data.noise)
             if stage == 0 and not risk <= clock["ceiling"]:
                 clock["status"] = DIVERGED
             elif stage == 0 and holds(network, state, risk, event, path.event_scratch):
@@ -197,24 +199,24 @@ def _advance(
             if clock["t"] == path.horizon:
                 clock["status"] = COMPLETED
                 break
-        _kick(network, rule, kicker, gamma, path, proposed)
+        _kick(network, parts, kicker, gamma, path, proposed)
     return clock["status"]
 
 
 @inline
-def _multiple(rule: Rule, path: _Path, t: float) -> float:
-    schedule = rule.update.schedule
+def _multiple(parts: Parts, path: _Path, t: float) -> float:
+    schedule = parts.optimizer.schedule
     return multiple_at(schedule, t / path.onset * schedule.onset, path.clock[0]["t"] >= path.onset)
 
 
 @helper
 def _kick(
-    network: Network, rule: Rule, kicker: kicks.Kicker, gamma: float, path: _Path, proposed: float
+    network: Network, parts: Parts, kicker: kicks.Kicker, gamma: float, path: _Path, proposed: float
 ) -> None:
     """Choose the next step, at most `proposed`, and add the noise up to its middle."""
-    clock, batch = path.clock[0], rule.update.batch
-    multiple, sgd_step = _multiple(rule, path, clock["t"]), gamma / (network.p * rule.d)
-    kicks.sample(network, rule, kicker, path.state, clock["kicks"])
+    clock, batch = path.clock[0], parts.optimizer.batch
+    multiple, sgd_step = _multiple(parts, path, clock["t"]), gamma / (network.p * parts.data.d)
+    kicks.sample(network, parts, kicker, path.state, clock["kicks"])
     largest, second, fourth = kicks.moments(network, kicker, path.state)
     rate = multiple**2 * sgd_step / batch  # of variance, for a pull of size 1
     clock["variance_rate"], clock["kicks"] = rate * largest, clock["kicks"] + 1
@@ -226,8 +228,8 @@ def _kick(
     clock["step"], clock["kicked_until"] = step, clock["kicked_until"] + duration
     clock["second"] += duration * rate * second
     clock["fourth"] += duration * rate * (multiple * sgd_step / batch) ** 2 * fourth
-    outside = multiple * rule.update.gamma / (network.p * batch)
-    kicks.kick(network, rule, kicker, path.state, math.sqrt(duration * rate), outside)
+    outside = multiple * parts.optimizer.gamma / (network.p * batch)
+    kicks.kick(network, parts, kicker, path.state, math.sqrt(duration * rate), outside)
 
 
 @helper

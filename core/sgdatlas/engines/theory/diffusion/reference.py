@@ -19,7 +19,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sgdatlas.engines.theory.equations import reference
-from sgdatlas.model.setup import Setup, update_of
+from sgdatlas.model.parts import optimizer_of
+from sgdatlas.model.setup import Setup
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 
@@ -64,7 +65,7 @@ def kicked(
     if setup.spherical:
         lengths = np.append(np.ones(r), np.sqrt(sigma.diagonal()[r:]))
         sigma /= np.outer(lengths, lengths)
-    return sigma, a + update_of(setup).second_layer_rate * weights @ on_a
+    return sigma, a + optimizer_of(setup).second_layer_rate * weights @ on_a
 
 
 def first_passage(

@@ -19,9 +19,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, Rule, row_of, state_of, state_size
 from sgdatlas.engines.theory.equations.step_size import is_least_squares, kappa
+from sgdatlas.model.network.layers import Network
 from sgdatlas.model.network.starts import Start, draw_start
+from sgdatlas.model.network.state import row_of, state_of, state_size
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.dense import padded
@@ -111,7 +113,7 @@ def _stored_columns(network: Network, row: int) -> int:
 @helper
 def fill_block_rates(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     mover: Mover,
     G: Array,
     V: Array,
@@ -123,14 +125,14 @@ def fill_block_rates(
     p, r, rates, vectors = network.p, network.r, in_groups(out), in_groups(state)
     decays, groups = mover.per_unit[0], len(mover.teachers)
     for i in range(p):
-        decays[i] = rule.update.weight_decay
-        if rule.update.spherical:  # the radial pull, over a plain norm of 1
+        decays[i] = parts.optimizer.weight_decay
+        if parts.optimizer.spherical:  # the radial pull, over a plain norm of 1
             decays[i], row = 0.0, row_of(network, state, i)
             for u in range(r + p):
                 decays[i] += G[i, u] * row[u]
     for group in range(groups):
-        _fill_group(network, rule, mover, G, V, multiple, group, vectors, rates)
-    if rule.update.spherical:
+        _fill_group(network, parts, mover, G, V, multiple, group, vectors, rates)
+    if parts.optimizer.spherical:
         _keep_norms(network, mover, vectors, rates)
     for i in range(p):
         for u in range(r + p):
@@ -143,7 +145,7 @@ def fill_block_rates(
 @inline
 def _fill_group(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     mover: Mover,
     G: Array,
     V: Array,
@@ -169,7 +171,7 @@ def _fill_group(
                     whole[u, v] = moved[0, v, u]
         _move(network, mover, G, s, multiple, mix, order)
 
-    heat = rule.update.gamma / (p * rule.update.batch) * in_groups(mover.heats)[group]
+    heat = parts.optimizer.gamma / (p * parts.optimizer.batch) * in_groups(mover.heats)[group]
     gains, extra = (multiple * mix, mover.kappa), mover.step * mover.fourth_moment
     for row in range(moving):
         u, i, own = r + row, row % p, rates[_place(network, mover, group, row) :]

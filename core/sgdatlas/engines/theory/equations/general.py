@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, Rule, code_of, pair_count, row_of
 from sgdatlas.engines.theory.equations.blocks import Mover, fill_block_rates
 from sgdatlas.engines.theory.equations.noise import fill_noise
 from sgdatlas.engines.theory.equations.pulls import Pulls, fill_averages, sample_shape
@@ -20,8 +19,12 @@ from sgdatlas.engines.theory.equations.workspace import (
     variance_of,
 )
 from sgdatlas.engines.theory.trail import longest_norm, unit_rate
+from sgdatlas.formulas.instructions import code_of
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import pair_count, row_of
+from sgdatlas.model.optimizers.schedule import TypedSchedule
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of
-from sgdatlas.model.update import TypedSchedule
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.interpreter import interpret
@@ -52,7 +55,7 @@ def typed_multiple(general: General, t: float) -> float:
 @helper
 def fill_general_rates(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator,
     general: General,
@@ -62,23 +65,23 @@ def fill_general_rates(
     out: Array,
 ) -> float:
     """As `isotropic.fill_rates`, for a whole state."""
-    p, fields, update, G, V = network.p, work.fields, rule.update, general.G, general.V
+    p, fields, optimizer, G, V = network.p, work.fields, parts.optimizer, general.G, general.V
     is_sampled = general.pulls.masses.size > 0
     resamples = part != DRIFT_ONLY and is_sampled
-    afresh = part != DRIFT_ONLY and update.gamma > 0.0 and not is_sampled
+    afresh = part != DRIFT_ONLY and optimizer.gamma > 0.0 and not is_sampled
     risk, driving = 0.0, 1.0
     if not general.pulls.is_rough:
         order = len(fields.table) - 1 if afresh else 2
         if part != NOISE_ONLY or order > 2 or is_sampled:
-            feedback = 1.0 if is_sampled else rule.feedback
+            feedback = 1.0 if is_sampled else parts.loss.feedback
             fill_pairs(network, feedback, work, estimator, state, order)
             _fill_drift(network, work, state, G)
         risk, driving = work.errors[0], work.errors[1]
     if is_sampled:
-        driving += rule.noise
+        driving += parts.data.noise
         if resamples:
             sampled_risk = sample_shape(
-                network, general.pulls, state, update.lookahead, driving, work.shape
+                network, general.pulls, state, optimizer.lookahead, driving, work.shape
             )
             risk = sampled_risk if general.pulls.is_rough else risk
         fill_averages(network, general.pulls, state, resamples, driving, work.shape, G, V)
@@ -93,19 +96,19 @@ def fill_general_rates(
             fill_noise(network, fields, allowed, work.noise_scratch, work.noise)
         for i in range(p):
             for j in range(i + 1):
-                V[i, j] = V[j, i] = variance_of(network, rule, work, state, i, j, driving, afresh)
+                V[i, j] = V[j, i] = variance_of(network, parts, work, state, i, j, driving, afresh)
 
-    fill_block_rates(network, rule, general.mover, G, V, multiple, state, out)
+    fill_block_rates(network, parts, general.mover, G, V, multiple, state, out)
     longest, quickest, noisiest = longest_norm(network, state), 0.0, 0.0
     for i in range(p):
-        row_of(network, out, i)[-1] = multiple * update.second_layer_rate * G[i, -1]
+        row_of(network, out, i)[-1] = multiple * optimizer.second_layer_rate * G[i, -1]
         own = unit_rate(network, state, longest, i, G[i, network.r :])
         own = general.mover.eigenvalues[0] * own + abs(general.mover.per_unit[0, i])
         quickest, noisiest = max(quickest, own), max(noisiest, V[i, i])
     work.gauges[0] = multiple * quickest
-    work.gauges[1] = multiple * multiple * update.gamma / (p * update.batch) * noisiest
+    work.gauges[1] = multiple * multiple * optimizer.gamma / (p * optimizer.batch) * noisiest
     if afresh or resamples:
-        heat = update.gamma / (p * update.batch) * general.mover.heats.sum()
+        heat = optimizer.gamma / (p * optimizer.batch) * general.mover.heats.sum()
         set_drive(work, 0, multiple * multiple * heat * driving)
     if resamples:
         pairs = pair_count(p)

@@ -5,7 +5,6 @@
 (Saad and Solla 1995; Loureiro 2024, eq. 2.26). States are laid out as `network` says.
 """
 
-from sgdatlas.engines.network import Network, Rule, row_length, row_of
 from sgdatlas.engines.theory.equations.noise import fill_noise
 from sgdatlas.engines.theory.equations.sampling import fill_sampled_noise
 from sgdatlas.engines.theory.equations.workspace import (
@@ -18,7 +17,10 @@ from sgdatlas.engines.theory.equations.workspace import (
     variance_of,
 )
 from sgdatlas.engines.theory.trail import longest_norm, unit_rate
-from sgdatlas.model.update import Update
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import row_length, row_of
+from sgdatlas.model.optimizers.base import Optimizer
+from sgdatlas.model.parts import Parts
 from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.jit import Array, inline
 from sgdatlas.numerics.lanes import in_groups, repeat
@@ -27,7 +29,7 @@ from sgdatlas.numerics.lanes import in_groups, repeat
 @inline
 def fill_rates(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     state: Array,
@@ -39,13 +41,13 @@ def fill_rates(
 
     With DRIFT_ONLY, the noise term is taken from `work.shape`.
     """
-    fields, noise, drift, update = work.fields, work.noise, work.drift, rule.update
+    fields, noise, drift, optimizer = work.fields, work.noise, work.drift, parts.optimizer
     p, r, teachers = network.p, network.r, len(network.ridges)
-    afresh = part != DRIFT_ONLY and update.gamma > 0.0
+    afresh = part != DRIFT_ONLY and optimizer.gamma > 0.0
     order = len(fields.table) - 1 if afresh else 2
     if part != NOISE_ONLY or order > 2:
-        fill_pairs(network, rule.feedback, work, estimator, state, order)
-        _fill_drift(network, update, work, state)
+        fill_pairs(network, parts.loss.feedback, work, estimator, state, order)
+        _fill_drift(network, optimizer, work, state)
     risk, driving = work.errors[0], work.errors[1]
     if afresh:
         allowed = work.precision[0] * driving
@@ -55,7 +57,7 @@ def fill_rates(
             students = fields.weights[teachers:]
             fill_sampled_noise(network, state, students, driving, allowed, estimator.samples, noise)
 
-    temperature = multiple * update.gamma / (p * update.batch)
+    temperature = multiple * optimizer.gamma / (p * optimizer.batch)
     if afresh:
         set_drive(work, 0, multiple * temperature * driving)
     length, longest, quickest, noisiest = row_length(p, r), longest_norm(network, state), 0.0, 0.0
@@ -64,25 +66,25 @@ def fill_rates(
         for m in range(r):
             row[m] = multiple * drift[i, m]
         for j in range(i + 1):
-            variance = variance_of(network, rule, work, state, i, j, driving, afresh)
+            variance = variance_of(network, parts, work, state, i, j, driving, afresh)
             rate = multiple * (drift[i, r + j] + drift[j, r + i] + temperature * variance)
             row[r + j] = out[j * length + r + i] = rate
         if part != DRIFT_ONLY:
             own = unit_rate(network, state, longest, i, work.G[i, teachers:])
-            quickest = max(quickest, own + abs(drift[i, r + i]) * update.spherical)
+            quickest = max(quickest, own + abs(drift[i, r + i]) * optimizer.spherical)
             noisiest = max(noisiest, variance)
         row[-1] = 0.0
-        if update.second_layer_rate:
+        if optimizer.second_layer_rate:
             on_a = dot(fields.table[0, 0, teachers + i], fields.weights)
-            row[-1] = multiple * update.second_layer_rate * on_a
+            row[-1] = multiple * optimizer.second_layer_rate * on_a
     work.gauges[0], work.gauges[1] = multiple * quickest, multiple * temperature * noisiest
-    if update.spherical:
+    if optimizer.spherical:
         _project_on_sphere(network, state, work.G[:, 0], out)
     return risk
 
 
 @inline
-def _fill_drift(network: Network, update: Update, work: Workspace, state: Array) -> None:
+def _fill_drift(network: Network, optimizer: Optimizer, work: Workspace, state: Array) -> None:
     """Write the students' rows of GΣ, where by Stein's lemma
 
     G_iu = a_i c_u E[σ'(λ_i) σ_u'(λ_u)] + δ_iu (a_i E[ℰ σ''(λ_i)] − ω).
@@ -106,7 +108,7 @@ def _fill_drift(network: Network, update: Update, work: Workspace, state: Array)
             in_groups(G)[i, g] = a * in_groups(weights)[g] * in_groups(slopes)[unit, g]
     for i in range(p):
         unit, a = teachers + i, row_of(network, state, i)[-1]
-        G[i, unit] += a * dot(bends[unit], weights) - update.weight_decay
+        G[i, unit] += a * dot(bends[unit], weights) - optimizer.weight_decay
     # Two rows at a time, so that the sums do not wait in line.
     for half in range((p + 1) // 2):
         i, j = 2 * half, min(2 * half + 1, p - 1)

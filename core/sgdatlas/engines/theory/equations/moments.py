@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import ERF, Network, row_of
 from sgdatlas.model.network.activations import MAX_DEGREE
+from sgdatlas.model.network.layers import ERF, Network
+from sgdatlas.model.network.state import row_of
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
 from sgdatlas.numerics.references import by_reference

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import ERF, Network
 from sgdatlas.engines.theory.equations.moments import (
     Fields,
     fill_erf_means,
@@ -24,6 +23,7 @@ from sgdatlas.engines.theory.equations.moments import (
     polynomial_mean,
 )
 from sgdatlas.model.network.activations import MAX_DEGREE
+from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, repeat_like, sqrt

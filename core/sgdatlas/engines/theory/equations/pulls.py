@@ -14,17 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import (
-    ERF,
-    Network,
-    activate,
-    code_of,
-    has_kinked_pulls,
-    pair_count,
-    row_of,
-)
+from sgdatlas.engines.network import has_kinked_pulls
 from sgdatlas.engines.theory.equations.points import gaussian_points
 from sgdatlas.engines.theory.equations.sampling import BLOCK, fill_factor, fill_field
+from sgdatlas.formulas.instructions import code_of
+from sgdatlas.model.network.layers import ERF, Network, activate
+from sgdatlas.model.network.state import pair_count, row_of
 from sgdatlas.model.setup import (
     Setup,
     classifies,

@@ -4,18 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import (
-    Network,
-    Rule,
-    has_closed_pairs,
-    is_exact,
-    network_of,
-    pair_count,
-    row_length,
-    rule_of,
-    samples_pulls,
-    state_size,
-)
+from sgdatlas.engines.network import has_closed_pairs, is_exact, samples_pulls
 from sgdatlas.engines.theory.equations.blocks import joined, new_mover, whole_size
 from sgdatlas.engines.theory.equations.general import fill_general_rates, new_general
 from sgdatlas.engines.theory.equations.isotropic import fill_rates
@@ -33,6 +22,9 @@ from sgdatlas.engines.theory.equations.workspace import (
     Workspace,
     risk_of,
 )
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import pair_count, row_length, state_size
+from sgdatlas.model.parts import Parts, network_of, parts_of
 from sgdatlas.model.setup import Setup, beyond_plain, classifies, teacher_is_rough
 from sgdatlas.numerics.hermite import TERMS
 from sgdatlas.numerics.jit import Array, compact_kernel, inline
@@ -63,7 +55,7 @@ class Equations:
         basis[:teachers, :r] = network.ridges @ network.P
         fields = new_fields(network, table_order(network) if is_exact(setup) else 2)
         size = shape_size(p, r) if samples_pulls(setup) else pair_count(p)
-        self.setup, self.network, self.rule = setup, network, rule_of(setup)
+        self.setup, self.network, self.parts = setup, network, parts_of(setup)
         self.work = Workspace(
             fields,
             np.zeros((p, p)),
@@ -96,18 +88,18 @@ class Equations:
             whole[: whole_size(setup, False)] = joined(state[:size], rows)
         return whole
 
-    def rates(self, state: Array, rule: Rule | None = None) -> tuple[float, Array]:
-        """Return the excess risk and d(state)/dt, by the setup's own rule or by another."""
-        risks, rates = self.rates_of_many(state[None], rule)
+    def rates(self, state: Array, parts: Parts | None = None) -> tuple[float, Array]:
+        """Return the excess risk and d(state)/dt, by the setup's own parts or by others."""
+        risks, rates = self.rates_of_many(state[None], parts)
         return float(risks[0]), rates[0]
 
     def rates_of_many(
-        self, states: Array, rule: Rule | None = None, multiple: float = 1.0
+        self, states: Array, parts: Parts | None = None, multiple: float = 1.0
     ) -> tuple[Array, Array]:
         """The same for each row of `states`, at the rate `multiple`·γ."""
         states = np.ascontiguousarray(states)
         risks, out = np.empty(len(states)), np.zeros_like(states)
-        problem = self.network, rule or self.rule, self.work, self.estimator
+        problem = self.network, parts or self.parts, self.work, self.estimator
         _rates(*problem, states, multiple, risks, out)
         return risks, out
 
@@ -178,7 +170,7 @@ def _fill_risks(
 @compact_kernel
 def _rates(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     states: Array,
@@ -188,14 +180,14 @@ def _rates(
 ) -> None:
     for n in range(len(states)):
         risks[n] = fill_any_rates(
-            network, rule, work, estimator, states[n], multiple, EVERYTHING, out[n]
+            network, parts, work, estimator, states[n], multiple, EVERYTHING, out[n]
         )
 
 
 @inline
 def fill_any_rates(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     state: Array,
@@ -206,15 +198,15 @@ def fill_any_rates(
     """As `isotropic.fill_rates`, by whichever form the estimator calls for."""
     if estimator is not None:
         return _by_estimator(
-            network, rule, work, estimator, estimator.general, state, multiple, part, out
+            network, parts, work, estimator, estimator.general, state, multiple, part, out
         )
-    return fill_rates(network, rule, work, estimator, state, multiple, part, out)
+    return fill_rates(network, parts, work, estimator, state, multiple, part, out)
 
 
 @inline
 def _by_estimator(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator,
     general: General | None,
@@ -225,6 +217,6 @@ def _by_estimator(
 ) -> float:
     if general is not None:
         return fill_general_rates(
-            network, rule, work, estimator, general, state, multiple, part, out
+            network, parts, work, estimator, general, state, multiple, part, out
         )
-    return fill_rates(network, rule, work, estimator, state, multiple, part, out)
+    return fill_rates(network, parts, work, estimator, state, multiple, part, out)

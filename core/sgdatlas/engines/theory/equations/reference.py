@@ -18,15 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from sgdatlas.model.setup import (
-    Setup,
-    blocks_of,
-    loss_of,
-    schedule_of,
-    student_of,
-    teacher_output,
-    update_of,
-)
+from sgdatlas.model.parts import optimizer_of
+from sgdatlas.model.setup import Setup, blocks_of, loss_of, schedule_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 
@@ -64,20 +57,20 @@ def sgd_step(
 
     `teacher` is (r, d), w and h are (runs, p, d), and a is (runs, p).
     """
-    update, (runs, p, d) = update_of(setup), w.shape
-    x = blocks_of(setup).draw(generator, (runs, update.batch))
-    noise = np.sqrt(setup.noise) * generator.standard_normal((runs, update.batch))
+    optimizer, (runs, p, d) = optimizer_of(setup), w.shape
+    x = blocks_of(setup).draw(generator, (runs, optimizer.batch))
+    noise = np.sqrt(setup.noise) * generator.standard_normal((runs, optimizer.batch))
     labels = teacher_output(setup, x @ teacher.T) + noise
     u, on_a = pulls(setup, labels, x @ w.mT, a[:, None], (x * x).sum(axis=-1, keepdims=True))
 
-    dt = update.gamma * schedule_of(setup).multiple(step * update.batch / d) / (p * d)
-    force = d * u.mT @ x / update.batch - update.weight_decay * w
-    if update.spherical:
+    dt = optimizer.gamma * schedule_of(setup).multiple(step * optimizer.batch / d) / (p * d)
+    force = d * u.mT @ x / optimizer.batch - optimizer.weight_decay * w
+    if optimizer.spherical:
         force -= w * (force * w).sum(axis=-1, keepdims=True) / d
-    h = update.momentum * h + (1 - update.momentum) * force
-    w, a = w + dt * h, a + dt * update.second_layer_rate * on_a.mean(axis=1)
+    h = optimizer.momentum * h + (1 - optimizer.momentum) * force
+    w, a = w + dt * h, a + dt * optimizer.second_layer_rate * on_a.mean(axis=1)
     return (
-        np.sqrt(d) * w / np.linalg.norm(w, axis=-1, keepdims=True) if update.spherical else w,
+        np.sqrt(d) * w / np.linalg.norm(w, axis=-1, keepdims=True) if optimizer.spherical else w,
         a,
         h,
     )
@@ -121,26 +114,28 @@ def rates(setup: Setup, blocks: Array, a: Array, points: int = 48) -> tuple[floa
     With momentum, the p momenta H are further rows of Σ_b. Then dW/dt = H, and H relaxes at the
     rate κ = (1 − β)pd/γ towards what dW/dt would otherwise be.
     """
-    update, p, units = update_of(setup), setup.p, setup.r + setup.p
+    optimizer, p, units = optimizer_of(setup), setup.p, setup.r + setup.p
     s, f = (values[:, None, None] for values in blocks_of(setup)[:2])
     sigma, norms = (s * blocks).sum(axis=0)[:units, :units], blocks.sum(axis=0).diagonal()
     G, V, on_a, excess_risk = averages(setup, sigma, a, points)
 
-    decay = (G @ sigma).diagonal() / norms[:units] if update.spherical else update.weight_decay
+    decay = (
+        (G @ sigma).diagonal() / norms[:units] if optimizer.spherical else optimizer.weight_decay
+    )
     A = s * G - np.diag(decay * (np.arange(units) >= setup.r))
-    noise = update.gamma / (p * update.batch) * s * f * V
-    if update.momentum:
-        kappa, force, heat = (1 - update.momentum) * p * setup.d / update.gamma, A, noise
+    noise = optimizer.gamma / (p * optimizer.batch) * s * f * V
+    if optimizer.momentum:
+        kappa, force, heat = (1 - optimizer.momentum) * p * setup.d / optimizer.gamma, A, noise
         A, noise = np.zeros_like(blocks), np.zeros_like(blocks)
         A[:, setup.r : units, units:] = np.eye(p)
         A[:, units:, :units], A[:, units:, units:] = kappa * force[:, -p:], -kappa * np.eye(p)
         noise[:, units:, units:] = kappa**2 * heat[:, -p:, -p:]
     change = A @ blocks + (A @ blocks).mT + noise
-    if update.spherical:
+    if optimizer.spherical:
         growth = np.zeros(len(norms))
         growth[:units] = change.sum(axis=0).diagonal()[:units] / (2 * norms[:units])
         change -= blocks * (growth[:, None] + growth)
-    return excess_risk, change, on_a * update.second_layer_rate
+    return excess_risk, change, on_a * optimizer.second_layer_rate
 
 
 def gaussian_grid(dimensions: int, points: int) -> tuple[Array, Array]:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from sgdatlas.engines.network import HINGE, Network, activate, activate_hinge, new_registers, row_of
 from sgdatlas.engines.theory.equations.points import sobol_points
+from sgdatlas.model.network.layers import HINGE, Network, activate, activate_hinge, layer_registers
+from sgdatlas.model.network.state import row_of
 from sgdatlas.model.setup import Setup, teacher_output
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
@@ -57,7 +58,7 @@ def new_samples(setup: Setup, network: Network, count: int, scramble: int) -> Sa
     blocks = len(points) * (network.student.kind == HINGE)
     return Samples(
         teacher_inverse,
-        new_registers(network, BLOCK),
+        layer_registers(network, BLOCK),
         _new_batch(points, labels, p),
         _new_batch(_in_singles(points[:blocks]), _in_singles(labels[:blocks]), p),
     )

@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import polynomial
 
-from sgdatlas.engines.network import network_of, state_of, state_size
 from sgdatlas.engines.theory.equations.points import gaussian_points
 from sgdatlas.engines.theory.equations.rates import USUAL, RiskMeter
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.starts import Start, teacher_gram
+from sgdatlas.model.network.state import state_of, state_size
+from sgdatlas.model.parts import network_of
 from sgdatlas.model.setup import (
     Setup,
     classifies,

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import ERF, HINGE, Network
 from sgdatlas.engines.theory.equations.moments import Fields
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.activations import MAX_DEGREE, Activation, spectrum_of_monomials
+from sgdatlas.model.network.layers import ERF, HINGE, Network
 from sgdatlas.model.setup import Setup, student_of, teacher_of
 from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.dense import dot

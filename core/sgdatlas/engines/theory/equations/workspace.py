@@ -4,13 +4,15 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, Rule, pair_count, row_length
 from sgdatlas.engines.theory.equations.blocks import Mover
 from sgdatlas.engines.theory.equations.moments import Fields, fill_exact_pairs, load_state
 from sgdatlas.engines.theory.equations.noise import NoiseScratch
 from sgdatlas.engines.theory.equations.pulls import Pulls, judged, read
 from sgdatlas.engines.theory.equations.sampling import Samples
 from sgdatlas.engines.theory.equations.spectra import Spectra, fill_general_pairs
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import pair_count, row_length
+from sgdatlas.model.parts import Parts
 from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.references import by_reference
@@ -146,7 +148,7 @@ def set_drive(work: Workspace, first: int, drive: float) -> None:
 @inline
 def variance_of(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     state: Array,
     i: int,
@@ -160,5 +162,5 @@ def variance_of(
     layer = state[(i + 1) * length - 1] * state[(j + 1) * length - 1]
     if afresh:
         work.shape[place] = layer * work.noise[i, j] / driving
-    labels = rule.noise * work.fields.table[1, 1, teachers + i, teachers + j]
+    labels = parts.data.noise * work.fields.table[1, 1, teachers + i, teachers + j]
     return driving * work.shape[place] + layer * labels

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, hermite_e
 
-from sgdatlas.engines.network import POLYNOMIAL, layer_of, samples_pulls
+from sgdatlas.engines.network import samples_pulls
 from sgdatlas.engines.theory.single_index.any_pull import FINE, tabled_pulls
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import Activation
+from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
 from sgdatlas.model.network.starts import draw_start, teacher_gram
 from sgdatlas.model.setup import (
     Setup,

@@ -3,20 +3,18 @@
 import math
 
 from sgdatlas.engines.network import (
-    ERF,
-    HINGE,
     forecasts_pulls,
     has_kinked_pulls,
     interpreted,
     is_exact,
-    layer_of,
-    network_of,
     samples_pulls,
 )
 from sgdatlas.engines.theory.equations.blocks import whole_size
 from sgdatlas.engines.theory.equations.noise import table_order
 from sgdatlas.engines.theory.equations.step_size import fastest_rate, kappa
 from sgdatlas.formulas.program import has_kinks
+from sgdatlas.model.network.layers import ERF, HINGE, layer_of
+from sgdatlas.model.parts import network_of
 from sgdatlas.model.setup import Setup, beyond_plain, blocks_of, loss_of, student_of
 from sgdatlas.numerics.lanes import groups_of
 from sgdatlas.numerics.tableaux import DORMAND_PRINCE, STAGES

@@ -20,13 +20,14 @@ from sgdatlas.engines.events import (
     divergence_level,
     first_holding,
 )
-from sgdatlas.engines.network import Network, Rule
 from sgdatlas.engines.theory.equations.rates import Equations, fill_any_rates
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.equations.step_size import step_time
 from sgdatlas.engines.theory.equations.workspace import EVERYTHING, Estimator, Workspace
 from sgdatlas.engines.theory.solver.stepping import Solver, multiple_of
 from sgdatlas.engines.theory.trail import note
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.parts import Parts
 from sgdatlas.numerics.jit import Array, compact_kernel
 from sgdatlas.numerics.slices import Task
 
@@ -46,7 +47,7 @@ def take(
     clock, h, setup = solver.clock[0], step_time(equations.setup), equations.setup
     marks, step = np.floor(times / h + 0.500001), round(clock["t"] / h)  # as SGD rounds
     last, null = min(marks[-1], step + most), null_risk(setup)
-    problem = equations.network, equations.rule, equations.work, equations.estimator
+    problem = equations.network, equations.parts, equations.work, equations.estimator
     while clock["status"] == RUNNING and step <= last:
         count = int(
             min(last + 1 - step, per_slice, math.ceil(_BUFFERED_NUMBERS / solver.state.size))
@@ -83,7 +84,7 @@ def take(
 @compact_kernel
 def _take_steps(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     solver: Solver,
@@ -96,9 +97,9 @@ def _take_steps(
     state, rates = solver.state, solver.between
     for n in range(risks.size):
         t = solver.clock[0]["t"] = (first + n) * h
-        multiple = multiple_of(rule, estimator, solver, t)
+        multiple = multiple_of(parts, estimator, solver, t)
         risks[n] = fill_any_rates(
-            network, rule, work, estimator, state, multiple, EVERYTHING, rates
+            network, parts, work, estimator, state, multiple, EVERYTHING, rates
         )
         note(solver.trail, network, t, state, work.gauges)
         for m in range(state.size):

@@ -21,10 +21,11 @@ from sgdatlas.engines.events import (
     Outcome,
     first_holding,
 )
-from sgdatlas.engines.network import is_exact, row_length, unpack
+from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.theory.equations.rates import Equations
 from sgdatlas.engines.theory.solver.rosenbrock import Layout, Rosenbrock
 from sgdatlas.engines.theory.solver.stepping import Solver
+from sgdatlas.model.network.state import row_length, unpack
 from sgdatlas.model.setup import samples_per_time, schedule_of
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Task
@@ -51,7 +52,7 @@ def is_worthwhile(equations: Equations, solver: Solver, left: float, nanoseconds
     """Compare with the evaluations `left` at the present pace. A sampled term has no Jacobian."""
     if left * nanoseconds / 5 < _EVALUATIONS * _OVERHEAD:  # less than any implicit solve
         return False
-    schedule, size = equations.rule.update.schedule, _unknowns(equations)[0].size
+    schedule, size = equations.parts.optimizer.schedule, _unknowns(equations)[0].size
     drop_ahead = schedule.factor != 1 and solver.clock[0]["t"] < solver.onset
     if equations.general and equations.general.pulls.jump:
         return False

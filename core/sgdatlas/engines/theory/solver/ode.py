@@ -19,11 +19,6 @@ from sgdatlas.engines.events import (
     holds,
     new_scratch,
 )
-from sgdatlas.engines.network import (
-    Network,
-    Rule,
-    row_of,
-)
 from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.step_size import fastest_rate, kappa, step_time, theory_for
 from sgdatlas.engines.theory.equations.workspace import (
@@ -54,6 +49,9 @@ from sgdatlas.engines.theory.solver.stepping import (
     judge,
 )
 from sgdatlas.engines.theory.trail import Trail, new_trail, note
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import row_of
+from sgdatlas.model.parts import Parts
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, time_of_budget
 from sgdatlas.numerics import runge_kutta as rk
@@ -109,19 +107,21 @@ def solve(
         setup = setup.replace(momentum=0.0)
     with borrowed_equations(setup, resolution, step) as equations:
         if setup.gamma < _NEGLIGIBLE_GAMMA:
-            equations.rule = equations.rule.with_update(gamma=0.0)
+            equations.parts = equations.parts.with_optimizer(gamma=0.0)
         trail = trail or new_trail(setup.p, setup.r, wanted=False)
         solver = _new_solver(equations, first, event, rtol, target, times[-1], trail)
         clock, horizon = solver.clock[0], times[-1]
         clock["t"] = since
-        problem = equations.network, equations.rule, equations.work, equations.estimator
+        problem = equations.network, equations.parts, equations.work, equations.estimator
         cost = equations.nanoseconds
         budget = math.ceil(_NANOSECONDS_PER_SLICE / cost * (1 if step else solver.forecast.saving))
         if step:
             count = _SINGLE_STEPS if solver.care == FINE else _ROUGH_SINGLE_STEPS
             yield from finite_steps.take(equations, solver, event, times, outcome, count, budget)
         review, reviewed_at = int(clock["evaluations"]) + _REVIEW_EVERY, float(clock["t"])
-        is_steady = solver.longest_step == math.inf and not equations.rule.update.schedule.exponent
+        is_steady = (
+            solver.longest_step == math.inf and not equations.parts.optimizer.schedule.exponent
+        )
         watch = rest.Watch(solver) if is_steady and not equations.is_exact else None
         outlook = Outlook(solver, equations.network, event.risk, horizon, hope_until)
         while clock["status"] == RUNNING:
@@ -164,7 +164,7 @@ def _new_solver(
     clock, rows = np.zeros(1, CLOCK), equations.rows
     clock["event_time"] = clock["target_time"] = clock["least_risk"] = math.inf
     rows[0, : first.size] = first
-    saving = equations.savings[rtol > LOOSEST_FINE_RTOL] if equations.rule.update.gamma else 1.0
+    saving = equations.savings[rtol > LOOSEST_FINE_RTOL] if equations.parts.optimizer.gamma else 1.0
     clock["null_risk"] = equations.null_risk
     is_typed = general is not None and general.schedule_code.size
     return Solver(
@@ -181,7 +181,7 @@ def _new_solver(
         rate_scale=equations.slope_power,
         care=FINE if rtol <= LOOSEST_FINE_RTOL else ROUGH if rtol < PROBE_RTOL else PROBING,
         target=target,
-        onset=time_of_budget(setup, equations.rule.update.schedule.onset),
+        onset=time_of_budget(setup, equations.parts.optimizer.schedule.onset),
         longest_step=horizon / _STEPS_OF_A_TYPED_SCHEDULE if is_typed else math.inf,
     )
 
@@ -189,7 +189,7 @@ def _new_solver(
 @compact_kernel
 def _advance(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     solver: Solver,
@@ -206,14 +206,16 @@ def _advance(
         if clock["t"] >= clock["next_look"]:
             return
         t, method = clock["t"], clock["method"]
-        drop_ahead = rule.update.schedule.factor != 1.0 and t < solver.onset < horizon
+        drop_ahead = parts.optimizer.schedule.factor != 1.0 and t < solver.onset < horizon
         limit = solver.onset if drop_ahead else horizon
         step = min(clock["step"], limit - t, solver.longest_step)
-        risk = attempt(network, rule, work, estimator, solver, step, method)
+        risk = attempt(network, parts, work, estimator, solver, step, method)
         roughness = 0.0
         if estimator is not None:
-            roughness = _roughness(network, rule, work, estimator, estimator.general, state)
-        if not judge(solver, work, step, risk, roughness, rule.noise * (rule.feedback == 1.0)):
+            roughness = _roughness(network, parts, work, estimator, estimator.general, state)
+        if not judge(
+            solver, work, step, risk, roughness, parts.data.noise * (parts.loss.feedback == 1.0)
+        ):
             if clock["step"] <= max(1e-14 * t, 1e-300):
                 clock["status"] = DIVERGED  # a blow-up in finite time
             continue
@@ -222,7 +224,7 @@ def _advance(
         note(solver.trail, network, end, trial, work.gauges)
         if not clock["ceiling"]:
             clock["null_risk"] += teacher_risk(network, work.fields)
-            clock["ceiling"] = divergence_level(risk, clock["null_risk"], rule.noise)
+            clock["ceiling"] = divergence_level(risk, clock["null_risk"], parts.data.noise)
         if risk <= solver.target < clock["least_risk"]:
             reached = Event(RISK, 0.0, solver.target, False, event.directions)
             fraction = _first_moment(network, work, estimator, solver, step, method, reached)
@@ -247,7 +249,9 @@ def _advance(
         if estimator is not None:
             is_lost = max(risk, clock["risk"]) <= _LEAST_SAMPLED_RISK * clock["null_risk"]
             is_lost &= estimator.spectra.series.size > 0 or roughness > 0.0
-            resting |= is_lost and not rule.noise and clock["speed"] <= 1e-7 * solver.rate_scale
+            resting |= (
+                is_lost and not parts.data.noise and clock["speed"] <= 1e-7 * solver.rate_scale
+            )
         if clock["status"] == RUNNING:
             if resting and step and solver.longest_step == math.inf:
                 end = limit
@@ -272,7 +276,7 @@ def _advance(
 @helper
 def _roughness(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator,
     general: General | None,
@@ -280,7 +284,7 @@ def _roughness(
 ) -> float:
     """Return the size of the jump in the rates when a sample point crosses a kink."""
     roughness, points = 0.0, estimator.samples.doubles.labels.size
-    heat = rule.update.gamma / (network.p * rule.update.batch)
+    heat = parts.optimizer.gamma / (network.p * parts.optimizer.batch)
     for i in range(network.p):
         norm = max(1.0, row_of(network, state, i)[network.r + i])  # errors are relative to it
         if points:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, state_size, unpack
 from sgdatlas.engines.theory.solver.stepping import Solver
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import state_size, unpack
 from sgdatlas.numerics.jit import Array
 
 _AGEING = 1.5

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sgdatlas.engines.network import is_exact, rule_of, state_size
+from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.theory.equations.rates import Equations, Resolution
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.solver.costs import forecast_saving, nanoseconds
 from sgdatlas.engines.theory.solver.forecast import ForecastRoom
 from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.state import state_size
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, beyond_plain, student_of, teacher_is_rough
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.tableaux import SLOPES
@@ -37,7 +39,7 @@ class CostedEquations(Equations):
 
     @property
     def nanoseconds(self) -> float:
-        return self._nanoseconds[self.rule.update.gamma > 0]
+        return self._nanoseconds[self.parts.optimizer.gamma > 0]
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def borrowed_equations(
         equations = idle.pop()
     except IndexError:
         equations = CostedEquations(setup, resolution, step)
-    equations.setup, equations.rule, work = setup, rule_of(setup), equations.work
+    equations.setup, equations.parts, work = setup, parts_of(setup), equations.work
     for array in (work.noise, work.shape, work.precision, equations.rows):
         array.fill(0)
     yield equations

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sgdatlas.engines.network import row_length, state_size
 from sgdatlas.engines.theory.equations.blocks import whole_size
 from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.model.network.state import row_length, state_size
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.lanes import WIDTH, groups_of
 

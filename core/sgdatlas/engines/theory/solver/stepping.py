@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.network import Network, Rule
 from sgdatlas.engines.theory.equations.general import typed_multiple
 from sgdatlas.engines.theory.equations.rates import fill_any_rates
 from sgdatlas.engines.theory.equations.workspace import (
@@ -19,7 +18,9 @@ from sgdatlas.engines.theory.equations.workspace import (
 from sgdatlas.engines.theory.solver.forecast import MEAN_MISS, Forecast, mean_miss, plan, record
 from sgdatlas.engines.theory.solver.switching import CHOICE, choose_step_and_method
 from sgdatlas.engines.theory.trail import Trail
-from sgdatlas.model.update import multiple_at
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.optimizers.schedule import multiple_at
+from sgdatlas.model.parts import Parts
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics import trends
 from sgdatlas.numerics.jit import Array, helper, inline
@@ -78,14 +79,14 @@ class Solver(NamedTuple):
 
 
 @inline
-def multiple_of(rule: Rule, estimator: Estimator | None, solver: Solver, t: float) -> float:
+def multiple_of(parts: Parts, estimator: Estimator | None, solver: Solver, t: float) -> float:
     if estimator is not None:
         typed = _typed_multiple(estimator.general, t)
         if not typed < 0.0:
             return typed
     past_onset = solver.clock[0]["t"] >= solver.onset
     return multiple_at(
-        rule.update.schedule, t / solver.onset * rule.update.schedule.onset, past_onset
+        parts.optimizer.schedule, t / solver.onset * parts.optimizer.schedule.onset, past_onset
     )
 
 
@@ -99,7 +100,7 @@ def _typed_multiple(general: General | None, t: float) -> float:
 @inline
 def attempt(
     network: Network,
-    rule: Rule,
+    parts: Parts,
     work: Workspace,
     estimator: Estimator | None,
     solver: Solver,
@@ -129,10 +130,10 @@ def attempt(
         else:
             rk.stage_state(state, slopes, method, stage if step else 0, step, trial)
             reached, out = NODES[method, stage], slopes[stage if stage < stages else -1]
-        multiple = multiple_of(rule, estimator, solver, clock["t"] + reached * step)
+        multiple = multiple_of(parts, estimator, solver, clock["t"] + reached * step)
         if part == DRIFT_ONLY:
             trends.extrapolate(solver.forecast.trend, points, reached * step, work.shape)
-        risk = fill_any_rates(network, rule, work, estimator, trial, multiple, part, out)
+        risk = fill_any_rates(network, parts, work, estimator, trial, multiple, part, out)
         clock["evaluations"] += 1
         clock["noise_terms"] += part != DRIFT_ONLY
     return risk

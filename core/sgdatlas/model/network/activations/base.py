@@ -28,6 +28,11 @@ class Activation:
         return False
 
     @property
+    def is_rough(self) -> bool:
+        """Whether, as a teacher, its averages do not split into pairs of fields."""
+        return self.jumps
+
+    @property
     def spectrum(self) -> tuple[float, ...]:
         """The orthonormal Hermite coefficients c0..c8."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The update: what a step does with the pull. Ages are in samples per dimension, n/d."""
+"""How γ changes over a run. Ages are in samples per dimension, n/d."""
 
 import math
 from functools import lru_cache
@@ -58,19 +58,6 @@ def schedule_program(text: str) -> Program:
     if not multiples.any():
         raise FormulaError("the formula is never above 0, so SGD would not move")
     return program
-
-
-class Update(NamedTuple):
-    """Plain numbers, so that kernels read it as it is."""
-
-    gamma: float
-    batch: int
-    weight_decay: float
-    spherical: bool
-    momentum: float
-    lookahead: float
-    second_layer_rate: float  # 0 for a fixed second layer
-    schedule: Schedule  # constant beside a typed one
 
 
 @inline

@@ -21,24 +21,18 @@ from sgdatlas.engines.events import (
     first_holding,
     new_scratch,
 )
-from sgdatlas.engines.network import (
-    Network,
-    interpreted,
-    network_of,
-    new_registers,
-    rule_of,
-    samples_pulls,
-    state_of,
-    state_size,
-)
+from sgdatlas.engines.network import interpreted, samples_pulls
 from sgdatlas.engines.overlaps import block_chain, chain, scalar_chain
-from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Tricks
+from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Variant
 from sgdatlas.engines.theory.equations.blocks import joined
 from sgdatlas.engines.theory.equations.rates import RiskMeter
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.single_index.drift import obstacle
 from sgdatlas.model.computation import Cost
+from sgdatlas.model.network.layers import Network, layer_registers
 from sgdatlas.model.network.starts import Start, history_of
+from sgdatlas.model.network.state import state_of, state_size
+from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.model.settings import Choice, refuse
 from sgdatlas.model.setup import Setup, beyond_plain, blocks_of, loss_of, samples_per_time
 from sgdatlas.numerics import lanes
@@ -70,7 +64,7 @@ class Member(NamedTuple):
     gamma: float
     outcome: Outcome
     event: Event = NOTHING  # only its risk may differ between members
-    tricks: Tricks = PLAIN  # the same for all
+    variant: Variant = PLAIN  # the same for all
     seed: int | None = None  # of its data, if not the setup's
 
 
@@ -213,7 +207,7 @@ def _new_group(
         teacher_fields=lanes.zeros(most),
         student_fields=lanes.zeros(p),
         activated=lanes.zeros(2, most),
-        registers=new_registers(network, most),
+        registers=layer_registers(network, most),
     )
     group.weights[: r + p, :rank] = np.stack([start.weights for start in starts], axis=-1)
     group.norms[:] = (group.weights[r : r + p] ** 2).sum(axis=1)
@@ -235,7 +229,7 @@ class _Runs:
         columns = column_count(setup, method)
         group: Any
         if method != "weights" and not obstacle(setup):
-            group = scalar_chain.new_walkers(setup, network, data, members[0].tricks)
+            group = scalar_chain.new_walkers(setup, network, data, members[0].variant)
             group.m[0] = [state_of(member.start)[0] for member in filled]
             self._kernel, self._steps = scalar_chain.advance, group.steps
         else:
@@ -257,7 +251,7 @@ class _Runs:
         self._states = lanes.zeros(self.room, state_size(p, r))
         self._budget = math.ceil(_NANOSECONDS_PER_SLICE / nanoseconds(setup, method))
         cosine = event.cosine if event.kind == OVERLAP else 0.0
-        self._arguments = network, rule_of(setup), group, cosine, event.stops
+        self._arguments = network, parts_of(setup), group, cosine, event.stops
         self._setup, self._network, self._group, self._filled = setup, network, group, filled
 
     @property

@@ -1,0 +1,123 @@
+"""A `Setup`, resolved into the plain numbers and arrays that engines and their kernels read."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgdatlas.formulas.instructions import code_of
+from sgdatlas.model.data.inputs import Data
+from sgdatlas.model.data.link import PolynomialLink
+from sgdatlas.model.losses import CompiledLoss
+from sgdatlas.model.network.layers import ERF, Network, Units, layer_of
+from sgdatlas.model.network.starts import teacher_gram
+from sgdatlas.model.optimizers.base import Optimizer
+from sgdatlas.model.optimizers.schedule import Schedule, TypedSchedule
+from sgdatlas.model.setup import (
+    Setup,
+    blocks_of,
+    loss_of,
+    schedule_of,
+    student_of,
+    teacher_of,
+    teacher_weights_of,
+)
+from sgdatlas.numerics import lanes
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.references import by_reference
+
+_NO_FORMULA = code_of(())
+
+
+@by_reference
+class Parts(NamedTuple):
+    """A problem is data × network × loss × optimizer. The arrays are shared: do not write."""
+
+    data: Data
+    network: Network
+    loss: CompiledLoss
+    optimizer: Optimizer
+
+    def with_optimizer(self, **changes: Any) -> "Parts":
+        return self._replace(optimizer=self.optimizer._replace(**changes))
+
+    def with_data(self, **changes: Any) -> "Parts":
+        return self._replace(data=self.data._replace(**changes))
+
+    @property
+    def splits_into_pairs(self) -> bool:
+        """Whether the mean pull is a sum of averages over pairs of fields, or is sampled."""
+        is_linear = not math.isnan(self.loss.feedback) and not self.optimizer.lookahead
+        return is_linear and not self.network.teacher.is_rough
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether every average of the ODEs has one."""
+        kinds = self.network.student.kind, self.network.teacher.kind
+        return self.splits_into_pairs and max(kinds) <= ERF
+
+    @property
+    def has_kinks(self) -> bool:
+        """Whether a pull jumps as the fields move, at a kink of the loss or of the student."""
+        return self.loss.has_kinks or self.network.student.has_kinks
+
+    @property
+    def instructions(self) -> int:
+        """Count the instructions of typed activations that one sample runs through."""
+        network = self.network
+        return network.p * len(network.student.code) + network.r * len(network.teacher.code)
+
+
+@lru_cache(maxsize=64)
+def parts_of(setup: Setup) -> Parts:
+    blocks = blocks_of(setup)
+    data = Data(setup.d, setup.noise, np.sqrt(blocks.eigenvalues), blocks.sizes)
+    return Parts(data, network_of(setup), loss_of(setup).compiled, optimizer_of(setup))
+
+
+def network_of(setup: Setup) -> Network:
+    teacher = teacher_of(setup)
+    if isinstance(teacher, PolynomialLink):
+        ridges = teacher.ridges[0]
+        weights = np.ones(len(ridges))
+    else:
+        ridges, weights = np.eye(setup.r), teacher_weights_of(setup) / setup.r
+    layers = layer_of(teacher), layer_of(student_of(setup))
+    return Network(setup.p, setup.r, teacher_gram(setup), ridges, weights, *layers)
+
+
+def optimizer_of(setup: Setup) -> Optimizer:
+    values, schedule = {name: getattr(setup, name, None) for name in Optimizer._fields}, Schedule()
+    formula = _NO_FORMULA
+    if isinstance(chosen := schedule_of(setup), TypedSchedule):
+        formula = code_of(chosen.program)
+    else:
+        schedule = chosen
+    return Optimizer(**values)._replace(  # type: ignore[arg-type]
+        second_layer_rate=setup.second_layer_rate * setup.train_second_layer,
+        schedule=schedule,
+        schedule_code=formula[0],
+        schedule_numbers=formula[1],
+    )
+
+
+def new_registers(parts: Parts, count: int) -> Array:
+    """Return the space in which any formula of the problem can run on `count` vectors."""
+    network, others = parts.network, (parts.loss.code, parts.optimizer.schedule_code)
+    longest = max(map(len, (network.teacher.code, network.student.code, *others)))
+    return lanes.zeros(longest + 1, 2, max(count, 2))  # as `value_and_slope` needs
+
+
+def new_units(parts: Parts) -> Units:
+    p, r = parts.network.p, parts.network.r
+    most = max(p, len(parts.network.ridges))
+    return Units(
+        teacher_fields=lanes.zeros(r),
+        fields=lanes.zeros(p),
+        pulls=lanes.zeros(p),
+        pulls_on_a=lanes.zeros(p),
+        arguments=lanes.zeros(most),
+        activated=lanes.zeros(2, most),
+        registers=new_registers(parts, most),
+    )
