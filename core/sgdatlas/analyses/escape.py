@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.escape_events import overlap_event
-from sgdatlas.engines import sgd
+from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.curves import FRESH_STARTS, HORIZON, check_fresh_starts
 from sgdatlas.engines.events import (
     COMPLETED,
@@ -17,17 +17,15 @@ from sgdatlas.engines.events import (
     Event,
     Outcome,
 )
-from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Variant
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
 from sgdatlas.engines.theory.diffusion import paths
-from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted, uncovered
+from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted
 from sgdatlas.engines.theory.equations.blocks import first_state
 from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.scales import long_horizon, risk_at
 from sgdatlas.engines.theory.equations.step_size import theory_for, warn_of
 from sgdatlas.engines.theory.single_index import diffusion
-from sgdatlas.engines.theory.single_index.drift import has_drift, obstacle
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
 from sgdatlas.model.computation import Cost, computation
@@ -35,6 +33,7 @@ from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
 from sgdatlas.model.network.overlaps import Overlaps
 from sgdatlas.model.network.starts import Start, draw_start
 from sgdatlas.model.network.state import state_of
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import RUNS, Choice, Number, Switch
 from sgdatlas.model.setup import (
     SETUP,
@@ -139,7 +138,8 @@ def escape_time(
 
 def _has_mean_time(setup: Setup, event: str) -> bool:
     """Whether the diffusion is in the overlap m alone, so that no runs need to be drawn."""
-    return has_drift(setup) and setup.schedule == "constant" and event == "overlap"
+    is_scalar = choose.SCALAR_DIFFUSION.supports(setup)
+    return is_scalar and setup.schedule == "constant" and event == "overlap"
 
 
 def escape_cost(
@@ -192,8 +192,9 @@ def escapes(
     variant = Variant(ORACLE.check(oracle), SMOOTHING.check(smoothing))
     _check_variant(setup, method, variant)
     is_mean = method == "diffusion" and _has_mean_time(setup, event) and not each_run
-    if method == "diffusion" and not is_mean and (lacking := uncovered(setup)):
-        raise ValueError(f"method='diffusion' needs {lacking}")
+    if method != "sgd" and not is_mean:
+        engine = choose.DIFFUSION if method == "diffusion" else choose.ODE
+        engine.require(setup, f"method={method!r}", "simulate, with method='sgd'")
     is_random = method not in THEORIES and not is_mean
     threshold = None if threshold is None else THRESHOLD.check(threshold)
     aligned = overlap_event(setup, threshold)._replace(stops=True)
@@ -209,7 +210,11 @@ def escapes(
     outcomes = [Outcome(np.empty(1)) for _ in range(runs)]
     shared_start = draw_start(setup)
 
-    resolutions = REPLICAS if with_error and method in THEORIES and not is_exact(setup) else ()
+    resolutions = (
+        REPLICAS
+        if with_error and method in THEORIES and not parts_of(setup).has_closed_form
+        else ()
+    )
     replicas = [[Outcome(np.empty(1)) for _ in range(runs)] for _ in resolutions]
 
     def start_of(number: int) -> Start:
@@ -325,6 +330,9 @@ def _check_variant(setup: Setup, method: str, variant: Variant) -> None:
         ),
     }
     for name, (asked, needs) in wanted.items():
-        unmet = [obstacle(setup), *(need for need, met in needs.items() if not met)]
+        unmet = [
+            choose.SCALAR_CHAIN.lacking(setup),
+            *(need for need, met in needs.items() if not met),
+        ]
         if asked and any(unmet):
             raise ValueError(f"{name} needs {', '.join(filter(None, unmet))}")

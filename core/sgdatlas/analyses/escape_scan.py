@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.escape import METHOD, escape_cost, escapes
+from sgdatlas.engines import choose
 from sgdatlas.engines.results import THEORIES
-from sgdatlas.engines.theory.diffusion.scope import uncovered
 from sgdatlas.engines.theory.equations.step_size import caveat, theory_for
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.overlaps import Overlaps
@@ -88,7 +88,8 @@ def escape_scan(
 
     shares = needs / needs.sum()
     for n, each in enumerate(setups):
-        if method == "diffusion" and uncovered(each) and not all(map(uncovered, setups)):
+        covers = choose.DIFFUSION.supports
+        if method == "diffusion" and not covers(each) and any(map(covers, setups)):
             continue
         job = escapes.job(
             each,

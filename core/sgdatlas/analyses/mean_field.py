@@ -13,21 +13,20 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from sgdatlas.analyses.unit_forces import Forces
+from sgdatlas.engines import choose
 from sgdatlas.engines.curves import TIMES, record_sizes, time_grid
 from sgdatlas.engines.events import divergence_level
-from sgdatlas.engines.network import has_kinked_pulls, is_exact
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.sgd import MAX_WIDTH
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.activations import Hermite
 from sgdatlas.model.network.starts import draw_start, draw_units, teacher_gram
-from sgdatlas.model.parts import optimizer_of
+from sgdatlas.model.parts import optimizer_of, parts_of
 from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import Switch, refuse
 from sgdatlas.model.setup import (
     SETUP,
     Setup,
-    beyond_plain,
     check_setup,
     samples_per_time,
     schedule_of,
@@ -87,7 +86,7 @@ def _brake(units: Array, pull: Array) -> Array:
 def _cost(setup: Setup, t: Any, **_: Any) -> Cost:
     p, records = setup.p, record_sizes(setup, t)
     is_polynomial = isinstance(student_of(setup), Hermite)
-    pair = 0 if is_polynomial else 5 if is_exact(setup) else 100
+    pair = 0 if is_polynomial else 5 if parts_of(setup).has_closed_form else 100
     relaxations = min(np.max(t) * student_of(setup).slope_power, _LONGEST_CRAWL)
     evaluations = 200 + (100 if is_polynomial else 25) * math.sqrt(relaxations)
     seconds = 1e-9 * evaluations * (2e5 + 1000 * p + pair * p * p)
@@ -107,11 +106,9 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
     if p > MAX_UNITS and not isinstance(student_of(setup), Hermite):
         raise refuse("p", p, f"at most {MAX_UNITS} for the mean field, unless σ is a polynomial")
     check_size(times.size * p * (r + 2), "ask for fewer times or a smaller p")
-    # A typed schedule only changes the clock, and in this limit momentum changes nothing.
-    if lacking := beyond_plain(setup.replace(schedule="constant", momentum=0.0)):
-        raise ValueError(f"mean_field needs {', '.join(lacking)}")
+    choose.MEAN_FIELD.require(setup, "mean_field")
     second_layer_rate = optimizer_of(setup).second_layer_rate
-    is_kinked = has_kinked_pulls(setup)
+    is_kinked = parts_of(setup).has_kinks
     forces = Forces(setup, math.inf if infinite_d else setup.d - r)
     start = draw_start(setup) if p <= MAX_WIDTH else draw_units(setup)
     rows = start.weights[r:]

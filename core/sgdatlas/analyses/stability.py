@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
-from sgdatlas.engines.network import is_exact
+from sgdatlas.engines import choose
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.equations.rates import USUAL, Equations, Resolution
 from sgdatlas.engines.theory.equations.scales import null_risk, risk_at
@@ -22,6 +22,7 @@ from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.activations import Activation, Formula, Hermite, hermite
 from sgdatlas.model.network.starts import Start, draw_start, teacher_gram
 from sgdatlas.model.network.state import state_of, unpack
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import (
     SETUP,
@@ -85,6 +86,7 @@ def critical_gamma(setup: Setup) -> float:
 
 
 def _critical_gamma(setup: Setup) -> float:
+    choose.ODE.require(setup, "critical_gamma")
     ode.check_width(setup.p)
     if loss_of(setup).feedback != 1 or setup.weight_decay:
         raise NoOptimumError(
@@ -106,7 +108,7 @@ def _critical_gamma(setup: Setup) -> float:
 
 
 def _cost(setup: Setup) -> Cost:
-    evaluations = 100 if is_exact(setup) else 1000
+    evaluations = 100 if parts_of(setup).has_closed_form else 1000
     return Cost(5e-3 + 1e-9 * evaluations * costs.nanoseconds(setup), costs.table_bytes(setup))
 
 
@@ -204,7 +206,7 @@ class _Neighbourhood:
     """
 
     def __init__(self, setup: Setup, optimum: Start, resolution: Resolution) -> None:
-        self._setup, exact = setup, is_exact(setup)
+        self._setup, exact = setup, parts_of(setup).has_closed_form
         self._equations, self._centre = Equations(setup, resolution), state_of(optimum)
         self._optimum = optimum
         self._nudge, self._tolerance = (_NUDGE, 1e-8) if exact else (_NUDGE_AT_A_KINK, 1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from sgdatlas.engines import choose
 from sgdatlas.engines.curves import (
     TIMES,
     blank_records,
@@ -16,7 +17,6 @@ from sgdatlas.engines.curves import (
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
-from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
 from sgdatlas.engines.theory.equations.blocks import first_state
 from sgdatlas.engines.theory.equations.step_size import theory_for, warn_of
@@ -29,6 +29,7 @@ from sgdatlas.engines.theory.solver.uncertainty import (
 )
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import Choice, Number
 from sgdatlas.model.setup import SETUP, Setup, check_setup, samples_per_time
 from sgdatlas.numerics.jit import Array
@@ -83,7 +84,7 @@ def theory(
 
 
 def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
-    solves = 2 if with_error and not is_exact(setup) else 1
+    solves = 2 if with_error and not parts_of(setup).has_closed_form else 1
     seconds = solves * costs.seconds(setup, np.max(t), rtol)
     return Cost(seconds, costs.table_bytes(setup), record_sizes(setup, t))
 
@@ -107,12 +108,13 @@ def ode_curve(
     method: str = "ode",
 ) -> Job[xr.Dataset]:
     """The ODEs' learning curve."""
-    ode.check_width(check_setup(setup).p)
+    choose.ODE.require(check_setup(setup), "theory")
+    ode.check_width(setup.p)
     times, rtol = time_grid(t), RTOL.check(rtol)
     method = theory_for(setup, METHOD.check(method))
     risks, states = blank_records(setup, (times.size,))
     outcome, start = Outcome(risks, states), first_state(setup, draw_start(setup))
-    resolutions = REPLICAS if with_error and not is_exact(setup) else ()
+    resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
     replicas = np.full((len(resolutions), times.size), np.nan)
 
     def result() -> xr.Dataset:

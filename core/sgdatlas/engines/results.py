@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Iterable
 
 from sgdatlas.engines.events import DIVERGED, RUNNING, Outcome
-from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.theory.equations.step_size import caveat
 from sgdatlas.model.data.inputs import Spectrum
 from sgdatlas.model.network.starts import history_of
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.results import package_version
 from sgdatlas.model.setup import Setup, unused_fields
 
@@ -29,7 +29,7 @@ def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
     if isinstance(setup.inputs, Spectrum) and setup.inputs.binning_error:
         found["binning_error"] = setup.inputs.binning_error
     if details.get("method") in THEORIES:
-        found["noise_term"] = "exact" if is_exact(setup) else "estimated"
+        found["noise_term"] = "exact" if parts_of(setup).has_closed_form else "estimated"
     found.setdefault("teacher", found["student"])
     return {**found, **details, "sgdatlas_version": package_version()}
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from sgdatlas.engines import choose
 from sgdatlas.engines.events import (
     COMPLETED,
     DIVERGED,
@@ -21,19 +22,17 @@ from sgdatlas.engines.events import (
     first_holding,
     new_scratch,
 )
-from sgdatlas.engines.network import interpreted, samples_pulls
 from sgdatlas.engines.overlaps import block_chain, chain, scalar_chain
 from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Variant
 from sgdatlas.engines.theory.equations.blocks import joined
 from sgdatlas.engines.theory.equations.rates import RiskMeter
 from sgdatlas.engines.theory.equations.scales import null_risk
-from sgdatlas.engines.theory.single_index.drift import obstacle
 from sgdatlas.model.computation import Cost
 from sgdatlas.model.network.layers import Network, layer_registers
 from sgdatlas.model.network.starts import Start, history_of
 from sgdatlas.model.network.state import state_of, state_size
 from sgdatlas.model.parts import network_of, parts_of
-from sgdatlas.model.settings import Choice, refuse
+from sgdatlas.model.settings import refuse
 from sgdatlas.model.setup import Setup, beyond_plain, blocks_of, loss_of, samples_per_time
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array
@@ -43,7 +42,6 @@ from sgdatlas.numerics.streams import data_streams
 
 Item = TypeVar("Item")
 
-METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))
 MAX_WIDTH, MAX_WIDTH_IF_SAMPLED = 2048, 256
 MAX_STEPS = 1e15
 MAX_WEIGHTS = 5e7
@@ -91,7 +89,7 @@ def column_count(setup: Setup, method: str) -> int:
 
 
 def _columns_of_a_block(setup: Setup, method: str) -> int:
-    if samples_pulls(setup) and setup.p > MAX_WIDTH_IF_SAMPLED:
+    if not parts_of(setup).splits_into_pairs and setup.p > MAX_WIDTH_IF_SAMPLED:
         allowed = f"at most {MAX_WIDTH_IF_SAMPLED} with this loss, lookahead or teacher"
         raise refuse("p", setup.p, allowed)
     sizes = blocks_of(setup).sizes
@@ -108,7 +106,7 @@ def _columns_of_a_block(setup: Setup, method: str) -> int:
 
 def is_in_weight_space(setup: Setup, method: str) -> bool:
     is_whole = column_count(setup, method) == blocks_of(setup).sizes.max()
-    return bool(is_whole and (method == "weights" or obstacle(setup)))
+    return bool(is_whole and choose.simulator(setup, method) is not choose.SCALAR_CHAIN)
 
 
 def _rows(setup: Setup) -> int:
@@ -119,11 +117,13 @@ def _rows(setup: Setup) -> int:
 
 def nanoseconds(setup: Setup, method: str = "auto") -> float:
     """Guess the cost of one step of a group of runs."""
-    if method != "weights" and not obstacle(setup):
+    if choose.simulator(setup, method) is choose.SCALAR_CHAIN:
         return 75.0
     columns = column_count(setup, method)
     weights, normals = _rows(setup) * columns * WIDTH / 3, blocks_of(setup).sizes.size * columns
-    formulas = interpreted(setup) + samples_pulls(setup) * len(loss_of(setup).program)
+    formulas = parts_of(setup).instructions + (not parts_of(setup).splits_into_pairs) * len(
+        loss_of(setup).program
+    )
     return setup.batch * (60 + weights + 10 * (setup.r + normals + formulas))
 
 
@@ -228,7 +228,7 @@ class _Runs:
         data = data_streams(seeds, [member.number for member in filled], history_of(setup))
         columns = column_count(setup, method)
         group: Any
-        if method != "weights" and not obstacle(setup):
+        if choose.simulator(setup, method) is choose.SCALAR_CHAIN:
             group = scalar_chain.new_walkers(setup, network, data, members[0].variant)
             group.m[0] = [state_of(member.start)[0] for member in filled]
             self._kernel, self._steps = scalar_chain.advance, group.steps

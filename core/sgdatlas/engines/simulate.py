@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines import sgd
+from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.curves import (
     FRESH_STARTS,
     TIMES,
@@ -73,7 +73,7 @@ def _cost(setup: Setup, t: Any, runs: int, method: str, **_: Any) -> Cost:
     "simulate",
     TIMES,
     RUNS,
-    sgd.METHOD,
+    choose.METHOD,
     FRESH_STARTS,
     subject=SETUP,
     cost=_cost,
@@ -83,7 +83,7 @@ def sgd_curves(
     setup: Setup, t: ArrayLike, runs: int = 16, method: str = "auto", fresh_starts: bool = False
 ) -> Job[xr.Dataset]:
     """Learning curves of SGD."""
-    times, runs, method = time_grid(t), RUNS.check(runs), sgd.METHOD.check(method)
+    times, runs, method = time_grid(t), RUNS.check(runs), choose.METHOD.check(method)
     fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts)
     columns, marks = sgd.column_count(setup, method), sgd.steps_at(setup, times)
     risks, states = blank_records(setup, (runs, times.size))
@@ -109,6 +109,7 @@ def sgd_curves(
             attributes(
                 setup,
                 method="weights" if sgd.is_in_weight_space(setup, method) else "overlaps",
+                engine=choose.simulator(setup, method).name,
                 fresh_starts=int(fresh_starts),
                 status=overall_status(outcomes),
             ),

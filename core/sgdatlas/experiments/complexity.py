@@ -9,11 +9,10 @@ import xarray as xr
 from sgdatlas.analyses import escape
 from sgdatlas.analyses.escape import escapes
 from sgdatlas.analyses.stability import critical_gamma_or_nan
+from sgdatlas.engines import choose
 from sgdatlas.engines.curves import HORIZON
-from sgdatlas.engines.network import samples_pulls
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.diffusion.scope import uncovered
 from sgdatlas.engines.theory.equations.step_size import holds, theory_for
 from sgdatlas.engines.theory.single_index import diffusion, wander
 from sgdatlas.engines.theory.single_index.drift import coefficients, fixed_points
@@ -29,6 +28,7 @@ from sgdatlas.experiments.family import (
 )
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA, NOISE, RUNS, SEED, D, Numbers, P
 from sgdatlas.model.setup import Setup, samples_per_time
 from sgdatlas.numerics.slices import Job, Progress, as_part, finish, known
@@ -53,7 +53,9 @@ def theory_against_d(family: Family, dimensions: Sequence[float]) -> Job[xr.Data
     """
     setups = [family.at(d) for d in dimensions]
     found = np.full((3, len(setups)), np.nan)
-    methods = ["ode" if samples_pulls(setup) else theory_for(setup) for setup in setups]
+    methods = [
+        theory_for(setup) if parts_of(setup).splits_into_pairs else "ode" for setup in setups
+    ]
 
     def result() -> xr.Dataset:
         ode, mean = found[:2] * [samples_per_time(setup) for setup in setups]
@@ -64,7 +66,7 @@ def theory_against_d(family: Family, dimensions: Sequence[float]) -> Job[xr.Data
         return xr.Dataset({n: ("d", x) for n, x in variables.items()}, coordinates)
 
     for n, (setup, method) in enumerate(zip(setups, methods, strict=True)):
-        if samples_pulls(setup):  # the solver's sampled drift would drown the signal at large d
+        if not parts_of(setup).splits_into_pairs:  # a sampled drift drowns the signal at large d
             found[0, n] = flow_time(setup)
         else:
             found[0, n] = finish(
@@ -221,7 +223,7 @@ def against_width(
     for row, column in np.argwhere(shares):
         p, method = widths[column], list(methods.values())[row]
         setup = Setup("square", p=p, d=d, gamma=p / 20, noise=noise, seed=seed, spherical=True)
-        if method == "diffusion" and uncovered(setup):
+        if method == "diffusion" and not choose.DIFFUSION.supports(setup):
             continue
         if row == 0:
             alike = np.full((p, p), 1 / d) + (1 - 1 / d) * np.eye(p)

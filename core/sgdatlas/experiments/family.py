@@ -11,7 +11,6 @@ import xarray as xr
 from sgdatlas.analyses.stability import rate_scale
 from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import HORIZON
-from sgdatlas.engines.network import samples_pulls
 from sgdatlas.engines.theory.single_index import diffusion
 from sgdatlas.engines.theory.single_index.any_pull import ROUGH, tabled_pulls
 from sgdatlas.engines.theory.single_index.drift import coefficients
@@ -22,6 +21,7 @@ from sgdatlas.model.exponent import information_exponent
 from sgdatlas.model.losses import LOSS
 from sgdatlas.model.network.activations import Activation
 from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA, NOISE, SEED, D, Number, Numbers, refuse
 from sgdatlas.model.setup import SETTINGS, Setup
 from sgdatlas.numerics.jit import Array
@@ -73,7 +73,7 @@ class Family(NamedTuple):
         edge = rate_scale(setup) / 4
         if self.exponent is None:
             return edge
-        if samples_pulls(setup):
+        if not parts_of(setup).splits_into_pairs:
             return min(_slowest_rate(setup.replace(gamma=1.0, seed=0)) / 2, 4 * edge)
         return min(abs(float(coefficients(setup).best_rate(np.array(setup.d**-0.5)))) / 2, edge)
 

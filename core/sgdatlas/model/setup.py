@@ -267,7 +267,7 @@ Setup.__doc__ = inspect.cleandoc(Setup.__doc__ or "").format(
     parameters="\n".join(f"{s.name} : {s.allowed}\n    {s.help}" for s in SETTINGS)
 )
 _BY_NAME = {setting.name: setting for setting in SETTINGS}
-_NAMED_SCHEDULES = ("constant", "step", "power")
+NAMED_SCHEDULES = ("constant", "step", "power")
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in _FIELDS}
 
 
@@ -283,7 +283,7 @@ def unused_fields(values: Mapping[str, Any]) -> dict[str, str]:
         ("second_layer", given, "when start gives a"),
         ("second_layer", start == "plateau", "on the plateau, where all units are alike"),
         ("schedule_onset", schedule == "constant", "of a constant schedule"),
-        ("schedule_onset", schedule not in _NAMED_SCHEDULES, "of a schedule that is a formula"),
+        ("schedule_onset", schedule not in NAMED_SCHEDULES, "of a schedule that is a formula"),
         ("second_layer_rate", not values["train_second_layer"], "without $train_second_layer"),
         ("schedule_factor", schedule != "step", "unless $schedule is ${schedule.step}"),
         ("schedule_exponent", schedule != "power", "unless $schedule is ${schedule.power}"),
@@ -359,7 +359,8 @@ def teacher_output(setup: Setup, fields: Array) -> Array:
 
 def classifies(setup: Setup) -> bool:
     """Whether the teacher's every answer is +1 or −1."""
-    return teacher_is_rough(setup) and _answers_signs(setup.teacher, setup.r, setup.teacher_weights)
+    is_rough = teacher_of(setup).is_rough
+    return is_rough and _answers_signs(setup.teacher, setup.r, setup.teacher_weights)
 
 
 @lru_cache(maxsize=64)
@@ -377,7 +378,7 @@ def beyond_plain(setup: Setup) -> list[str]:
         "no lookahead": not setup.lookahead,
         "the square or the correlation loss": loss_of(setup).feedback is not None,
         "a continuous teacher, or a polynomial link": not teacher_is_rough(setup),
-        "a schedule that is not a formula": setup.schedule in _NAMED_SCHEDULES,
+        "a schedule that is not a formula": setup.schedule in NAMED_SCHEDULES,
     }
     return [need for need, met in needs.items() if not met]
 

@@ -6,7 +6,7 @@ from sgdatlas import Setup
 from sgdatlas.analyses.escape_events import describe, overlap_event
 from sgdatlas.analyses.escape_scan import escape_scan, meaningful
 from sgdatlas.analyses.phases.axes import default_rates, default_widths
-from sgdatlas.engines.theory.diffusion.scope import uncovered
+from sgdatlas.engines import choose
 from sgdatlas.model.computation import Call
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views.escape import scan_of_escapes
@@ -57,7 +57,9 @@ class EscapeCard:
         """The slow parts wait for the quick ones, and then for the server to be idle."""
         state, further = self._state, self._further
         is_due = state.escape_axis == "d" and self._sgd.fraction == 1
-        is_covered = is_due and not uncovered(state.setup().replace(d=_FOR_DIFFUSION[-1]))
+        is_covered = is_due and choose.DIFFUSION.supports(
+            state.setup().replace(d=_FOR_DIFFUSION[-1])
+        )
         diffusion = self._scan(_FOR_DIFFUSION, "diffusion", True) if is_covered else None
         self._diffusion.want(WHEN_IDLE, diffusion)
         is_due = is_due and self._diffusion.fraction == 1

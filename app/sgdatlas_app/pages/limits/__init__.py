@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from panel.viewable import Viewable
 
-from sgdatlas.model.setup import beyond_plain
+from sgdatlas.engines import choose
 from sgdatlas_app.controls.sidebar import column, remark
 from sgdatlas_app.pages.base import Page, TabbedPage
 from sgdatlas_app.pages.limits.batches import BatchesView
@@ -70,7 +70,7 @@ class LimitsPage(TabbedPage):
             only_in("limits scaling batches", controls.dials("limits_noise")),
             controls.dials("seed"),
             controls.when(
-                lambda: bool(beyond_plain(self.state.setup())),
+                lambda: not choose.PLAIN_ODE.supports(self.state.setup()),
                 remark(
                     "Each view here has a problem of its own, to which the spectrum, loss and "
                     "optimiser of the Explore page do not apply."

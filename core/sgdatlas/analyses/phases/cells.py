@@ -21,12 +21,12 @@ from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import readings
 from sgdatlas.engines.events import NOTHING, Outcome
-from sgdatlas.engines.network import has_kinked_pulls, is_exact
 from sgdatlas.engines.theory.equations.blocks import whole_size
 from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.step_size import caveat
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.network.state import state_size, unpack
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, classifies, loss_of, time_of_budget
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, sharing_cores, side_by_side
@@ -168,7 +168,7 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Task:
 
 def _is_saturated(setup: Setup, run: Outcome) -> bool:
     """Few sample points meet the slope of a very long unit, so the rates have narrow spikes."""
-    if is_exact(setup) or has_kinked_pulls(setup) or run.risks[-1] == math.inf:
+    if parts_of(setup).has_closed_form or parts_of(setup).has_kinks or run.risks[-1] == math.inf:
         return False
     Q = unpack(run.states[-1, : state_size(setup.p, setup.r)], setup.p, setup.r)[1]
     return bool(Q.max() > _SATURATED)

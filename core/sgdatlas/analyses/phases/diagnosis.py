@@ -24,12 +24,12 @@ from cachetools import LRUCache, cached
 from sgdatlas.analyses.escape_events import overlap_event
 from sgdatlas.analyses.stability import critical_gamma_or_nan
 from sgdatlas.engines.events import DIVERGED, RISK, Event, Outcome
-from sgdatlas.engines.network import samples_pulls
 from sgdatlas.engines.theory.equations.blocks import first_state
 from sgdatlas.engines.theory.equations.scales import long_horizon, target_risk
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.engines.theory.solver.costs import PROBE_RTOL
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of, time_of_budget
 from sgdatlas.numerics.jit import Array
@@ -71,7 +71,11 @@ def _probe(
         times, theory = np.array([until]), "auto" if method == "sgd" else method
         options: Any = {"since": since, "method": theory, "hope_until": hope_until}
         # One flow decides a whole row, and a loose one may end in another minimum.
-        rtol = _FLOW_RTOL if setup.gamma == GAMMA.low and not samples_pulls(setup) else PROBE_RTOL
+        rtol = (
+            _FLOW_RTOL
+            if setup.gamma == GAMMA.low and parts_of(setup).splits_into_pairs
+            else PROBE_RTOL
+        )
         yield from ode.solve(setup, state, times, outcome, at_target, rtol=rtol, **options)
     return outcome
 

@@ -17,13 +17,13 @@ from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.analyses.phases.report import dataset_of
 from sgdatlas.analyses.phases.survey import Side, Survey
 from sgdatlas.engines import sgd
-from sgdatlas.engines.network import is_exact
 from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon
 from sgdatlas.engines.theory.equations.step_size import warn_of
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, WITH_ERROR
 from sgdatlas.model.computation import Cost, computation
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.ranges import MAX_CELLS
 from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM, Choice, Number, Numbers, P, finite_array
 from sgdatlas.model.setup import SETUP, Setup, check_setup, time_of_budget
@@ -179,7 +179,7 @@ def _cost(setup: Setup, target: float, with_error: bool, **shape: Any) -> Cost:
             continue
         horizon = time_of_budget(each, budget)
         lanes = min(8, starts * (len(x.values) if x.name == "gamma" else 1))
-        replicas = 2 if with_error and not is_exact(each) else 1
+        replicas = 2 if with_error and not parts_of(each).has_closed_form else 1
         runs.append(
             sgd.cost(each, horizon, 1).seconds / lanes
             if by_sgd
@@ -241,6 +241,8 @@ def diagram_cells(
     plane, sides = _layout(setup, gamma, p, samples_per_dim, method, over, tie, starts, refine)
     with_critical = "gamma" in (plane.x, plane.y)
     like = Order(plane.problem, method, TARGET.check(target), with_critical=with_critical)
-    replicas = REPLICAS if with_error and method != "sgd" and not is_exact(setup) else ()
+    replicas = (
+        REPLICAS if with_error and method != "sgd" and not parts_of(setup).has_closed_form else ()
+    )
     survey = Survey(plane, sides, like, starts, replicas)
     return reporting(survey.run(client), lambda: dataset_of(survey))

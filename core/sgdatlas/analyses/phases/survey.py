@@ -13,7 +13,7 @@ from sgdatlas.analyses.phases.borders import Lattice, Point
 from sgdatlas.analyses.phases.cells import Cell, Order, fulfil, steps_of, weight
 from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING, PHASES
 from sgdatlas.analyses.phases.plane import Plane, Problem
-from sgdatlas.engines import sgd
+from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.theory.equations.rates import Resolution
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.settings import SEED
@@ -118,6 +118,7 @@ class Survey:
     def _problem_at(self, point: Point) -> Problem:
         y, x = (side.fine[place] for side, place in zip(self.sides, point, strict=True))
         problem = self.plane.at(x, y)
+        choose.ODE.require(problem.setup, "the diagnosis of a phase")
         ode.check_width(problem.setup.p)
         if self.like.method == "sgd":
             sgd.column_count(problem.setup, "auto"), steps_of(problem)

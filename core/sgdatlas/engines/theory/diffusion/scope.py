@@ -1,15 +1,10 @@
-"""Which problems the diffusion covers, and when it can be trusted."""
+"""When the diffusion can be trusted."""
 
 import math
 from typing import NamedTuple
 
 from sgdatlas.engines.theory.single_index.diffusion import TRUSTED_BELOW
-from sgdatlas.model.setup import Setup, beyond_plain
-
-
-def uncovered(setup: Setup) -> str:
-    """Return what the diffusion needs and `setup` lacks, or "" if it is covered."""
-    return ", ".join(beyond_plain(setup) + ["d above p + r"] * (setup.d <= setup.p + setup.r))
+from sgdatlas.model.setup import Setup
 
 
 class Tails(NamedTuple):

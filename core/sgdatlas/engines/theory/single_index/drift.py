@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, hermite_e
 
-from sgdatlas.engines.network import samples_pulls
+from sgdatlas.engines import choose
 from sgdatlas.engines.theory.single_index.any_pull import FINE, tabled_pulls
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import Activation
 from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
-from sgdatlas.model.network.starts import draw_start, teacher_gram
+from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import (
     Setup,
-    beyond_plain,
     loss_of,
     student_of,
     teacher_of,
@@ -28,29 +28,6 @@ from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.jit import Array
 
 _FIT_DEGREE = 34  # D has at most this degree when both activations are polynomials
-
-
-def obstacle(setup: Setup) -> str:
-    """Return what stops the simulator from running `setup` as a chain in m alone, or ""."""
-    return ", ".join(_lacking(setup) + beyond_plain(setup))
-
-
-def has_drift(setup: Setup) -> bool:
-    """Whether m is the whole state. The loss, the lookahead and the teacher may be any."""
-    return not (_lacking(setup) or setup.inputs or setup.momentum)
-
-
-def _lacking(setup: Setup) -> list[str]:
-    unit_teacher = teacher_gram(setup)[0, 0] == 1
-    needs = {
-        "p = r = 1": setup.p == setup.r == 1,
-        "spherical=True": setup.spherical,
-        "a fixed second layer": not setup.train_second_layer,
-        "batch = 1": setup.batch == 1,
-        "a teacher of unit norm": unit_teacher,
-        "d ≥ 4": setup.d >= 4,
-    }
-    return [need for need, met in needs.items() if not met]
 
 
 class Coefficients(NamedTuple):
@@ -72,9 +49,10 @@ class Coefficients(NamedTuple):
 def coefficients(setup: Setup, a: float | None = None) -> Coefficients:
     if setup.inputs or setup.momentum:
         raise ValueError("the drift of one unit needs isotropic inputs, and no momentum")
+    choose.ODE.require(setup, "the drift of one unit")
     a = float(draw_start(setup).a[0]) if a is None else a
     weights = a, float(teacher_weights_of(setup)[0])
-    if (feedback := loss_of(setup).feedback) is None or samples_pulls(setup):
+    if (feedback := loss_of(setup).feedback) is None or not parts_of(setup).splits_into_pairs:
         pull = {name: getattr(setup, name) for name in ("loss", "lookahead", "noise")}
         return _of_any_pull(Setup(setup.student, setup.teacher, **pull), weights)
     return _coefficients(student_of(setup), teacher_of(setup), weights, setup.noise, feedback)

@@ -1,0 +1,107 @@
+"""Which engine answers a problem.
+
+Each engine lists the settings that it supports. One that it does not list has to be at its default.
+Otherwise a simulation goes to a more general engine, and in the end to `WEIGHTS`, and a theory
+refuses. So a new field of `Setup` that nobody lists here can be slow, but is never ignored.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+from sgdatlas.model.network.starts import teacher_gram
+from sgdatlas.model.settings import Choice
+from sgdatlas.model.setup import NAMED_SCHEDULES, Setup, loss_of, teacher_of
+
+METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))
+
+_DEFAULTS = {field.name: field.default for field in fields(Setup)}
+_DEFAULTS_IN_WORDS = {
+    "inputs": "isotropic inputs",
+    "momentum": "no momentum",
+    "lookahead": "no lookahead",
+    "train_second_layer": "a fixed second layer",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    name: str
+    settings: frozenset[str]
+    needs: Mapping[str, Callable[[Setup], bool]]  # further conditions, as a message names them
+
+    def __post_init__(self) -> None:
+        assert self.settings <= _DEFAULTS.keys(), self.settings - _DEFAULTS.keys()
+
+    @cached_property
+    def _unlisted(self) -> dict[str, object]:
+        return {name: value for name, value in _DEFAULTS.items() if name not in self.settings}
+
+    def lacking(self, setup: Setup) -> str:
+        """Return what it needs and `setup` lacks, or "" if it supports `setup`."""
+        unmet = [need for need, is_met in self.needs.items() if not is_met(setup)]
+        for name, default in self._unlisted.items():
+            if getattr(setup, name) != default:
+                unmet.append(_DEFAULTS_IN_WORDS.get(name, f"{name}={default!r}"))
+        return ", ".join(unmet)
+
+    def supports(self, setup: Setup) -> bool:
+        return not self.lacking(setup)
+
+    def require(self, setup: Setup, asked: str, remedy: str = "simulate instead") -> None:
+        """Raise ValueError unless it supports `setup`. `asked` is what the user called."""
+        if lacking := self.lacking(setup):
+            raise ValueError(f"{asked} needs {lacking}: {remedy}")
+
+
+# fmt: off
+_ONE_UNIT = frozenset({
+    "student", "teacher", "p", "r", "d", "gamma", "noise", "seed", "teacher_weights",
+    "teacher_gram", "spherical", "loss", "schedule", "schedule_onset", "schedule_factor",
+    "schedule_exponent", "start", "start_overlap", "second_layer",
+})
+# fmt: on
+_PLAIN = _ONE_UNIT | {
+    *("train_second_layer", "second_layer_rate", "batch", "weight_decay", "start_scale")
+}
+_GENERAL = _PLAIN | {"momentum", "lookahead", "inputs"}
+
+_IN_PAIRS: dict[str, Callable[[Setup], bool]] = {
+    "the square or the correlation loss": lambda setup: loss_of(setup).feedback is not None,
+    "a continuous teacher, or a polynomial link": lambda setup: not teacher_of(setup).is_rough,
+}
+_NAMED_SCHEDULE: dict[str, Callable[[Setup], bool]] = {
+    "a schedule that is not a formula": lambda setup: setup.schedule in NAMED_SCHEDULES
+}
+_ONLY_M: dict[str, Callable[[Setup], bool]] = {  # the overlap m is the whole state
+    "p = r = 1": lambda setup: setup.p == setup.r == 1,
+    "spherical=True": lambda setup: setup.spherical,
+    "a teacher of unit norm": lambda setup: teacher_gram(setup)[0, 0] == 1,
+    "d ≥ 4": lambda setup: setup.d >= 4,  # χ²(d − 2) needs two degrees of freedom
+}
+
+# The simulators. All have the same law.
+WEIGHTS = Engine("weights", frozenset(_DEFAULTS), {})
+CHAIN = Engine("chain", _GENERAL, {})
+SCALAR_CHAIN = Engine("scalar chain", _ONE_UNIT, _ONLY_M | _IN_PAIRS | _NAMED_SCHEDULE)
+
+# The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` is its simplest form.
+ODE = Engine("ode", _GENERAL, {})
+PLAIN_ODE = Engine("plain ode", _PLAIN, _IN_PAIRS | _NAMED_SCHEDULE)
+DIFFUSION = Engine(
+    "diffusion",
+    _PLAIN,
+    _IN_PAIRS | _NAMED_SCHEDULE | {"d above p + r": lambda setup: setup.d > setup.p + setup.r},
+)
+SCALAR_DIFFUSION = Engine("scalar diffusion", _ONE_UNIT | {"lookahead"}, _ONLY_M)
+# In this limit a schedule only changes the clock, and momentum changes nothing.
+MEAN_FIELD = Engine("mean field", _PLAIN | {"momentum"}, _IN_PAIRS)
+
+
+def simulator(setup: Setup, method: str = "auto") -> Engine:
+    """Return the quickest simulator that supports `setup`, among those that `method` allows."""
+    if method == "weights":
+        return WEIGHTS
+    if method == "overlaps":
+        CHAIN.require(setup, "method='overlaps'", "use method='auto'")
+    return next(engine for engine in (SCALAR_CHAIN, CHAIN, WEIGHTS) if engine.supports(setup))
