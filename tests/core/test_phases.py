@@ -183,19 +183,6 @@ def test_cells_of_other_problems_are_the_ends_of_their_curves(setup):
         np.testing.assert_allclose(diagram.excess_risk[0], np.ravel(ends), rtol=0.01)
 
 
-@pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
-def test_skipping_remedies_above_the_edge_changes_no_phase(noise, monkeypatch):
-    setup = SETUP.replace(d=1000, noise=noise)
-
-    def phases():
-        rates = np.geomspace(2.65, 316, 50)
-        return sa.phase_diagram(setup, rates, [2, 3, 5, 8, 16], refine=0).phase
-
-    quick = phases()
-    monkeypatch.setattr(diagnosis, "_WELL_ABOVE_CRITICAL", np.inf)
-    np.testing.assert_array_equal(quick, phases())
-
-
 def test_a_given_start_needs_no_other_width():
     start = sa.Overlaps(M=[[0.3, 0.1, 0.0], [0.0, 0.1, 0.3]], Q=np.eye(3))
     diagram = sa.phase_diagram(sa.Setup(start=start), [3, 100], [3], refine=0)

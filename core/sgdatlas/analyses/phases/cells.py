@@ -196,10 +196,8 @@ def _judge(
     if not order.diagnosed:
         take(order, Cell(LEARNED if risk <= target else HAS_DIVERGED * (risk == math.inf), risk))
         return
-    critical, edge = math.nan, math.nan
-    if order.with_critical:
-        critical, edge = landscape.critical_gamma, landscape.edge
-    phase, needed = yield from diagnose(*order.problem, landscape, run, edge, order.method)
+    critical = landscape.critical_gamma if order.with_critical else math.nan
+    phase, needed = yield from diagnose(*order.problem, landscape, run, order.method)
     horizon, flow_horizon = time_of_budget(*order.problem), landscape.long_horizon
     flow_time = yield from landscape.flow_time(max(flow_horizon, horizon))
     facts = horizon, target, flow_horizon, flow_time, critical

@@ -14,7 +14,6 @@ later. Every test after the first two solves the ODEs, unless its outcome is alr
 import math
 import threading
 from collections.abc import Generator, Hashable
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,7 +44,6 @@ _FLOW_RTOL = 0.01
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
-_WELL_ABOVE_CRITICAL, _WELL_ABOVE_TARGET = 1.2, 2.5
 _FLOW_TIMES_OF_HOPE = 2  # by then a run has had time to leave the plateaus that the flow leaves
 
 Timing: TypeAlias = Generator[float, None, float]
@@ -103,16 +101,6 @@ class Landscape:
     def critical_gamma(self) -> float:
         return critical_gamma_or_nan(self._flow)
 
-    @cached_property
-    def edge(self) -> float:
-        """γ_c or, since that grows with p, the γ_c of the next width that can copy the teacher."""
-        p, r = self._flow.p, self._flow.r
-        if math.isnan(self.critical_gamma) and p % r:
-            with suppress(ValueError):  # the start, or the solver, may allow no other width
-                wider = self._flow.replace(p=r * math.ceil(p / r))
-                return landscape_of(wider, self._target).critical_gamma
-        return self.critical_gamma
-
     def flow_time(self, until: float) -> Timing:
         """Return when gradient flow reaches the target, or inf if that is after `until`."""
         end = self.long_horizon  # in fixed stages, so that the order of the cells is nothing to it
@@ -139,10 +127,9 @@ def diagnose(
     budget: float,
     landscape: Landscape,
     run: Outcome,
-    edge: float,
     method: str,
 ) -> Generator[float, None, Diagnosis]:
-    """Try the remedies on a finished `run` of `budget` samples n/d. The `edge` may be NaN."""
+    """Try the remedies on a finished `run` of `budget` samples n/d."""
     target, first = landscape.target_risk, landscape.first
     horizon, ages_per_time = time_of_budget(setup, budget), samples_per_time(setup) / setup.d
     until = max(landscape.long_horizon, horizon)
@@ -155,41 +142,24 @@ def diagnose(
         return Diagnosis(LEARNED, time * ages_per_time)
 
     flow_time = yield from landscape.flow_time(until)
-    is_repelled = (
-        setup.gamma > _WELL_ABOVE_CRITICAL * edge
-        and _quiet_floor(setup, run.least_risk, edge) > _WELL_ABOVE_TARGET * target
-        and horizon >= flow_time
-        and setup.schedule == "constant"
-        and not setup.train_second_layer
-    )
-    if not is_repelled:
-        hope_until = _FLOW_TIMES_OF_HOPE * flow_time if setup.schedule == "constant" else math.inf
-        probe = partial(_probe, target=target, until=until, method=method, hope_until=hope_until)
+    hope_until = _FLOW_TIMES_OF_HOPE * flow_time if setup.schedule == "constant" else math.inf
+    probe = partial(_probe, target=target, until=until, method=method, hope_until=hope_until)
 
-        def quiet() -> Timing:
-            return (yield from probe(setup.replace(noise=0.0), first)).event_time
+    def quiet() -> Timing:
+        return (yield from probe(setup.replace(noise=0.0), first)).event_time
 
-        # Past the flow's time, a run that fails without label noise fails with it too.
-        is_quiet_first = _noise_matters(setup, run.least_risk) and horizon >= flow_time
-        if not is_quiet_first or (yield from quiet()) < math.inf:
-            later = yield from probe(setup, run.states[-1], since=horizon)
-            if later.event_time < math.inf:
-                return Diagnosis(NEEDS_MORE_DATA, later.event_time * ages_per_time)
-            matters = _noise_matters(setup, np.fmin(later.least_risk, run.least_risk))
-            if is_quiet_first or (matters and (yield from quiet()) < math.inf):
-                return Diagnosis(NOISE_LIMITED)
+    # Past the flow's time, a run that fails without label noise fails with it too.
+    is_quiet_first = _noise_matters(setup, run.least_risk) and horizon >= flow_time
+    if not is_quiet_first or (yield from quiet()) < math.inf:
+        later = yield from probe(setup, run.states[-1], since=horizon)
+        if later.event_time < math.inf:
+            return Diagnosis(NEEDS_MORE_DATA, later.event_time * ages_per_time)
+        matters = _noise_matters(setup, np.fmin(later.least_risk, run.least_risk))
+        if is_quiet_first or (matters and (yield from quiet()) < math.inf):
+            return Diagnosis(NOISE_LIMITED)
     # One flow serves every γ, and a schedule only slows it.
     is_in_time = flow_time * ages_per_time <= schedule_of(setup).elapsed(until * ages_per_time)
     return Diagnosis(STEP_LIMITED if is_in_time else OUT_OF_REACH)
-
-
-def _quiet_floor(setup: Setup, floor: float, edge: float) -> float:
-    """Return a low guess of where the risk would settle with Δ = 0, for a γ above the edge.
-
-    Label noise acts like a larger γ. The floor is 0 at the edge, and rises at most as a square.
-    """
-    as_if = setup.gamma * (1 + setup.noise / max(2 * floor, 1e-300))
-    return floor * ((setup.gamma - edge) / (as_if - edge)) ** 2
 
 
 def _noise_matters(setup: Setup, least_risk: float) -> bool:

@@ -29,14 +29,13 @@ from sgdatlas.engines.theory.equations.workspace import (
     risk_of,
     teacher_risk,
 )
-from sgdatlas.engines.theory.solver import finite_steps, implicit, rest
+from sgdatlas.engines.theory.solver import finite_steps, implicit, settling
 from sgdatlas.engines.theory.solver.costs import (
     DEFAULT_RTOL,
     LOOSEST_FINE_RTOL,
     PROBE_RTOL,
 )
 from sgdatlas.engines.theory.solver.forecast import new_forecast
-from sgdatlas.engines.theory.solver.outlook import Outlook
 from sgdatlas.engines.theory.solver.pool import CostedEquations, borrowed_equations
 from sgdatlas.engines.theory.solver.stepping import (
     CLOCK,
@@ -50,10 +49,10 @@ from sgdatlas.engines.theory.solver.stepping import (
 )
 from sgdatlas.engines.theory.trail import Trail, new_trail, note
 from sgdatlas.model.network.layers import Network
-from sgdatlas.model.network.state import row_of
+from sgdatlas.model.network.state import row_of, state_size
 from sgdatlas.model.parts import Parts
 from sgdatlas.model.refusals import refuse
-from sgdatlas.model.setup import Setup, time_of_budget
+from sgdatlas.model.setup import Setup, blocks_of, time_of_budget
 from sgdatlas.numerics import runge_kutta as rk
 from sgdatlas.numerics.jit import Array, compact_kernel, helper
 from sgdatlas.numerics.slices import Task
@@ -122,18 +121,26 @@ def solve(
         is_steady = (
             solver.longest_step == math.inf and not equations.parts.optimizer.schedule.exponent
         )
-        watch = rest.Watch(solver) if is_steady and not equations.is_exact else None
-        outlook = Outlook(solver, equations.network, event.risk, horizon, hope_until)
+        may_rest, snapshots = is_steady and not equations.is_exact, []
+        slowest = blocks_of(setup).eigenvalues.min() * equations.slope_power
+        settled = settling.RELAXATION_TIMES / min(slowest, kappa(setup))
+        first_look = settled if may_rest else max(settled, hope_until)
+        clock["next_look"] = max(first_look, math.nextafter(clock["t"], math.inf))
         while clock["status"] == RUNNING:
             pause = min(int(clock["evaluations"]) + budget, review)
             _advance(*problem, solver, event, times, outcome.risks, outcome.states, pause)
             if clock["status"] != RUNNING:
                 break
             yield float(clock["t"] / horizon)
-            if outlook.is_hopeless():
-                clock["status"] = COMPLETED
-            elif watch and watch.sees_rest():
-                clock["at_rest"] = True
+            if (t := float(clock["t"])) >= clock["next_look"]:
+                p, r, clock["next_look"] = setup.p, setup.r, settling.AGEING * t
+                state, count = solver.state[: state_size(p, r)].copy(), int(clock["evaluations"])
+                snapshots.append(settling.Snapshot(t, float(clock["risk"]), state, count))
+                if t >= 2 * hope_until and settling.will_miss(snapshots, p, r, event.risk, horizon):
+                    clock["status"] = COMPLETED
+                elif may_rest:
+                    looseness = 1 if solver.care == FINE else 5
+                    clock["at_rest"] = settling.is_at_rest(snapshots, p, r, looseness)
             elif clock["evaluations"] >= review:
                 pace = max(clock["t"] - reviewed_at, 1e-300) / _REVIEW_EVERY
                 if implicit.is_worthwhile(equations, solver, (horizon - clock["t"]) / pace, cost):
