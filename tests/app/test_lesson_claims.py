@@ -186,10 +186,10 @@ def beating_the_exponent(flat, absolute, question, answer):
     assert samples_per_dim(answer, 10**4) / samples_per_dim(answer, 10**3) == pytest.approx(
         1, abs=0.1
     )
-    reuse = PagesState(**PRESETS["Reuse: each sample twice"])
-    assert (sa.information_exponent(reuse.setup()), phase(reuse)) == (1, "learned")
-    reuse.change(lookahead=0)
-    assert (sa.information_exponent(reuse.setup()), phase(reuse)) == (3, "needs more data")
+    ahead = PagesState(**PRESETS["Lookahead: extragradient"])
+    assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (1, "learned")
+    ahead.change(lookahead=0)
+    assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (3, "needs more data")
 
 
 @pytest.mark.parametrize("name", LESSONS)

@@ -1,4 +1,4 @@
-"""Spectra, momentum, any loss, reuse and typed schedules: the ODEs and SGD against their twins."""
+"""Spectra, momentum, any loss, lookahead, typed schedules: the ODEs and SGD against their twins."""
 
 import json
 from itertools import combinations

@@ -59,8 +59,8 @@ PRESETS = {
         samples_per_dim=300.0,
         **_SINGLE,
     ),
-    # A tame activation with no linear term, so that k* is 3 until a sample is used twice.
-    "Reuse: each sample twice": _preset(
+    # A tame activation with no linear term, so that k* is 3 without the lookahead.
+    "Lookahead: extragradient": _preset(
         student=formula("x*exp(-x^2/2) - x/sqrt(8)"),
         spherical=True,
         lookahead=1.0,

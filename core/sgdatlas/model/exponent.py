@@ -5,7 +5,7 @@ For a unit on the sphere whose pull is u, Mehler's formula gives the drift as
     S(m) = (1 − m²) Σ_k m^(k−1)/(k−1)! · E[u He_k(λ*) He_(k−1)(λ)],     λ and λ* independent.
 
 With the square loss this is the lowest Hermite degree that σ and σ* share (Ben Arous, Gheissari and
-Jagannath 2021). Any other loss, and reuse, make u nonlinear in the label, which can lower it.
+Jagannath 2021). Any other loss, and lookahead, make u nonlinear in the label, which can lower it.
 """
 
 from functools import lru_cache
