@@ -1,6 +1,7 @@
 """Small uses of everything that a release promises. `tools.record_release` stores their results."""
 
 import math
+from functools import partial
 
 import sgdatlas as sa
 
@@ -68,22 +69,63 @@ _OPTIONS = {
     "overlaps": {"start": sa.Overlaps(P=[[1, 0.3], [0.3, 2]], M=[[0.2, 0, 0.1], [0, 0.3, -0.1]])},
 }
 _SETUPS = {name: sa.Setup(**_STUDENT | options) for name, options in _OPTIONS.items()}
+_ODE = {"method": "ode"}
 _INDEX = sa.Setup("he2", d=50, gamma=0.05, spherical=True, seed=3)
 
 # Calls of the public functions, whose results are written by `sa.save`.
 CALLS = {
-    **{f"theory-{name}": lambda s=s: sa.theory(s, _TIMES) for name, s in _SETUPS.items()},
+    **{f"theory-{name}": lambda s=s: sa.theory(s, _TIMES, **_ODE) for name, s in _SETUPS.items()},
     **{f"simulate-{name}": lambda s=s: sa.simulate(s, _TIMES, 2) for name, s in _SETUPS.items()},
     "simulate-weights": lambda: sa.simulate(_SETUPS["erf"], _TIMES, 2, "weights", True),
     "simulate-one-unit": lambda: sa.simulate(_INDEX, _TIMES, 3),
-    "escape-ode": lambda: sa.escape_time(_INDEX, runs=3),
-    "escape-risk": lambda: sa.escape_time(_SETUPS["erf"], event="risk"),
+    "escape-ode": lambda: sa.escape_time(_INDEX, runs=3, **_ODE),
+    "escape-risk": lambda: sa.escape_time(_SETUPS["erf"], event="risk", **_ODE),
     "escape-sgd": lambda: sa.escape_time(_INDEX, "sgd", t_max=20, runs=4),
     "escape-oracle": lambda: sa.escape_time(_INDEX, "sgd", t_max=20, runs=4, oracle=True),
     "escape-diffusion": lambda: sa.escape_time(_INDEX.replace(d=10**6), "diffusion"),
-    "diagram": lambda: sa.phase_diagram(_SETUPS["erf"], [0.5, 2], [2, 3], 20),
+    "diagram": lambda: sa.phase_diagram(_SETUPS["erf"], [0.5, 2], [2, 3], 20, **_ODE),
     "diagram-sgd": lambda: sa.phase_diagram(_SETUPS["erf"], [0.5, 2], [2, 3], 20, "sgd"),
     "mean-field": lambda: sa.mean_field(sa.Setup("erf", p=10, r=2, d=8), _TIMES),
+}
+
+_LATER_OPTIONS = {
+    "momentum": {"momentum": 0.9},
+    "lookahead": {"lookahead": 1.0},
+    "absolute": {"loss": "absolute"},
+    "signs": {"teacher": "sign", "loss": "logistic"},
+    "spectrum": {"inputs": sa.spectrum([4, 0.25], [0.2, 0.8])},
+    "power-law": {"inputs": sa.power_law(1.2, 1.6), "batch": 3},
+    "typed-schedule": {"schedule": "1/(1 + n/(10d))"},
+}
+_SETUPS |= {name: sa.Setup(**_STUDENT | options) for name, options in _LATER_OPTIONS.items()}
+CALLS |= {
+    f"theory-{name}": partial(sa.theory, _SETUPS[name], _TIMES, **_ODE) for name in _LATER_OPTIONS
+}
+
+
+def _experiment(name, **settings):
+    return partial(sa.sweep, name, progress=False, **SMALL[name] | settings)
+
+
+def _cells_by_sgd():
+    over = {"gamma": [0.5, 2], "p": [2, 3], "samples_per_dim": 20, "method": "sgd"}
+    cells = sa.sweep(sa.phase_diagram, _SETUPS["erf"], repeats=200, progress=False, **over)
+    return cells[["excess_risk"]].rename(repeat="run")
+
+
+# Ensembles of SGD. A release stores the quantiles of each variable that has runs.
+_RUNS = 2000
+LAWS = {
+    **{name: partial(sa.simulate, setup, _TIMES, _RUNS) for name, setup in _SETUPS.items()},
+    "weights": partial(sa.simulate, _SETUPS["erf"], _TIMES, _RUNS, "weights", True),
+    "one-unit": partial(sa.simulate, _INDEX, _TIMES, _RUNS),
+    "escape": partial(sa.escape_time, _INDEX, "sgd", t_max=20, runs=_RUNS),
+    "oracle": partial(sa.escape_time, _INDEX, "sgd", t_max=20, runs=_RUNS, oracle=True),
+    "diagram": _cells_by_sgd,
+    "ladder": _experiment("single_index.ladder", runs=200),
+    "speed-ups": _experiment("single_index.speed_ups", runs=200),
+    "paths": _experiment("single_index.paths", runs=200),
+    "against-width": _experiment("single_index.against_width", runs=200),
 }
 
 # Each is a computation, and the other arguments of `sa.sweep`.
@@ -119,4 +161,7 @@ LINKS = [
     "&ratio=0.1&nodes=1000&tempered=1&gibbs_temperature=0.7&rho=0.2&sparse_noise=0.5&sparse_n=500"
     "&matrix_signal=2&delta3=1&tensor_n=50&langevin_temperature=0",
     "page=results",
+    "schedule=cos(pi*n/40d)&loss=1/2(y-f)^2&student=formula(x/2 tanh(x))&gamma=0.001"
+    "&pin1=teacher%3Dlink(z1/2z2)",
+    "inputs=spectrum([4,0.25],[0.2,0.8])&momentum=0.9&lookahead=1",
 ]

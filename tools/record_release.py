@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+import numpy as np
 import typer
+import xarray as xr
 
 import sgdatlas as sa
-from samples import CALLS, LINKS, SMALL, SWEEPS, UNFINISHED
+from samples import CALLS, LAWS, LINKS, SMALL, SWEEPS, UNFINISHED
 from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS
 from sgdatlas.model.catalogue import NAMED
 from sgdatlas.model.computation import REQUIRED
@@ -140,11 +142,24 @@ def _interface() -> dict[str, Any]:
     }
 
 
+def runs_of(ensemble: xr.Dataset) -> xr.Dataset:
+    """Return the variables that have runs. What a diverged run leaves unknown ranks last."""
+    names = [name for name in ensemble if "run" in ensemble[name].dims]
+    return ensemble[names].astype(float).fillna(np.inf)
+
+
+def quantiles(ensemble: xr.Dataset) -> xr.Dataset:
+    found = runs_of(ensemble).quantile(np.arange(1, 20) / 20, "run", method="inverted_cdf")
+    return found.drop_attrs().assign_attrs(runs=ensemble.sizes["run"])
+
+
 def _write_results(folder: Path) -> None:
-    for name in ("calls", "studies", "unfinished"):
+    for name in ("calls", "laws", "studies", "unfinished"):
         (folder / name).mkdir()
     for name, call in CALLS.items():
         sa.save(call(), folder / f"calls/{name}.nc")
+    for name, ensemble in LAWS.items():
+        sa.save(quantiles(ensemble()), folder / f"laws/{name}.nc")
     every = {name: (name, values) for name, values in SMALL.items()}
     for name, (computation, values) in (every | SWEEPS).items():
         result = sa.sweep(computation, out=folder / f"studies/{name}.nc", **values)

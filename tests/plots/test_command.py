@@ -4,10 +4,12 @@ import csv
 import math
 import re
 import shlex
+from xml.etree import ElementTree
 
 import matplotlib
 import pytest
 from matplotlib import font_manager
+from PIL import Image
 from typer.testing import CliRunner
 
 import sgdatlas as sa
@@ -144,3 +146,28 @@ def test_a_mistake_gets_one_line_and_no_file(folder, arguments, cause):
     assert cause in said
     assert said.count("\n") == 1
     assert sorted(path.name for path in folder.iterdir()) == ["ode.nc", "sgd.nc"]
+
+
+@pytest.mark.parametrize("kind", ["pdf", "svg", "png", "csv"])
+def test_only_a_file_that_it_drew_is_replaced_unasked(folder, kind):
+    (figure := folder / f"ode.{kind}").write_bytes(b"%PDF my thesis")
+    command = "ode.nc" + f" -o {figure.name}" * (kind != "pdf")
+    assert "replace it with --overwrite" in plot(command, status=1)
+    assert figure.read_bytes() == b"%PDF my thesis"
+    plot(f"{command} --overwrite")
+    first = figure.read_bytes()
+    figure.chmod(0o600)
+    plot(f"{command} --y a")
+    assert (figure.read_bytes() != first, figure.stat().st_mode & 0o777) == (True, 0o600)
+    edited = first.replace(b"value\r", b"value,mine\r") if kind == "csv" else first + b"\n"
+    figure.write_bytes(edited)
+    assert "or was edited" in plot(command, status=1)
+    assert figure.read_bytes() == edited
+
+
+def test_a_sealed_figure_is_still_a_valid_file():
+    plot("ode.nc -o ode.png")
+    plot("ode.nc -o ode.svg")
+    with Image.open("ode.png") as image:
+        image.verify()  # checks every chunk
+    assert ElementTree.parse("ode.svg").getroot().tag.endswith("svg")

@@ -58,9 +58,11 @@ def test_a_changed_result_is_told_from_the_whole_one(change, out, tmp_path):
 
 
 def test_a_script_that_saves_slices_elsewhere_can_run_again(out, tmp_path):
-    for d in (100, 400):
-        sa.save(sa.load(out).sel(d=[d]), tmp_path / "slice.nc")
-    assert sa.load(tmp_path / "slice.nc").d.values.tolist() == [400]
+    for _ in range(2):
+        sa.save(sa.load(out).sel(d=[100]), tmp_path / "slice.nc")
+    with pytest.raises(FileExistsError, match="other numbers"):
+        sa.save(sa.load(out).sel(d=[400]), tmp_path / "slice.nc")
+    assert sa.load(tmp_path / "slice.nc").d.values.tolist() == [100]
 
 
 def test_notes_and_copies_are_no_change(out, tmp_path, monkeypatch):

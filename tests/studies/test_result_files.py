@@ -130,7 +130,7 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
     before = saved.read_bytes()
     monkeypatch.setattr("os.fsync", no_space)
     with pytest.raises(OSError, match="No space"):
-        sa.save(sa.theory(SETUP, 1), saved)
+        sa.save(sa.theory(SETUP, 1), saved, overwrite=True)
     assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
 
 

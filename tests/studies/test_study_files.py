@@ -73,7 +73,7 @@ def test_a_file_as_people_save_it_is_the_same_study(saved, tmp_path):
         ("[settings]", "", "student is a setting: move it under [settings]"),
         ("[tie]", "repeats = 2\n[tie]", "move it above the first table"),
         ("sqrt(d)", "sqrt(dd_)", "[tie] gamma: the name 'dd_' is unknown"),
-        ("compute", "version = 2\ncompute", "version is 2, and this SGD Atlas reads 1: upgrade it"),
+        ("compute", "version = 3\ncompute", "version is 3, and this SGD Atlas reads 2: upgrade it"),
         ("points = 2", "points = 1e9", "d.points must be a whole number from 2 to 1e6"),
         ("[tie]", "#" * 10**6, "larger than the limit of 1 MB"),
         ("[1, 2]", "[" * 5000, "this is not TOML"),

@@ -10,9 +10,11 @@ import typer
 from sgdatlas.model.settings import refuse
 from sgdatlas.plots.chart import Axis, Chart
 from sgdatlas.plots.labels import value_text
+from sgdatlas.plots.output.seals import is_sealed, sealed
 from sgdatlas.plots.output.table import to_csv
 from sgdatlas.plots.summaries import thinned
-from sgdatlas.studies.result_files import load, write_atomically
+from sgdatlas.studies.result_files import load
+from sgdatlas.studies.writing import check_writable, has_content, in_the_way, write_atomically
 
 _KINDS = ("pdf", "svg", "png", "csv")
 _SIZES = {"one-column": (3.4, 2.9), "two-column": (7.0, 4.2)}
@@ -91,11 +93,15 @@ def plot_results(
     at: list[str],
     labels: list[str],
     look: Look,
+    overwrite: bool,
 ) -> None:
     if (kind := output.suffix[1:].lower()) not in _KINDS:
         raise ValueError(f"{output}: end the name of the figure in .{', .'.join(_KINDS)}")
     if labels and not len(labels) == len(paths) > 1:
         raise ValueError("--label tells several results apart: give it once for each of them")
+    check_writable(output)
+    if not overwrite and has_content(output) and not is_sealed(output.read_bytes(), kind):
+        raise in_the_way(output, "was not drawn by this command, or was edited", "--overwrite")
     fixed, results = _fixed(at), [load(path) for path in paths]
 
     # Imported here so that a bad option or file does not wait for numba, HoloViews and matplotlib.
@@ -109,7 +115,7 @@ def plot_results(
         raise ValueError(f"{', '.join(map(str, paths))}: {error}") from None
     chart = look.applied(planned)
     made = Rendered(to_csv(chart)) if kind == "csv" else render(chart, kind, look.inches)
-    write_atomically(output, made.data)
+    write_atomically(output, sealed(made.data, kind))
     where = f" at {', '.join(planned.where)}" * bool(planned.where)
     typer.echo(f"Drew {output}{where}. {chart.note}".rstrip())
     for name, values in plan.choices.items():

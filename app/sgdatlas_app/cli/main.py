@@ -112,6 +112,9 @@ def plot(
         list[str] | None,
         typer.Option(help="A result's name in the legend. Give one for each, or none."),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a file that this command did not draw.")
+    ] = False,
 ) -> None:
     """Draw results as one figure for a paper."""
     from sgdatlas_app.cli import figures
@@ -124,7 +127,7 @@ def plot(
             figures.AxisOptions.parse("y", ylabel, yscale, ylim),
         )
         output = output or results[0].with_suffix(".pdf")
-        figures.plot_results(results, output, y, x, at or [], label or [], look)
+        figures.plot_results(results, output, y, x, at or [], label or [], look, overwrite)
 
 
 @cli.command()

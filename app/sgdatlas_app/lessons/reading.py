@@ -9,7 +9,7 @@ from markdown_it.token import Token
 
 from sgdatlas.formulas.syntax import without_pointer
 from sgdatlas.model.settings import Number
-from sgdatlas.studies import typed_toml
+from sgdatlas.studies import migrations, typed_toml
 from sgdatlas_app.lessons import markdown, slips
 from sgdatlas_app.lessons.choices import find_choices
 from sgdatlas_app.lessons.markdown import as_line, line_of
@@ -65,10 +65,10 @@ def parse_lesson(text: str, checks_tex: bool = True) -> Lesson:
     tokens = markdown.parse(text)
     found = list(slips.prepare_formulas(tokens, checks_tex))
     head, *sections = _sections(tokens)
-    scene, steps = _apply_blocks(Scene(), head.tokens), list[Step]()
+    scene, steps = _apply_blocks(Scene(), head.tokens, found), list[Step]()
     choices: tuple[tuple[str, bool], ...] = ()
     for section, following in zip(sections, [*sections[1:], head], strict=False):
-        scene = _apply_blocks(scene, section.tokens)
+        scene = _apply_blocks(scene, section.tokens, found)
         if section.level != "answer":
             choices = _take_choices(section, following, text.split("\n"), found)
             steps.append(Step(section.title, _prose(section.tokens), scene, None))
@@ -113,7 +113,7 @@ def _is_settings(token: Token) -> bool:
     return token.type == "fence" and token.info.strip().lower() in ("toml", "settings")
 
 
-def _apply_blocks(scene: Scene, tokens: Sequence[Token]) -> Scene:
+def _apply_blocks(scene: Scene, tokens: Sequence[Token], found: list[tuple[int, str]]) -> Scene:
     for token in filter(_is_settings, tokens):
         first = line_of(token) + 1
         block = typed_toml.parse(token.content, first)
@@ -124,7 +124,12 @@ def _apply_blocks(scene: Scene, tokens: Sequence[Token]) -> Scene:
                 > VERSION
             ):
                 raise ValueError(f"version is above {VERSION}, so upgrade SGD Atlas")
-            scene = scene.changed_by(block)
+            scene = scene.changed_by(explicit := migrations.explicit_settings(block))
+            found += [
+                (first, f"{key} has two readings, and is taken as {explicit[key]}: write that out")
+                for key in block
+                if explicit[key] != block[key]
+            ]
         except ValueError as error:
             key = re.escape(re.findall(r"\w+|$", str(error))[0])
             lines = enumerate(token.content.split("\n"), first)

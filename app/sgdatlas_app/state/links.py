@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from sgdatlas.studies.migrations import explicit_settings
 from sgdatlas_app.state import MAX_PINS, PROBLEM_FIELDS, State, trimmed
 
 VERSION = "1"
@@ -39,6 +40,8 @@ def load(state: State, query: Mapping[str, str]) -> list[str]:
     """Load every good field of a link. Returns one complaint for each bad one."""
     fields = {name: text for name, text in query.items() if not name.startswith(_NOT_OURS)}
     complaints = []
+    # Only a link that the dashboard wrote has a version. One that is typed has to be unambiguous.
+    migrated = explicit_settings if fields.get("v") == "1" else dict
     if (version := fields.pop("v", VERSION)) != VERSION:
         complaints.append(
             f"v is {reprlib.repr(version)}, but this SGD Atlas writes version {VERSION}, "
@@ -52,11 +55,13 @@ def load(state: State, query: Mapping[str, str]) -> list[str]:
         pins: list[dict[str, Any] | None] = [None] * MAX_PINS
         for name in (name for name in _PINS if name in fields):
             pinned = State()
-            faults = _load_fields(pinned, dict(parse_qsl(fields.pop(name))), PROBLEM_FIELDS)
+            faults = _load_fields(
+                pinned, migrated(dict(parse_qsl(fields.pop(name)))), PROBLEM_FIELDS
+            )
             complaints += [f"{name}: {fault}" for fault in faults]
             pins[_PINS.index(name)] = None if faults else pinned.problem()
         state.pins = trimmed(pins)
-    complaints += _load_fields(state, fields, tuple(state.settings()))
+    complaints += _load_fields(state, migrated(fields), tuple(state.settings()))
     if len(complaints) > _MOST_COMPLAINTS:
         complaints[_MOST_COMPLAINTS:] = [f"and {len(complaints) - _MOST_COMPLAINTS} more"]
     return complaints

@@ -14,6 +14,10 @@ _GREEK = str.maketrans(
 )
 
 
+def in_latin(formula: str) -> str:
+    return formula.translate(_GREEK)
+
+
 def number_in(setting: Setting) -> Number | None:
     """Return what one number of this setting has to be, if it can be one number."""
     entry = setting.entry if isinstance(setting, Numbers) else setting
@@ -29,7 +33,7 @@ class Tie:
             raise refuse(name, formula, 'a formula in quotes, such as "8/sqrt(d)"')
         self.formula, self._whole = formula.strip(), target.whole
         numeric = [key for key, setting in settings.items() if number_in(setting)]
-        text = self.formula.translate(_GREEK)
+        text = in_latin(self.formula)
         try:
             tree = parse(text, numeric)
             self.inputs = sorted(set(_names(tree)) & set(numeric))

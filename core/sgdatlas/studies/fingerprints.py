@@ -5,7 +5,6 @@ proves nothing. A study therefore records a digest of its variables too.
 """
 
 import hashlib
-import tomllib
 
 import numpy as np
 import xarray as xr
@@ -21,21 +20,6 @@ def fingerprinted(result: xr.Dataset) -> xr.Dataset:
 def is_whole(result: xr.Dataset) -> bool:
     """Whether its variables are still those that its study computed. Attributes may differ."""
     return KEY in result.attrs and result.attrs[KEY] == _digest(result)
-
-
-def migrated(result: xr.Dataset) -> xr.Dataset:
-    """Release 0.1.0 recorded no digest, so trust a result of its studies that has every cell."""
-    if KEY in result.attrs or not isinstance(result.attrs.get("study"), str):
-        return result
-    try:
-        study = tomllib.loads(result.attrs["study"])
-        sizes = {name: len(axis) for name, axis in study.get("sweep", {}).items()}
-    except (ValueError, TypeError, AttributeError, RecursionError):  # a user's own `study`
-        return result
-    if "repeats" in study:
-        sizes["repeat"] = study["repeats"]
-    has_every_cell = all(result.sizes.get(name) == size for name, size in sizes.items())
-    return fingerprinted(result) if "compute" in study and has_every_cell else result
 
 
 def _digest(result: xr.Dataset) -> str:

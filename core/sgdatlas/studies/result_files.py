@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -13,8 +12,8 @@ import xarray as xr
 
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.results import MAX_BYTES, package_version, size_text
-from sgdatlas.studies import attributes
-from sgdatlas.studies.fingerprints import is_whole, migrated
+from sgdatlas.studies import attributes, migrations
+from sgdatlas.studies.writing import has_content, in_the_way, write_atomically
 
 FORMAT = 1
 _FORMAT_KEY, _VERSION_KEY = "sgdatlas_format", "sgdatlas_version"
@@ -30,14 +29,15 @@ def save(result: xr.Dataset, path: str | os.PathLike[str], *, overwrite: bool = 
         Any result, or a dataset made from one. Its attributes may hold text, numbers, True, False,
         None, and lists and dictionaries of these.
     path : path
-        The file to write.
+        The file to write. A link is followed, and a file keeps its mode.
     overwrite : bool
-        Replace the file even if it holds the result of a study.
+        Replace whatever the file holds.
 
     Raises
     ------
     FileExistsError
-        If a study's result would be replaced by anything else, even by a slice or an edit of it.
+        If the file holds anything but the result of the same call. So a script can be run again,
+        but a slice or an edit does not replace the whole.
 
     Examples
     --------
@@ -48,24 +48,20 @@ def save(result: xr.Dataset, path: str | os.PathLike[str], *, overwrite: bool = 
     """
     if not isinstance(result, xr.Dataset):
         raise refuse("result", result, "an xarray.Dataset")
-    if not overwrite:
-        _protect_study(Path(path), result)
-    write_atomically(Path(path), to_bytes(result))
+    data = to_bytes(result)
+    if not overwrite and has_content(Path(path)) and (reason := _objection(Path(path), result)):
+        raise in_the_way(Path(path), reason)
+    write_atomically(Path(path), data)
 
 
-def _protect_study(path: Path, replacement: xr.Dataset) -> None:
-    if (study := stored_study(path)) is None:
-        return
-    remedy = "choose another path, or pass overwrite=True"
-    if study != replacement.attrs.get("study"):
-        raise FileExistsError(f"{path} holds the result of a different study: {remedy}")
-    if is_whole(replacement):
-        return
-    if is_whole(stored := load(path)) and not stored.equals(replacement):
-        raise FileExistsError(
-            f"{path} holds the whole result of a study, and this is a part of it or a changed "
-            f"one: {remedy}"
-        )
+def _objection(path: Path, replacement: xr.Dataset) -> str:
+    from sgdatlas.studies.replacing import objection  # imports every model
+
+    try:
+        stored = load(path)
+    except ValueError:
+        return "exists, and cannot be read as a result"
+    return objection(stored, migrations.result(replacement))
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
@@ -88,8 +84,8 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
 
     Examples
     --------
-    >>> sa.save(sa.theory(sa.Setup("erf", gamma=0.5), [1, 2]), "curve.nc")
-    >>> curve = sa.load("curve.nc")
+    >>> sa.save(sa.theory(sa.Setup("erf", gamma=0.5), [1, 2]), "slower.nc")
+    >>> curve = sa.load("slower.nc")
     >>> curve.gamma, curve.t.values.tolist()
     (0.5, [1.0, 2.0])
     """
@@ -98,16 +94,6 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
             return from_file(file, MAX_BYTES)
         except ValueError as error:
             raise ValueError(f"{path} {error}") from None
-
-
-def stored_study(path: Path) -> str | None:
-    """Return the study whose result is at `path`, if there is one."""
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            study = file.attrs.get("study")
-    except (OSError, KeyError, RuntimeError):
-        return None
-    return study if isinstance(study, str) else None
 
 
 def _here() -> AbstractContextManager[object]:
@@ -152,7 +138,7 @@ def from_file(file: Any, largest: float) -> xr.Dataset:
     if complaint:
         raise ValueError(complaint)
     result.attrs.pop(_FORMAT_KEY, None)
-    return migrated(result)
+    return migrations.result(result)
 
 
 def _complaint(file: Any, largest: float) -> str:
@@ -175,18 +161,3 @@ def _complaint(file: Any, largest: float) -> str:
     if size > largest:
         return f"unpacks to {size_text(size)}, and the limit is {size_text(largest)}"
     return ""
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    scratch = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with scratch.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        if scratch.exists():
-            scratch.unlink()

@@ -1,5 +1,6 @@
 """A computation over a grid of settings."""
 
+import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from sgdatlas.model.settings import Number, refuse
 from sgdatlas.model.ties import Tie, in_order, number_in
 from sgdatlas.studies.values import plain
 
-VERSION = 1
+VERSION = 2
 MAX_AXES = 16
 _REPEATS = Number("repeats", "Repeats", "How many seeds.", 1, MAX_CELLS, whole=True)
 _CELLS_COSTED = 500
@@ -112,7 +113,7 @@ class Study:
         return Estimate(seconds * self.cells / len(sample), 8 * numbers)
 
     def text(self, titled: bool = True) -> str:
-        """Return the study file. Without the title, equal texts mean equal numbers."""
+        """Return the study file."""
         document = {
             "version": VERSION,
             "title": self.title if titled else "",
@@ -124,6 +125,22 @@ class Study:
             "tie": {name: tie.formula for name, tie in self.ties.items()},
         }
         return tomli_w.dumps({key: value for key, value in document.items() if value})
+
+    def meaning(self) -> tuple[object, ...]:
+        """Return what decides its numbers, whether or not it names a setting at its default."""
+        fixed = {
+            name: plain(value)
+            for name, value in (self.computation.defaults | self.settings).items()
+            if name not in self.axes and name not in self.ties
+        }
+        axes = [(name, plain(axis)) for name, axis in self.axes.items()]
+        ties = {name: tie.formula for name, tie in self.ties.items()}
+        return self.computation.name, self.repeats, self.keep, fixed, axes, ties
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Study":
+        changed = copy.copy(self)
+        changed.settings = self.settings | dict(settings)
+        return changed
 
     def _check_whole(self) -> None:
         names, computation = [*self.settings, *self.axes, *self.ties], self.computation

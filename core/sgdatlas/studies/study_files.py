@@ -5,7 +5,7 @@ from pathlib import Path
 from sgdatlas.formulas.syntax import without_pointer
 from sgdatlas.model.computation import unknown
 from sgdatlas.model.settings import Number
-from sgdatlas.studies import typed_toml
+from sgdatlas.studies import migrations, typed_toml
 from sgdatlas.studies.catalogue import find
 from sgdatlas.studies.study import VERSION, Study
 
@@ -42,6 +42,32 @@ def parse_study(text: str) -> Study:
             raise ValueError(f"{key} is under [{name}]: move it above the first table")
     if computation is None:
         raise ValueError('compute is missing: start with a line such as compute = "theory"')
-    return Study(
-        computation, *tables, **{key: document[key] for key in _OPTIONS if key in document}
-    )
+    settings, sweep, tie = tables
+    if version == 1:
+        settings, sweep = map(migrations.explicit_settings, (settings, sweep))
+        settings |= migrations.first_defaults(computation.name, [*settings, *sweep, *tie])
+        tie = migrations.explicit_ties(tie, computation.settings)
+    options = {key: document[key] for key in _OPTIONS if key in document}
+    return Study(computation, settings, sweep, tie, **options)
+
+
+def as_stored(study: Study, text: object, or_earlier_defaults: bool = True) -> Study | None:
+    """Return the study that goes on from the stored `text`, or None if that is another study.
+
+    A call that has not changed since it stored version 1 keeps the defaults that it had then.
+    """
+    try:
+        stored, version = parse_study(str(text)), typed_toml.parse(str(text)).get("version")
+    except ValueError:  # a user's own attribute, or a later release's study
+        return None
+    if version == 1 and or_earlier_defaults:
+        named = [*study.settings, *study.axes, *study.ties]
+        study = study.with_settings(migrations.first_defaults(study.computation.name, named))
+    return study if study.meaning() == stored.meaning() else None
+
+
+def is_same_study(stored: object, new: object) -> bool:
+    try:
+        return stored == new or as_stored(parse_study(str(new)), stored) is not None
+    except ValueError:
+        return False

@@ -13,20 +13,21 @@ from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup
 from sgdatlas.studies.catalogue import find
 from sgdatlas.studies.fingerprints import is_whole
-from sgdatlas.studies.result_files import load, save, stored_study
+from sgdatlas.studies.result_files import load, save
 from sgdatlas.studies.running.assembly import assemble
 from sgdatlas.studies.running.cluster import cluster
 from sgdatlas.studies.running.journal import (
+    OVERWRITE,
     RESUME_AFTER_MAKING_ROOM,
     Journal,
-    in_the_way,
     journal_path,
     open_journal,
 )
 from sgdatlas.studies.running.progress import showing_progress
 from sgdatlas.studies.running.workers import compute, local_threads
 from sgdatlas.studies.study import Study
-from sgdatlas.studies.study_files import read_study
+from sgdatlas.studies.study_files import as_stored, read_study
+from sgdatlas.studies.writing import check_writable, has_content, in_the_way
 
 
 def sweep(
@@ -99,6 +100,8 @@ def sweep(
         if setup or over or tie or keep or settings or repeats != 1:
             raise ValueError("a study file holds all of its settings: change them there")
         study = read_study(Path(str(computation)))
+        if out is not None and Path(out).exists() and Path(out).samefile(str(computation)):
+            raise ValueError(f"{out} is the study file: choose another output")
     else:
         found, over, tie = find(computation), over or {}, tie or {}
         if setup is not None:
@@ -115,16 +118,22 @@ def sweep(
 def run(
     study: Study, out: Path | None, overwrite: bool, client: Any = None, progress: bool = True
 ) -> xr.Dataset:
-    text, partial = study.text(titled=False), out and journal_path(out)
-    if out and out.is_dir():
-        raise IsADirectoryError(f"{out} is a folder: name a file in it, such as result.nc")
-    if out and partial and out.exists() and not overwrite:
-        stored = _whole_result(out, text)
-        if not partial.exists():
+    partial = out and journal_path(out)
+    if out and partial:
+        stored = None if overwrite else _whole_result(out, study)
+        if stored is not None and not partial.exists():
             return _retitled(stored, study, out)
-    with open_journal(partial, text, overwrite) as journal:
-        is_final = _fill(journal, study, client, progress)
-        result = assemble(study, journal)
+        check_writable(out)
+
+    def resumed(text: str) -> Study | None:
+        return as_stored(study, text, or_earlier_defaults=not overwrite)
+
+    with open_journal(partial, study.text(titled=False), overwrite, resumed) as journal:
+        begun = (journal.study() != study.text(titled=False) and resumed(journal.study())) or study
+        is_final = _fill(journal, begun, client, progress)
+        result = assemble(begun, journal).assign_attrs(study=journal.study())
+        if out and not overwrite:
+            _whole_result(out, study)  # a file may have been put there meanwhile
         if out:
             _store(result, out)
     if partial and is_final:
@@ -132,11 +141,20 @@ def run(
     return result
 
 
-def _whole_result(out: Path, study: str) -> xr.Dataset:
-    if stored_study(out) != study:
-        raise in_the_way(out, "exists, and is not the result of this study")
-    if not is_whole(stored := load(out)):
-        raise in_the_way(out, "holds only a part of this study's result, or a changed one")
+def _whole_result(out: Path, study: Study) -> xr.Dataset | None:
+    """Return None if there is no file, and raise FileExistsError if it holds anything else."""
+    if not has_content(out):
+        return None
+    try:
+        stored = load(out)
+    except ValueError:
+        raise in_the_way(out, "exists, and cannot be read as a result", OVERWRITE) from None
+    text = stored.attrs.get("study")
+    if text != study.text(titled=False) and as_stored(study, text) is None:
+        raise in_the_way(out, "exists, and is not the result of this study", OVERWRITE)
+    if not is_whole(stored):
+        reason = "holds only a part of this study's result, or a changed one"
+        raise in_the_way(out, reason, OVERWRITE)
     return stored
 
 

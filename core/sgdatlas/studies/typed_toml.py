@@ -1,6 +1,5 @@
 """TOML as people save it, with one line to say what is wrong."""
 
-import io
 import json
 import re
 import reprlib
@@ -37,11 +36,12 @@ def read_text(path: Path, largest: int) -> str:
     if len(raw) > largest:
         raise ValueError(f"is larger than the limit of {size_text(largest)}")
     try:
-        text = io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+        text = raw.decode(json.detect_encoding(raw))  # UTF-8, or the UTF-16 of Windows
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
-    return text.replace("\N{NO-BREAK SPACE}", " ")  # text pasted from a web page has them
+    # Text that is pasted from a web page has no-break spaces.
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def parse(text: str, first_line: int = 1) -> dict[str, Any]:

@@ -94,11 +94,10 @@ def sparse_map(lines: xr.Dataset, noises: Span = SPARSE_NOISES) -> Chart:
     return Chart(_TITLE, _along(lines, "rho"), _SPARSE_NOISE._replace(span=noises), marks)
 
 
-@view("phase", "marginal deepest", "rho")
+@view("phase", "marginal deepest alg", "rho")
 def glassy_region(lines: xr.Dataset) -> Chart:
-    """Results of version 0.1.0 lack AMP's threshold, which is within 4% of Δ = ρ²."""
     rho = lines.rho.values
-    glass, alg = (np.asarray(lines.get(name, rho**2)) / rho**2 for name in ("marginal", "alg"))
+    glass, alg = (lines[name].values / rho**2 for name in ("marginal", "alg"))
     outline = between(rho, np.minimum(glass, alg), alg)
     marks = _area("easy for AMP,\nbut glassy", outline, 0.046, 0.75, _SLOW)
     marks.append(Curve(rho, glass, "glassy states end (1RSB)", REFERENCE, **_DASHED))

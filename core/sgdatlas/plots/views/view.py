@@ -13,7 +13,7 @@ VIEWS: list["View"] = []
 
 
 class View(NamedTuple):
-    """A result is recognised by its variables, so one that was edited or stored long ago is too."""
+    """A result is recognised by its variables, so one that was edited is too."""
 
     name: str  # as `y`
     draw: Callable[..., Chart]

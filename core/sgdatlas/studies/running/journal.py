@@ -1,12 +1,15 @@
 """The cells of an unfinished sweep, kept safe from a kill or a full disk by SQLite."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
+from sgdatlas.studies.writing import in_the_way
+
+OVERWRITE = "--overwrite (in Python, overwrite=True)"
 RESUME_AFTER_MAKING_ROOM = "free some space and run it again, to resume"
 
 
@@ -20,6 +23,10 @@ class Cell(NamedTuple):
 class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+
+    def study(self) -> str:
+        """Return the text with which it was begun."""
+        return next((text for (text,) in self._database.execute("SELECT text FROM study")), "")
 
     def finished(self) -> list[int]:
         """Failed cells are left out, so that a resumed sweep tries them again."""
@@ -35,37 +42,39 @@ class Journal:
         return starmap(Cell, self._database.execute("SELECT * FROM cells ORDER BY number"))
 
 
-def in_the_way(path: Path | None, reason: str) -> FileExistsError:
-    """Build the error for an output that a study does not replace unasked."""
-    return FileExistsError(
-        f"{path} {reason}: choose another output, or replace it with --overwrite "
-        "(in Python, overwrite=True)"
-    )
-
-
 def journal_path(result: Path) -> Path:
     return result.with_name(result.name + ".partial")
 
 
 @contextmanager
-def open_journal(path: Path | None, study: str, overwrite: bool) -> Iterator[Journal]:
-    """Hold the journal of `study` for this process alone. Without a path it is temporary."""
+def open_journal(
+    path: Path | None, study: str, overwrite: bool, resumes: Callable[[str], object] | None = None
+) -> Iterator[Journal]:
+    """Hold the journal of `study` for this process alone. Without a path it is temporary.
+
+    `resumes` says whether another text is the same study, as an earlier release wrote it.
+    """
     database = None
     try:
         database = sqlite3.connect(path or "", timeout=0.5)
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        if {name for (name,) in tables} - {"study", "cells"}:
+            raise FileExistsError(f"{path} is another program's database: choose another output")
         database.executescript(
             "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
             "CREATE TABLE IF NOT EXISTS study (text TEXT);"
             "CREATE TABLE IF NOT EXISTS cells (number INTEGER PRIMARY KEY, data, failure);"
         )
         with database:
-            if database.execute("SELECT text FROM study").fetchone() != (study,):
-                if Journal(database).finished() and not overwrite:
-                    raise in_the_way(path, "holds unfinished work of a different study")
+            journal = Journal(database)
+            if journal.study() != study and not (resumes and resumes(journal.study())):
+                if journal.finished() and not overwrite:
+                    reason = "holds unfinished work of a different study"
+                    raise in_the_way(path, reason, OVERWRITE)
                 database.execute("DELETE FROM cells")
                 database.execute("DELETE FROM study")
                 database.execute("INSERT INTO study VALUES (?)", (study,))
-        yield Journal(database)
+        yield journal
     except sqlite3.DatabaseError as error:
         raise OSError(f"{path or 'the temporary folder'}: {_explain(error)}") from None
     finally:
@@ -78,7 +87,7 @@ def _explain(error: sqlite3.DatabaseError) -> str:
     if code == sqlite3.SQLITE_BUSY:
         return "another run is writing to it: wait for that one, or choose another output"
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        return "the stored cells are damaged: delete this file to start again"
+        return "the stored cells are damaged, or it is another file: move it away to start again"
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         return f"cannot be written ({error}): {RESUME_AFTER_MAKING_ROOM}"
     return f"cannot be written ({error}): check that the folder exists and is writable"
