@@ -13,9 +13,10 @@ from sgdatlas.model.computation import unknown
 from sgdatlas.model.settings import refuse
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots import selection
+from sgdatlas.plots.alignment import ALIGNED, aligned, note_on
 from sgdatlas.plots.chart import Chart
 from sgdatlas.plots.general import abscissas_of, general_view, variables_of
-from sgdatlas.plots.labels import setting_text
+from sgdatlas.plots.labels import plain_name, setting_text
 from sgdatlas.plots.marks import Cells
 from sgdatlas.plots.overlay import compare, is_one_series, overlay, own_colours
 from sgdatlas.plots.style import SERIES
@@ -25,7 +26,15 @@ from sgdatlas.plots.views.view import View, is_simulated
 
 MOMENT = "t"
 _MOST_MOMENTS = 101
-_NOT_SETTINGS = ("study", "title", "status", "sgdatlas_version", "computation", "failed_cells")
+_NOT_SETTINGS = (
+    "study",
+    "title",
+    "status",
+    "sgdatlas_version",
+    "computation",
+    "failed_cells",
+    ALIGNED,
+)
 
 
 class Part(NamedTuple):
@@ -85,9 +94,12 @@ class Plan:
         wanted, results = dict(at or {}), [selection.prepared(r) for r in results]
         is_film = all(view and view.moves for view in (_view_named(r, y) for r in results))
         self._moment = wanted.pop(MOMENT, None) if is_film else None
+        if not wanted.keys() & {"run", "repeat"}:  # before a unit or a time is picked out
+            results = [aligned(r) if _is_by_unit(r, y) else r for r in results]
         for name, value in wanted.items():
             results = self._fixed(results, name, value)
         y = y or shared_quantities(results)[0]
+        self._notes += [note_on(result) for result in results if not _view_named(result, y)]
         self._parts = [_part(result, y, x, len(results) == 1) for result in results]
         for part in self._parts:
             self._share_out(part)
@@ -177,6 +189,12 @@ class Plan:
 def _condition(result: xr.Dataset) -> str:
     failed = result.attrs.get("failed_cells")
     return f"{failed} cells failed, and are left out." if isinstance(failed, int) and failed else ""
+
+
+def _is_by_unit(result: xr.Dataset, y: str | None) -> bool:
+    """Whether `y`, or else what is usually drawn, is a variable with a value for each unit."""
+    name = y or next(iter(quantities_of(result)), None)
+    return name in result and any(plain_name(str(dim)) == "student" for dim in result[name].dims)
 
 
 def _view_named(result: xr.Dataset, y: str | None) -> View | None:

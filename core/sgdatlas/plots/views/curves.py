@@ -10,6 +10,7 @@ import xarray as xr
 
 from sgdatlas.analyses.summaries import best_cosines, ranked
 from sgdatlas.numerics.jit import Array
+from sgdatlas.plots.alignment import aligned, note_on
 from sgdatlas.plots.chart import Axis, Chart, linear_span, log_span
 from sgdatlas.plots.labels import axis_label, lowered
 from sgdatlas.plots.marks import Band, Curve, Mark, Points, ReferenceLine
@@ -148,17 +149,17 @@ def _traces(
     marks.append(kind([], [], source, REFERENCE))
     if not up.span and is_theory:  # a run that blows up must not set the scale
         up = up._replace(span=linear_span([medians, [0]]))
-    return Chart(title, _time_axis(curves, clock), up, marks, note)
+    return Chart(title, _time_axis(curves, clock), up, marks, f"{note} {note_on(curves)}".strip())
 
 
 def _index(*positions: int) -> str:
     return lowered(("," if max(positions) > 8 else "").join(str(n + 1) for n in positions))
 
 
-@curve_view("best_cosine", "M Q", "t teacher student other_student run? repeat?")
+@curve_view("best_cosine", "cosine", "t teacher student run? repeat?")
 def best_cosine(curves: xr.Dataset, clock: str = "t") -> Chart:
-    curves = _spread_out(curves).transpose(..., "teacher", "student", "other_student")
-    cosines = _runs(curves.M.isel(student=0).copy(data=best_cosines(curves)))
+    curves = aligned(_spread_out(curves))
+    cosines = _runs(curves.cosine.isel(student=0).copy(data=best_cosines(curves)))
     chance = float(curves.d) ** -0.5
     lowest = max(log_span([cosines[:, 0], [chance]])[0], chance / 30)
     names = [f"teacher {n + 1}" for n in range(cosines.shape[-1])]
@@ -169,7 +170,7 @@ def best_cosine(curves: xr.Dataset, clock: str = "t") -> Chart:
 
 @curve_view("M", "M", "t teacher student run? repeat?")
 def teacher_overlaps(curves: xr.Dataset, clock: str = "t") -> Chart:
-    curves = _spread_out(curves)
+    curves = aligned(_spread_out(curves))
     runs = _runs(curves.M.transpose(..., "teacher", "student"))
     entries = list(np.ndindex(runs.shape[2:]))
     is_few = len(entries) <= len(SERIES)
@@ -181,7 +182,7 @@ def teacher_overlaps(curves: xr.Dataset, clock: str = "t") -> Chart:
 @curve_view("Q", "Q", "t student other_student run? repeat?")
 def student_overlaps(curves: xr.Dataset, clock: str = "t") -> Chart:
     """Q is symmetric, so its upper triangle and its diagonal are all of it."""
-    curves = _spread_out(curves)
+    curves = aligned(_spread_out(curves))
     runs = _runs(curves.Q)
     rows, columns = np.triu_indices(runs.shape[-1])
     names = [
@@ -194,7 +195,7 @@ def student_overlaps(curves: xr.Dataset, clock: str = "t") -> Chart:
 
 @curve_view("a", "a", "t student run? repeat?")
 def second_layer(curves: xr.Dataset, clock: str = "t") -> Chart:
-    curves = _spread_out(curves)
+    curves = aligned(_spread_out(curves))
     runs = _runs(curves.a)
     names = [f"a{_index(n)}" for n in range(runs.shape[-1])]
     return _traces("Second layer", curves, clock, Axis(axis_label("a")), runs, names)
