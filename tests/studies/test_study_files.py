@@ -57,6 +57,7 @@ def test_a_file_as_people_save_it_is_the_same_study(saved, tmp_path):
         ("0.001", "0,001", "line 7, noise: write decimals with a point"),
         ("0.001", '"0,001"', "[settings] noise must be a number from 0 to 1e6 (with a decimal"),
         ("[1, 2]", "[0,5, 1,5]", "line 9, t: write decimals with a point"),
+        ("title =", "```toml\ntitle =", "line 1: remove the lines of ```"),
         ("noise", "noice", "'noice' is not a setting of theory: did you mean noise?"),
         ("[sweep]", "[sweeps]", "did you mean sweep?"),
         ("points", "point", "did you mean points?"),

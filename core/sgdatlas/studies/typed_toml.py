@@ -16,6 +16,7 @@ _STRINGS_AND_COMMENTS = re.compile(r""""[^"\n]*"|'[^'\n]*'|#.*""")
 _FLAT_LIST = re.compile(r"\[[^\[\]{}]*\]")
 _PAIR_AMONG_SPACES = re.compile(r"(?<![\d.])\d+,\d+(?=, |,?[ \t]*\n)|(?<=, )\d+,\d+[ \t]*\]")
 _FIXES = {
+    "^```": "remove the lines of ```, which belong to Markdown",
     r"\d,\d": DECIMAL_COMMA,
     "[“”‘’„]": 'use straight quotes, as in "erf"',
     r"\d\s*;": "put commas between the values of a list",
