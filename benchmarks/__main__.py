@@ -28,6 +28,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         engines.sgd,
+        engines.weights,
         engines.ode,
         engines.diffusion,
         engines.diagram,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from unittest import mock
 
 import numpy as np
 
@@ -10,6 +11,7 @@ import sgdatlas as sa
 from benchmarks import baselines
 from benchmarks.timing import Line, best_time, costlier, duration, faster
 from sgdatlas.analyses.phases.axes import default_rates, default_widths
+from sgdatlas.engines import choose
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.setup import samples_per_time, time_of_budget
 
@@ -44,6 +46,24 @@ def sgd() -> Iterator[Line]:
         yield costlier(
             f"a batch of {batch}, against as many single steps", ours, batch * single, 1.25
         )
+
+
+def weights() -> Iterator[Line]:
+    """The engine in weight space, and what each chain earns over the next engine."""
+    for d in (1000, 100_000):
+        setup = COMMITTEE.replace(d=d)
+        ours = step_time(setup, 3 * 10**7 // d, method="weights")
+        yield faster(f"SGD step in weight space, d={d}", ours, baseline_step_time(setup), 1)
+    plain = step_time(COMMITTEE, 30_000, method="weights")
+    with_state = step_time(COMMITTEE.replace(momentum=0.9), 30_000, method="weights")
+    yield costlier("the same at d=1000 with momentum, against none", with_state, plain, 2)
+    yield faster(
+        "the chain against weight space, one run", step_time(COMMITTEE, 300_000), plain, 1.5
+    )
+    sphere = sa.Setup("he2", d=3000, gamma=0.1, spherical=True)
+    scalar = step_time(sphere, 300_000)
+    with mock.patch.object(choose, "simulator", lambda *_: choose.CHAIN):
+        yield faster("the scalar chain against the chain", scalar, step_time(sphere, 300_000), 1.5)
 
 
 def diffusion() -> Iterator[Line]:
@@ -141,15 +161,3 @@ def width() -> Iterator[Line]:
         yield Line(
             f"p={p}: ODE to t=10; SGD step in 8 runs", f"{duration(curve)}; {duration(step)}"
         )
-    for p, dimensions in ((8, (20, 24, 30)), (64, (120, 140, 170))):
-        for d in dimensions:
-            setup, steps = COMMITTEE.replace(p=p, d=d, gamma=p / 4), 4_000_000 // p**2
-            thin, full = (step_time(setup, steps, 8, method) for method in ("overlaps", "weights"))
-            chosen = sa.simulate(setup, [0], 1).method
-            yield Line(
-                f"p={p}, d={d}: overlaps against weights",
-                duration(thin),
-                duration(full),
-                "",
-                f"auto: {chosen}",
-            )

@@ -15,7 +15,6 @@ SLOW = (
     "tests/core/test_lanes.py",
     "tests/core/test_limits.py",
     "tests/core/test_options.py",
-    "tests/core/test_sgd.py::test_agrees_in_distribution",
     "tests/core/test_single_index.py",
     "tests/core/test_theory.py::test_the_stiff_method",
     "tests/core/test_variants.py",

@@ -10,19 +10,15 @@ from sgdatlas.model.setup import blocks_of, samples_per_time, schedule_of
 
 def reference_rates(setup, points=48):
     """Return the risk, dM/dt, dQ/dt and da/dt at the start."""
-    weights, a, _ = draw_start(setup)
+    weights, a, *_ = draw_start(setup)
     risk, (change,), da = reference.rates(setup, (weights @ weights.T)[None], a, points)
     return risk, change[: setup.r, setup.r :], change[setup.r :, setup.r :], da
-
-
-def _parts_of(start):
-    return start.weights[None] if start.parts is None else start.parts
 
 
 def reference_curve(setup, times, points=12):
     """Solve the reference's equations with SciPy, and return the excess risks."""
     start, schedule = draw_start(setup), schedule_of(setup)
-    parts = np.pad(_parts_of(start), [(0, 0), (0, setup.p * bool(setup.momentum)), (0, 0)])
+    parts = np.pad(start.rows, [(0, 0), (0, setup.p * bool(setup.momentum)), (0, 0)])
     first = parts @ parts.mT
 
     def rates(t, state):
@@ -49,7 +45,7 @@ def weight_space_sgd(setup, steps, runs, seed):
     rows = [
         part[:, :size]
         @ np.linalg.qr(generator.standard_normal((size, part[:, :size].shape[1])))[0].T
-        for part, size in zip(_parts_of(start), blocks.sizes, strict=True)
+        for part, size in zip(start.rows, blocks.sizes, strict=True)
     ]
     teacher, w = np.split(np.sqrt(d) * np.hstack(rows), [setup.r])
     w, a, h = np.tile(w, (runs, 1, 1)), np.tile(start.a, (runs, 1)), 0.0

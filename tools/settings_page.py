@@ -30,7 +30,8 @@ def settings() -> str:
             "# Settings\n",
             "`make docs` writes this page from the declarations in the source.\n",
             "## Fields of `Setup`\n",
-            "`start` may also be `None`, an `Overlaps` or a result: see [the API](api.md#setup).\n",
+            "`start` may also be `None`, an `Overlaps`, a `Weights` or a result: "
+            "see [the API](api.md#setup).\n",
             _HEADER,
             *library,
             "\n## Fields of a link\n",

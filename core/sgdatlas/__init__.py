@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sgdatlas.model.network.activations import hermite
     from sgdatlas.model.network.activations.formula import formula
     from sgdatlas.model.network.overlaps import Overlaps
+    from sgdatlas.model.network.weights import Weights
     from sgdatlas.model.setup import Setup
     from sgdatlas.plots.notebook import plot
     from sgdatlas.studies.result_files import load, save
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Overlaps",
     "Setup",
+    "Weights",
     "critical_gamma",
     "escape_time",
     "formula",
@@ -53,6 +55,7 @@ _PACKAGES = ("planted", "retrieval")
 _HOMES = {
     "Overlaps": "model.network.overlaps",
     "Setup": "model.setup",
+    "Weights": "model.network.weights",
     "critical_gamma": "analyses.stability",
     "escape_time": "analyses.escape",
     "formula": "model.network.activations.formula",

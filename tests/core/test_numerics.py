@@ -7,13 +7,14 @@ import numba
 import numpy as np
 import pytest
 
-from sgdatlas.numerics import slices
-from sgdatlas.numerics.linalg import gram_factor, rotate_to_triangle
+from sgdatlas.numerics import lanes, slices
+from sgdatlas.numerics.linalg import gram_factor, reflect
 
 
 @numba.njit
 def rotate(matrices, first):
-    rotate_to_triangle(matrices, first, matrices.shape[1])
+    for row in range(first, len(matrices)):
+        reflect(lanes.as_lanes(matrices), row, matrices.shape[1])
 
 
 @pytest.mark.parametrize("rank", [7, 3, 1])

@@ -58,6 +58,7 @@ def test_one_unit_on_the_sphere_knows_its_teachers_norm():
         {"student": "he2", "spherical": True, "gamma": 0.05, "noise": 0, "teacher_gram": None},
         {"train_second_layer": True, "second_layer": "gaussian", "teacher_weights": [1, -1]},
         {"teacher": sa.link("z1 + z1*z2"), "gamma": 0.3, "start": "overlap"},
+        {"momentum": 0.99},
     ],
     ids=lambda options: "-".join(options) or "plain",
 )
@@ -91,6 +92,47 @@ def test_stages_of_sgd_have_the_law_of_one_run(options):
     whole = sa.simulate(setup, [0.6], 2000).M.values[:, 0, 0, 0]
     assert stats.ks_2samp(ends, whole).pvalue > 1e-3
     assert np.std(ends) == pytest.approx(whole.std(), rel=3 / np.sqrt(2 * 150))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("theory", "overlaps"), ("overlaps", "weights"), ("weights", "theory")],
+)
+def test_a_stage_keeps_the_momentum_of_the_one_before(first, second):
+    """Least squares from w = 0, without noise, is the oscillator m″ + κm′ + κ(m − 1) = 0."""
+
+    def compute(method, setup, t):
+        if method == "theory":
+            return sa.theory(setup, t)
+        return sa.simulate(setup, t, 1, method).isel(run=0)
+
+    setup = sa.Setup("linear", d=1000, gamma=2, batch=100, momentum=0.998, start_scale=1e-6)
+    stage = setup.replace(start=compute(first, setup, [1.5]))
+    t, frequency = np.array([1.5, 2, 3]), np.sqrt(0.75)  # κ = 1
+    exact = 1 - np.exp(-t / 2) * (np.cos(frequency * t) + np.sin(frequency * t) / (2 * frequency))
+    np.testing.assert_allclose(compute(second, stage, t - 1.5).M.values.ravel(), exact, atol=0.02)
+
+
+def test_the_momentum_is_carried_through_a_file_and_a_study(tmp_path):
+    setup = SETUP.replace(momentum=0.9)
+    first = sa.simulate(setup, [1, 3], 1)
+    sa.save(first, tmp_path / "first.nc")
+    earlier = sa.load(tmp_path / "first.nc").sel(t=1)
+    for method in ("overlaps", "weights"):
+        second = sa.simulate(setup.replace(start=earlier), [0], 1, method)
+        np.testing.assert_allclose(second.momentum_overlaps[0, 0], earlier.momentum_overlaps[0])
+    swept = sa.sweep("theory", start=earlier, d=50, momentum=0.99, t=[0])
+    (tmp_path / "study.toml").write_text(swept.study)
+    again = sa.sweep(tmp_path / "study.toml")
+    np.testing.assert_allclose(again.momentum_overlaps[0], earlier.momentum_overlaps[0])
+
+
+def test_a_momentum_that_cannot_be_carried_is_refused():
+    first = sa.simulate(SETUP.replace(momentum=0.9), [1], 1)
+    with pytest.raises(ValueError, match="no momentum_overlaps: compute it again"):
+        sa.Setup(start=first.drop_vars("momentum_overlaps"))
+    with pytest.raises(ValueError, match="momentum in start is not known by eigenvalue"):
+        sa.Setup(start=first, momentum=0.9, inputs="power_law(1)")
 
 
 def test_a_stage_starts_at_the_end_and_is_the_same_from_a_file_a_study_and_a_script(tmp_path):

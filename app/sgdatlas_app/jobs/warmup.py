@@ -37,6 +37,7 @@ _LATER: list[Callable[[], object]] = [
     lambda: sa.theory(sa.Setup(momentum=0.999), [1]),
     lambda: sa.simulate(sa.Setup(momentum=0.999), [0.01], runs=1),
     lambda: sa.theory(sa.Setup(batch=100), [1], method="steps"),
+    lambda: sa.simulate(sa.Setup(), [0.01], runs=1, method="weights"),
 ]
 
 

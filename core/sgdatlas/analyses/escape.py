@@ -17,8 +17,8 @@ from sgdatlas.engines.events import (
     Event,
     Outcome,
 )
-from sgdatlas.engines.overlaps.scalar_chain import PLAIN, Variant
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
+from sgdatlas.engines.simulator import PLAIN, Member, Variant
 from sgdatlas.engines.theory.diffusion import paths
 from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted
 from sgdatlas.engines.theory.equations.blocks import first_state
@@ -30,7 +30,7 @@ from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import Start, draw_start
 from sgdatlas.model.network.state import state_of
 from sgdatlas.model.parts import parts_of
@@ -205,7 +205,7 @@ def escapes(
     if method != "sgd":
         ode.check_width(setup.p)
     else:
-        sgd.column_count(setup, "auto")
+        sgd.check_limits(setup)
         marks = sgd.steps_at(setup, horizon, "t_max")
     outcomes = [Outcome(np.empty(1)) for _ in range(runs)]
     shared_start = draw_start(setup)
@@ -218,7 +218,7 @@ def escapes(
     replicas = [[Outcome(np.empty(1)) for _ in range(runs)] for _ in resolutions]
 
     def start_of(number: int) -> Start:
-        is_own = fresh_starts and number and not isinstance(setup.start, Overlaps)
+        is_own = fresh_starts and number and not isinstance(setup.start, GivenStart)
         return draw_start(setup, number) if is_own else shared_start
 
     def event_from(start: Start) -> Event:
@@ -256,7 +256,7 @@ def escapes(
 
     def group(numbers: Sequence[int]) -> Task:
         members = [
-            sgd.Member(start, n, setup.gamma, outcomes[n], event_from(start), variant)
+            Member(start, n, setup.gamma, outcomes[n], event_from(start), variant)
             for n, start in zip(numbers, map(start_of, numbers), strict=True)
         ]
         yield from sgd.run(setup, members, marks)
@@ -304,7 +304,7 @@ def escapes(
         shares = (range(first, min(first + size, runs)) for first in range(0, runs, size))
         return reporting(side_by_side(map(wander, shares)), result)
     if method == "sgd":
-        return reporting(side_by_side(map(group, sgd.in_eights(range(runs)))), result)
+        return reporting(side_by_side(map(group, sgd.in_groups(setup, range(runs)))), result)
     solves = (
         solve(number, outcome, resolution)
         for resolution, row in zip((USUAL, *resolutions), (outcomes, *replicas), strict=True)

@@ -264,7 +264,7 @@ class _Neighbourhood:
 
     def _steepest_in_span(self) -> float:
         """Return the largest curvature for moves inside the teacher's span, and of a."""
-        p, r, (weights, a, _) = self._setup.p, self._setup.r, self._optimum
+        p, r, (weights, a, *_) = self._setup.p, self._setup.r, self._optimum
         flow, inverse = self._equations.parts.with_optimizer(gamma=0.0), np.linalg.pinv(weights[:r])
         move, size = np.random.default_rng(0).standard_normal((p, r + 1)), 0.0
         for _ in range(_ITERATIONS // 4):

@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 
+from sgdatlas.model.data.inputs import draw_gaussian
 from sgdatlas.model.network.starts import teacher_gram
 from sgdatlas.model.settings import Choice
-from sgdatlas.model.setup import NAMED_SCHEDULES, Setup, loss_of, teacher_of
+from sgdatlas.model.setup import NAMED_SCHEDULES, Setup, inputs_of, loss_of, teacher_of
 
 METHOD = Choice("method", "Method", "How the weights are held.", ("auto", "overlaps", "weights"))
 
@@ -66,6 +67,9 @@ _PLAIN = _ONE_UNIT | {
 }
 _GENERAL = _PLAIN | {"momentum", "lookahead", "inputs"}
 
+_GAUSSIAN: dict[str, Callable[[Setup], bool]] = {
+    "Gaussian inputs": lambda setup: inputs_of(setup).draw is draw_gaussian
+}
 _IN_PAIRS: dict[str, Callable[[Setup], bool]] = {
     "the square or the correlation loss": lambda setup: loss_of(setup).feedback is not None,
     "a continuous teacher, or a polynomial link": lambda setup: not teacher_of(setup).is_rough,
@@ -82,11 +86,11 @@ _ONLY_M: dict[str, Callable[[Setup], bool]] = {  # the overlap m is the whole st
 
 # The simulators. All have the same law.
 WEIGHTS = Engine("weights", frozenset(_DEFAULTS), {})
-CHAIN = Engine("chain", _GENERAL, {})
+CHAIN = Engine("chain", _GENERAL, _GAUSSIAN)
 SCALAR_CHAIN = Engine("scalar chain", _ONE_UNIT, _ONLY_M | _IN_PAIRS | _NAMED_SCHEDULE)
 
 # The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` is its simplest form.
-ODE = Engine("ode", _GENERAL, {})
+ODE = Engine("ode", _GENERAL, _GAUSSIAN)
 PLAIN_ODE = Engine("plain ode", _PLAIN, _IN_PAIRS | _NAMED_SCHEDULE)
 DIFFUSION = Engine(
     "diffusion",

@@ -1,19 +1,25 @@
 """What the learning curves of the ODEs and of SGD share: their times and their variables."""
 
+import math
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines.theory.equations.rates import sampled_readings
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.engines.theory.equations.rates import USUAL, sampled_readings
+from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import teacher_gram
-from sgdatlas.model.network.state import state_size, unpack
+from sgdatlas.model.network.state import momenta_shape, state_size, unpack
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import Number, Numbers, Switch, finite_array, refuse
 from sgdatlas.model.setup import Setup, classifies, loss_of
 from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Task
 
 HORIZON = Number("t", "Horizon t", "The time at which a run ends.", 1e-30, 1e15)
 TIMES = Numbers.of(
@@ -23,11 +29,12 @@ FRESH_STARTS = Switch("fresh_starts", "Fresh starts", "Give each run its own ran
 
 _GRID_POINTS = 200
 _GRID_DECADES = 4
+_SECONDS_OF_READINGS = 0.02  # at a time: several times what setting up the points takes
 
 
 def check_fresh_starts(setup: Setup, fresh_starts: bool) -> bool:
-    if FRESH_STARTS.check(fresh_starts) and isinstance(setup.start, Overlaps):
-        raise refuse("fresh_starts", True, "False when start gives the overlaps")
+    if FRESH_STARTS.check(fresh_starts) and isinstance(setup.start, GivenStart):
+        raise refuse("fresh_starts", True, "False when start gives the overlaps or the weights")
     return bool(fresh_starts)
 
 
@@ -42,23 +49,92 @@ def time_grid(t: ArrayLike) -> Array:
     return times
 
 
-def blank_records(setup: Setup, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    size = state_size(setup.p, setup.r)
+def blank_records(setup: Setup, shape: tuple[int, ...], size: int = 0) -> tuple[Array, Array]:
+    """Return room for risks, and for states, which may need a larger `size` than the usual."""
+    size = size or state_size(setup.p, setup.r)
     check_size(float(np.prod(shape)) * size, "ask for fewer times or runs, or a smaller p")
     return np.full(shape, np.nan), np.full((*shape, size), np.nan)
 
 
-def readings(setup: Setup, risks: Array, states: Array) -> dict[str, Array]:
-    """Name what the runs were judged by, and add the other measures that suit the problem."""
-    found, has_own_loss = {"excess_risk": risks.copy()}, loss_of(setup).feedback is None
-    if classifies(setup) or has_own_loss:
-        sampled = sampled_readings(setup, states[..., : state_size(setup.p, setup.r)])
+def keeps_momenta(setup: Setup) -> bool:
+    """Whether a curve holds the momentum's overlaps. With a spectrum, no run can go on from it."""
+    return bool(setup.momentum) and setup.inputs is None
+
+
+def reading_seconds(setup: Setup, is_sampled: bool) -> float:
+    """Guess the cost of the risk of one state, over sample points or from pairs of units."""
+    parts, units = parts_of(setup), setup.p + setup.r
+    if is_sampled:
+        formulas = parts.instructions + len(parts.loss.code)
+        return 1e-9 * USUAL.points * (2 + 2 * setup.p + setup.p * units / 8 + formulas)
+    pairs = (setup.p + len(parts.network.ridges)) ** 2
+    return 1e-9 * (200 + (20 * pairs if parts.has_closed_form else 3000 * units + 100 * pairs))
+
+
+def readings_cost(setup: Setup, t: Any, runs: int = 1) -> float:
+    """Guess the seconds that `Readings` takes."""
+    return record_count(t) * runs * reading_seconds(setup, True) * _has_readings(setup)
+
+
+def _has_readings(setup: Setup) -> bool:
+    return classifies(setup) or loss_of(setup).feedback is None
+
+
+class Readings:
+    """What runs were judged by, and the other measures that suit the problem.
+
+    Those are averages over sample points, so each is taken once, in slices, as its record comes.
+    """
+
+    def __init__(self, setup: Setup, risks: Array, states: Array) -> None:
+        """`risks` is [run, time] or [time], and it is filled in the order of time."""
+        self._setup, self._shape, self._risks = setup, risks.shape, np.atleast_2d(risks)
+        self._states = states if risks.ndim == 2 else states[None]
+        self._sampled = np.full((3 * _has_readings(setup), *self._risks.shape), np.nan)
+        self._done = np.zeros(len(self._risks), int)
+
+    def following(self, task: Task, runs: Sequence[int] = (0,)) -> Task:
+        """Run a task that records these runs, and keep up with it."""
+        if not self._sampled.size:
+            yield from task
+            return
+        at_once = math.ceil(_SECONDS_OF_READINGS / reading_seconds(self._setup, True) / len(runs))
+        rows, count, size = list(runs), self._shape[-1], state_size(self._setup.p, self._setup.r)
+        for fraction in chain(task, [None]):
+            while (first := self._done[rows[0]]) < count:
+                is_due = ~np.isnan(self._risks[rows, first : first + at_once]).any(axis=0)
+                due = slice(
+                    first, first + (is_due.size if fraction is None else is_due.cumprod().sum())
+                )
+                if due.stop == first:
+                    break
+                self._sampled[:, rows, due] = sampled_readings(
+                    self._setup, self._states[rows, due, :size]
+                )
+                self._done[rows] = due.stop
+                yield min(1.0 if fraction is None else fraction, due.stop / count)
+            if fraction is not None:
+                yield fraction
+
+    def named(self) -> dict[str, Array]:
+        risks = self._risks.reshape(self._shape).copy()
+        if not self._sampled.size:
+            return {"excess_risk": risks}
+        sampled = self._sampled.reshape(3, *self._shape)
         excess_risk, _, mean_loss = np.where(np.isinf(risks), np.inf, sampled)
-        if classifies(setup):
-            found = {"excess_risk": excess_risk, "wrong_signs": risks.copy()}
-        if has_own_loss:
-            found["mean_loss"] = mean_loss
-    return found
+        found = {
+            "excess_risk": excess_risk,
+            "mean_loss": mean_loss,
+            judged_name(self._setup): risks,
+        }
+        return {name: found[name] for name in found if name in measures_of(self._setup)}
+
+
+def readings(setup: Setup, risks: Array, states: Array) -> dict[str, Array]:
+    """Take all the `Readings` of a few records of one run."""
+    found = Readings(setup, risks, states)
+    deque(found.following(iter(())), maxlen=0)
+    return found.named()
 
 
 def judged_name(setup: Setup) -> str:
@@ -72,25 +148,32 @@ def measures_of(setup: Setup) -> list[str]:
 
 
 def curve_variables(
-    setup: Setup, dims: tuple[str, ...], risks: Array, states: Array
+    setup: Setup, dims: tuple[str, ...], taken: Readings, states: Array, momenta: Array | None
 ) -> dict[str, Any]:
-    M, Q, a = unpack(states, setup.p, setup.r)
+    M, Q, a = unpack(states[..., : state_size(setup.p, setup.r)], setup.p, setup.r)
     P, norms = teacher_gram(setup), np.diagonal(Q, axis1=-2, axis2=-1)
     with np.errstate(invalid="ignore", divide="ignore"):  # a unit of length 0 has no direction
         cosine = M / np.sqrt(P.diagonal()[:, None] * norms[..., None, :])
     return {
-        **{name: (dims, values) for name, values in readings(setup, risks, states).items()},
+        **{name: (dims, values) for name, values in taken.named().items()},
         "cosine": ((*dims, "teacher", "student"), cosine.clip(-1, 1)),
         "P": (("teacher", "other_teacher"), P),
         "M": ((*dims, "teacher", "student"), M),
         "Q": ((*dims, "student", "other_student"), Q),
         "a": ((*dims, "student"), a),
+        **({} if momenta is None else {"momentum_overlaps": ((*dims, "student", "row"), momenta)}),
     }
+
+
+def record_count(t: Any) -> int:
+    return np.size(t) if np.ndim(t) else _GRID_POINTS + 1
 
 
 def record_sizes(setup: Setup, t: Any, runs: int = 1) -> dict[str, float]:
     """Count the numbers in each variable of a curve."""
-    count, p = runs * (np.size(t) if np.ndim(t) else _GRID_POINTS + 1), setup.p
+    count, p = runs * record_count(t), setup.p
     sizes = dict.fromkeys(measures_of(setup), count)
     sizes |= {"a": count * p, "Q": count * p * p, "P": setup.r**2}
+    if keeps_momenta(setup):
+        sizes["momentum_overlaps"] = count * math.prod(momenta_shape(p, setup.r))
     return sizes | dict.fromkeys(("M", "cosine"), count * p * setup.r)

@@ -10,15 +10,18 @@ from numpy.typing import ArrayLike
 from sgdatlas.engines import choose
 from sgdatlas.engines.curves import (
     TIMES,
+    Readings,
     blank_records,
     curve_variables,
     judged_name,
+    keeps_momenta,
+    readings_cost,
     record_sizes,
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
-from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.equations.blocks import first_state, momenta_of, whole_size
 from sgdatlas.engines.theory.equations.step_size import theory_for, warn_of
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import (
@@ -85,7 +88,7 @@ def theory(
 
 def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
     solves = 2 if with_error and not parts_of(setup).has_closed_form else 1
-    seconds = solves * costs.seconds(setup, np.max(t), rtol)
+    seconds = solves * costs.seconds(setup, np.max(t), rtol) + readings_cost(setup, t)
     return Cost(seconds, costs.table_bytes(setup), record_sizes(setup, t))
 
 
@@ -112,15 +115,19 @@ def ode_curve(
     ode.check_width(setup.p)
     times, rtol = time_grid(t), RTOL.check(rtol)
     method = theory_for(setup, METHOD.check(method))
-    risks, states = blank_records(setup, (times.size,))
+    risks, states = blank_records(
+        setup, (times.size,), keeps_momenta(setup) * whole_size(setup, True)
+    )
+    taken = Readings(setup, risks, states)
     outcome, start = Outcome(risks, states), first_state(setup, draw_start(setup))
     resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
     replicas = np.full((len(resolutions), times.size), np.nan)
 
     def result() -> xr.Dataset:
         error = stated_error(risks, replicas, rtol) if resolutions else None
+        momenta = momenta_of(setup, states) if keeps_momenta(setup) else None
         return xr.Dataset(
-            curve_variables(setup, ("t",), risks, states)
+            curve_variables(setup, ("t",), taken, states, momenta)
             | ({} if error is None else {f"{judged_name(setup)}_error": ("t", error)})
             | {"diverged": outcome.status == DIVERGED, "end_time": outcome.end_time},
             {"t": times, "samples": ("t", times * samples_per_time(setup))},
@@ -129,7 +136,7 @@ def ode_curve(
         )
 
     solve = partial(ode.solve, setup, start, times, method=method)
-    solves = [solve(outcome, rtol=rtol)] + [
+    solves = [taken.following(solve(outcome, rtol=rtol))] + [
         solve(Outcome(row), rtol=replica_rtol(rtol), resolution=resolution)
         for row, resolution in zip(replicas, resolutions, strict=True)
     ]

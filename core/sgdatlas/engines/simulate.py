@@ -11,26 +11,43 @@ from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.curves import (
     FRESH_STARTS,
     TIMES,
+    Readings,
     blank_records,
     check_fresh_starts,
     curve_variables,
+    keeps_momenta,
+    readings_cost,
+    record_count,
     record_sizes,
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
+from sgdatlas.engines.overlaps.chain import holds_whole
 from sgdatlas.engines.results import attributes, overall_status
+from sgdatlas.engines.simulator import Member
 from sgdatlas.model.computation import Cost, computation
-from sgdatlas.model.network.starts import draw_start
-from sgdatlas.model.settings import RUNS
+from sgdatlas.model.network.starts import draw_start, fill_teachers
+from sgdatlas.model.network.state import momenta_shape
+from sgdatlas.model.results import check_size
+from sgdatlas.model.settings import RUNS, Switch, refuse
 from sgdatlas.model.setup import SETUP, Setup, check_setup
 from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
 
+KEEP_WEIGHTS = Switch("keep_weights", "Keep the weights", "Add the last weights of each run.")
+
 # Past this many numbers in all, groups of runs go one after another, to bound the memory.
 _WEIGHTS_IN_STEP = 3e7
+_LESS = "ask for fewer times or runs, or a smaller p"
 
 
 def simulate(
-    setup: Setup, t: ArrayLike, runs: int = 16, method: str = "auto", fresh_starts: bool = False
+    setup: Setup,
+    t: ArrayLike,
+    runs: int = 16,
+    method: str = "auto",
+    fresh_starts: bool = False,
+    *,
+    keep_weights: bool = False,
 ) -> xr.Dataset:
     """Run real SGD at the dimension of `setup`.
 
@@ -44,14 +61,17 @@ def simulate(
     runs : int
         How many runs. They share the start of `theory`, and differ in their data.
     method : str
-        "overlaps" (a step costs nothing in d), "weights" or "auto". All are exact.
+        "overlaps" (a step costs nothing in d), "weights" (the algorithm itself, on vectors of
+        length d) or "auto". All have the same law.
     fresh_starts : bool
         Give each run a random start of its own.
+    keep_weights : bool
+        Add each run's last weights `W`, and `W_teacher`. The runs are then in weight space.
 
     Returns
     -------
     xarray.Dataset
-        What `theory` returns, for each `run`.
+        What `theory` returns, for each `run`. The attribute `engine` names the simulator.
 
     Examples
     --------
@@ -62,11 +82,21 @@ def simulate(
     >>> round(runs.excess_risk.sel(t=50).mean().item(), 2)
     0.05
     """
-    return finish(sgd_curves.job(setup, t, runs, method, fresh_starts))
+    return finish(sgd_curves.job(setup, t, runs, method, fresh_starts, keep_weights=keep_weights))
 
 
-def _cost(setup: Setup, t: Any, runs: int, method: str, **_: Any) -> Cost:
-    return sgd.cost(setup, np.max(t), runs, method)._replace(sizes=record_sizes(setup, t, runs))
+def _cost(setup: Setup, t: Any, runs: int, method: str, keep_weights: bool, **_: Any) -> Cost:
+    method, sizes = _method(method, keep_weights), record_sizes(setup, t, runs)
+    if keep_weights:
+        sizes |= {"W": runs * setup.p * setup.d, "W_teacher": setup.r * setup.d}
+    seconds, memory, _sizes = sgd.cost(setup, np.max(t), runs, method, record_count(t))
+    return Cost(seconds + readings_cost(setup, t, runs), memory, sizes)
+
+
+def _method(method: str, keep_weights: bool) -> str:
+    if keep_weights and method == "overlaps":
+        raise refuse("method", method, "'weights' or 'auto' with $keep_weights: a chain has none")
+    return "weights" if keep_weights else method
 
 
 @computation(
@@ -75,45 +105,74 @@ def _cost(setup: Setup, t: Any, runs: int, method: str, **_: Any) -> Cost:
     RUNS,
     choose.METHOD,
     FRESH_STARTS,
+    KEEP_WEIGHTS,
     subject=SETUP,
     cost=_cost,
     shown=("excess_risk",),
 )
 def sgd_curves(
-    setup: Setup, t: ArrayLike, runs: int = 16, method: str = "auto", fresh_starts: bool = False
+    setup: Setup,
+    t: ArrayLike,
+    runs: int = 16,
+    method: str = "auto",
+    fresh_starts: bool = False,
+    *,
+    keep_weights: bool = False,
 ) -> Job[xr.Dataset]:
     """Learning curves of SGD."""
-    times, runs, method = time_grid(t), RUNS.check(runs), choose.METHOD.check(method)
+    times, runs, keep_weights = time_grid(t), RUNS.check(runs), KEEP_WEIGHTS.check(keep_weights)
+    method = _method(choose.METHOD.check(method), keep_weights)
     fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts)
-    columns, marks = sgd.column_count(setup, method), sgd.steps_at(setup, times)
+    p, r, d, engine = setup.p, setup.r, setup.d, choose.simulator(setup, method)
+    held, marks = sgd.check_limits(setup, method), sgd.steps_at(setup, times)
+    check_size(sum(_cost(setup, times, runs, method, keep_weights).sizes.values()), _LESS)
     risks, states = blank_records(setup, (runs, times.size))
+    momenta = (
+        np.full((*risks.shape, *momenta_shape(p, r)), np.nan) if keeps_momenta(setup) else None
+    )
+    weights = np.full((runs, p, d), np.nan) if keep_weights else None
+    teachers = np.zeros((r, d * keep_weights))
     outcomes = [Outcome(risks[number], states[number]) for number in range(runs)]
-    shared_start = draw_start(setup)
+    taken, shared_start = Readings(setup, risks, states), draw_start(setup)
+
+    def member(n: int) -> Member:
+        return Member(
+            draw_start(setup, n) if fresh_starts else shared_start,
+            n,
+            setup.gamma,
+            outcomes[n],
+            momenta=None if momenta is None else momenta[n],
+            weights=None if weights is None else weights[n],
+        )
 
     def group(numbers: Sequence[int]) -> Task:
-        starts = [draw_start(setup, n) if fresh_starts else shared_start for n in numbers]
-        members = [
-            sgd.Member(start, n, setup.gamma, outcomes[n])
-            for start, n in zip(starts, numbers, strict=True)
-        ]
-        yield from sgd.run(setup, members, marks, method=method)
+        if keep_weights and 0 in numbers:
+            yield from fill_teachers(setup, list(teachers))
+        yield from taken.following(
+            sgd.run(setup, list(map(member, numbers)), marks, method), numbers
+        )
 
     def result() -> xr.Dataset:
+        variables = curve_variables(setup, ("run", "t"), taken, states, momenta) | {
+            "diverged": ("run", [outcome.status == DIVERGED for outcome in outcomes]),
+            "end_time": ("run", [outcome.end_time for outcome in outcomes]),
+        }
+        if weights is not None:
+            variables["W"] = ("run", "student", "dimension"), weights
+            variables["W_teacher"] = ("teacher", "dimension"), np.sqrt(d) * teachers
+        is_whole = engine is choose.CHAIN and method == "auto" and holds_whole(setup)
         return xr.Dataset(
-            curve_variables(setup, ("run", "t"), risks, states)
-            | {
-                "diverged": ("run", [outcome.status == DIVERGED for outcome in outcomes]),
-                "end_time": ("run", [outcome.end_time for outcome in outcomes]),
-            },
+            variables,
             {"run": np.arange(runs), "t": times, "samples": ("t", marks * float(setup.batch))},
             attributes(
                 setup,
-                method="weights" if sgd.is_in_weight_space(setup, method) else "overlaps",
-                engine=choose.simulator(setup, method).name,
+                method="weights" if is_whole or engine is choose.WEIGHTS else "overlaps",
+                engine=engine.name,
                 fresh_starts=int(fresh_starts),
                 status=overall_status(outcomes),
             ),
         )
 
-    in_step = runs * (10**5 + (setup.p + setup.r) * columns) <= _WEIGHTS_IN_STEP
-    return reporting(side_by_side(map(group, sgd.in_eights(range(runs))), in_step=in_step), result)
+    in_step = runs * (10**5 + held) <= _WEIGHTS_IN_STEP
+    groups = map(group, sgd.in_groups(setup, range(runs), method))
+    return reporting(side_by_side(groups, in_step=in_step), result)

@@ -220,7 +220,7 @@ class ChoiceOrFormula(Choice):
 
 
 @dataclass(frozen=True)
-class Weights(Setting):
+class OutputWeights(Setting):
     @property
     def allowed(self) -> str:
         return "None, or numbers from −1000 to 1000 that are not all 0"

@@ -13,12 +13,14 @@ from numpy.typing import ArrayLike
 
 from sgdatlas.model.catalogue import STUDENT, TEACHER
 from sgdatlas.model.computation import Subject
-from sgdatlas.model.data.inputs import Blocks, Inputs, InputsSetting, blocks_at
+from sgdatlas.model.data.inputs import ISOTROPIC, Blocks, Inputs, blocks_at
+from sgdatlas.model.data.kinds import InputsSetting
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.losses import LOSS, Loss, loss_named
 from sgdatlas.model.network.activations import Activation, resolve
 from sgdatlas.model.network.continuing import overlaps_at_end
-from sgdatlas.model.network.overlaps import Overlaps, TeacherGram
+from sgdatlas.model.network.overlaps import GivenStart, Overlaps, TeacherGram
+from sgdatlas.model.network.weights import Weights
 from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.optimizers.schedule import Schedule, TypedSchedule, schedule_program
 from sgdatlas.model.refusals import refuse
@@ -31,27 +33,32 @@ from sgdatlas.model.settings import (
     D,
     Group,
     Number,
+    OutputWeights,
     P,
     Setting,
     Switch,
     Track,
-    Weights,
 )
 from sgdatlas.numerics.jit import Array
 
 
 @dataclass(frozen=True)
 class _Start(Choice):
-    """A start by name, by its overlaps, which a file gives as a table, or by a run to continue."""
+    """A start by name, by overlaps or weights, which a file gives as a table, or by a run."""
 
     def check(self, value: object) -> Any:
         if isinstance(value, xr.Dataset):
             return overlaps_at_end(value)
         if isinstance(value, dict) and "M" in value and set(value) <= set(Overlaps.__slots__):
             return Overlaps(**value)
+        if isinstance(value, dict) and "w" in value and set(value) <= {"w", "teacher", "a"}:
+            return Weights(**value)
         if isinstance(value, dict):
-            raise refuse(self.name, value, "a table of M, and optionally P, Q and a")
-        return value if isinstance(value, Overlaps | None) else super().check(value)
+            allowed = (
+                "a table of M, and optionally P, Q and a; or of w, and optionally teacher and a"
+            )
+            raise refuse(self.name, value, allowed)
+        return value if isinstance(value, GivenStart | None) else super().check(value)
 
 
 class _OptimizerLabels(Mapping[str, str]):
@@ -76,7 +83,7 @@ class _Unset(int):
     """A default size, which gives way to the one that other fields imply."""
 
 
-_ONE_UNLESS_IMPLIED = _Unset(1)
+_ONE_UNLESS_IMPLIED, _USUAL_D = _Unset(1), _Unset(1000)
 
 
 @dataclass(frozen=True)
@@ -84,8 +91,8 @@ class Setup:
     """A student of `p` units learning a teacher of `r` units in dimension `d`, by one-pass SGD.
 
     It cannot be changed: `replace` makes a changed copy. A bad value raises ValueError with the
-    field, the value and what is allowed. The start may also be an `Overlaps`, or one run of
-    `theory` or `simulate`, to go on from its end. Either implies `p` and `r`.
+    field, the value and what is allowed. The start may also be an `Overlaps`, a `Weights`, or one
+    run of `theory` or `simulate`, to go on from its end. Each implies the sizes that it has.
 
     Parameters
     ----------
@@ -107,11 +114,11 @@ class Setup:
     r: int = _declared(_ONE_UNLESS_IMPLIED, Number(
         "r", "Teacher units r", "Number of teacher directions.", 1, 128,
         whole=True, track=Track(1, 8, step=1), symbol="r"))
-    d: int = _declared(1000, D)
+    d: int = _declared(_USUAL_D, D)
     gamma: float = _declared(1.0, GAMMA)
     noise: float = _declared(0.0, NOISE)
     seed: int = _declared(0, SEED)
-    teacher_weights: Sequence[float] | None = _declared(None, Weights(
+    teacher_weights: Sequence[float] | None = _declared(None, OutputWeights(
         "teacher_weights", "Teacher weights a*", "The teacher's output weights; by default ones.",
         symbol="a*", group=Group.START))
     teacher_gram: ArrayLike | None = _declared(None, TeacherGram(
@@ -155,7 +162,7 @@ class Setup:
     schedule_exponent: float = _declared(0.5, Number(
         "schedule_exponent", "Exponent", "The power schedule is γ/(1 + n/(d·onset))^exponent.",
         0, 4, track=Track(0, 2, step=0.05), group=Group.TRAINING))
-    start: str | Overlaps | xr.Dataset | None = _declared(None, _Start(
+    start: str | GivenStart | xr.Dataset | None = _declared(None, _Start(
         "start", "Start", "Where the student begins.",
         {"random": "Random", "overlap": "A chosen overlap", "plateau": "Near the plateau"},
         group=Group.START))
@@ -182,9 +189,9 @@ class Setup:
         if self.start == "random":
             self._set("start", None)
         implied = self._implied_sizes()
-        for name in ("p", "r"):
+        for name in ("p", "r", "d"):
             if isinstance(getattr(self, name), _Unset):
-                size = next((size for sized, size, _ in implied if sized == name), 1)
+                size = next((size for sized, size, _ in implied if sized == name), _DEFAULTS[name])
                 self._set(name, _BY_NAME[name].check(size))
         for name, size, source in implied:
             if getattr(self, name) != size:
@@ -204,6 +211,9 @@ class Setup:
             changes["start"] = overlaps_at_end(changes["start"])
         if isinstance(changes.get("start"), Overlaps):
             changes = {"p": _ONE_UNLESS_IMPLIED, "r": _ONE_UNLESS_IMPLIED, **changes}
+        if isinstance(given := changes.get("start"), Weights):
+            implied = ("p", "d") if given.teacher is None else ("p", "r", "d")
+            changes = {name: _DEFAULTS[name] for name in implied} | changes
         for name in changes.keys() - _BY_NAME.keys():
             raise TypeError(f"Setup has no field {name!r}")
         # Only what changes is checked again, since a diagram makes thousands of copies.
@@ -221,6 +231,11 @@ class Setup:
         if isinstance(self.start, Overlaps):
             r, p = self.start.M.shape
             sizes += [("r", r, "the rows of start.M"), ("p", p, "the columns of start.M")]
+        if isinstance(self.start, Weights):
+            p, d = self.start.w.shape
+            sizes += [("p", p, "the rows of start.w"), ("d", d, "the columns of start.w")]
+            if self.start.teacher is not None:
+                sizes.append(("r", len(self.start.teacher), "the rows of start.teacher"))
         if self.teacher_gram is not None:
             sizes.append(("r", np.shape(self.teacher_gram)[0], "the rows of teacher_gram"))
         if isinstance(self.teacher, Link):
@@ -247,15 +262,25 @@ class Setup:
                 raise refuse("start", self.start, "another: the plateau is not known for this P")
             if isinstance(self.start, Overlaps) and not np.array_equal(gram, self.start.P):
                 raise refuse("teacher_gram", gram, "left out, or equal to the P of start")
+            if isinstance(self.start, Weights) and self.start.teacher is not None:
+                raise refuse("teacher_gram", gram, "left out when start gives the teacher")
         if self.inputs is not None:
             self._check_spectrum()
+        if self.spherical and isinstance(self.start, Weights):
+            norms = (self.start.w**2).mean(axis=1)
+            if np.abs(norms - 1).max() > 1e-6:
+                raise refuse("|w|²/d of each unit in start", norms.tolist(), "1 for spherical SGD")
         if self.spherical and isinstance(self.start, Overlaps):
             norms = self.start.Q.diagonal()
             if np.abs(norms - 1).max() > 1e-6:
                 raise refuse("the diagonal of start.Q", norms.tolist(), "1 for spherical SGD")
 
     def _check_spectrum(self) -> None:
-        if self.start is not None and blocks_of(self).sizes.max() < self.r + self.p:
+        if self.momentum and isinstance(self.start, Overlaps) and self.start.momentum is not None:
+            allowed = "isotropic, or $momentum 0: the momentum in $start is not known by eigenvalue"
+            raise refuse("inputs", self.inputs, allowed)
+        is_spread = isinstance(self.start, str | Overlaps)
+        if is_spread and blocks_of(self).sizes.max() < self.r + self.p:
             allowed = "larger: for this $start, one eigenvalue needs p + r dimensions"
             raise refuse("d", self.d, allowed)
         blocks_of(self)
@@ -274,11 +299,11 @@ _DEFAULTS: dict[str, Any] = {field.name: field.default for field in _FIELDS}
 def unused_fields(values: Mapping[str, Any]) -> dict[str, str]:
     """Return the fields that have no meaning given the others, each with the reason."""
     schedule, start = values["schedule"], values["start"]
-    given, on_sphere = isinstance(start, Overlaps), values["spherical"]
+    given, on_sphere = isinstance(start, GivenStart), values["spherical"]
     rules = [
         ("weight_decay", on_sphere, "of spherical SGD, which fixes the norm that it would shrink"),
         ("start_scale", on_sphere, "of spherical SGD, which fixes the norm"),
-        ("start_scale", given, "when start gives the overlaps"),
+        ("start_scale", given, "when start gives the overlaps or the weights"),
         ("start_overlap", start != "overlap", "unless $start is ${start.overlap}"),
         ("second_layer", given, "when start gives a"),
         ("second_layer", start == "plateau", "on the plateau, where all units are alike"),
@@ -327,6 +352,10 @@ def teacher_of(setup: Setup) -> Activation | Link:
 
 def loss_of(setup: Setup) -> Loss:
     return loss_named(setup.loss)
+
+
+def inputs_of(setup: Setup) -> Inputs:
+    return setup.inputs if isinstance(setup.inputs, Inputs) else ISOTROPIC
 
 
 def blocks_of(setup: Setup) -> Blocks:

@@ -87,7 +87,7 @@ def is_missing_from_cache(compiled: Any) -> bool:
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile to serial code that releases the GIL, so that plain threads use every core."""
-    dispatcher: Any = _compiled(function, nogil=True, **_OPTIONS, **options)
+    dispatcher: Any = _compiled(function, nogil=True, **_OPTIONS | options)
     if function.__module__.startswith("sgdatlas."):
         dispatcher._cache = KernelCache(dispatcher)
     dispatcher.compile = _heeding_ctrl_c()(_compiler_on()(dispatcher.compile))
@@ -97,6 +97,20 @@ def kernel(function: Function, **options: Any) -> Function:
 def compact_kernel(function: Function) -> Function:
     """Compile a kernel whose loops run over a few units. Unrolled, they build and run slower."""
     return kernel(function, pipeline_class=CompactCompiler)
+
+
+def plug_in(function: Function) -> Function:
+    """Compile a kernel that others can call through `pointer_to`. It returns nothing.
+
+    The caller is then compiled once, whichever plug-in it is given.
+    """
+    return kernel(function, no_cfunc_wrapper=False)
+
+
+def pointer_to(compiled: Any, *examples: Any) -> Any:
+    """Return a plug-in as an argument for a kernel, which calls it on values like `examples`."""
+    signature = numba.void(*map(numba.typeof, examples))
+    return numba.types.CompileResultWAP(compiled.get_compile_result(signature))
 
 
 def helper(function: Function) -> Function:

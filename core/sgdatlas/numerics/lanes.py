@@ -28,7 +28,7 @@ Bits: TypeAlias = Any
 Mask: TypeAlias = Any
 
 
-def groups_of(count: int) -> int:
+def groups_of(count: float) -> int:
     return math.ceil(count / WIDTH)
 
 

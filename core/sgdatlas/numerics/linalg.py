@@ -5,8 +5,8 @@ import threading
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import Lanes, as_lanes, copysign, repeat, sqrt, where
+from sgdatlas.numerics.jit import Array, inline
+from sgdatlas.numerics.lanes import Lanes, copysign, repeat, sqrt, where
 
 
 def gram_factor(gram: Array, leading: int) -> Array:
@@ -37,29 +37,22 @@ def dot(first: Array, second: Array, count: int) -> Lanes:
     return product
 
 
-@helper
-def rotate_to_triangle(matrices: Array, first: int, columns: int) -> None:
-    """Reflect the columns from `first` on, in each lane, so that row i ends at column i.
+@inline
+def reflect(matrix: Array, i: int, columns: int) -> None:
+    """Reflect the columns from i on, in each lane, so that row i ends at column i (Householder).
 
-    Inner products of rows are kept. The rows before `first` must be triangular already.
+    `matrix` is a view of lanes. Inner products of rows are kept, if those before i end before i.
     """
-    matrix = as_lanes(matrices)
-    for i in range(first, min(len(matrix), columns)):
-        pivot = matrix[i, i:columns]
-        norm_squared = repeat(0.0)
+    pivot = matrix[i, i:columns]
+    norm_squared = dot(pivot, pivot, pivot.size)
+    diagonal = -copysign(sqrt(norm_squared), pivot[0])
+    scale = where(norm_squared > 1e-290, 1.0 / (norm_squared - diagonal * pivot[0]), 0.0)
+    pivot[0] -= diagonal
+    for j in range(i + 1, len(matrix)):
+        row = matrix[j, i:columns]
+        along = scale * dot(pivot, row, pivot.size)
         for n in range(pivot.size):
-            norm_squared += pivot[n] * pivot[n]
-        diagonal = -copysign(sqrt(norm_squared), pivot[0])
-        scale = where(norm_squared > 1e-290, 1.0 / (norm_squared - diagonal * pivot[0]), 0.0)
-        pivot[0] -= diagonal
-        for j in range(i + 1, len(matrix)):
-            row = matrix[j, i:columns]
-            along = repeat(0.0)
-            for n in range(pivot.size):
-                along += pivot[n] * row[n]
-            along *= scale
-            for n in range(pivot.size):
-                row[n] -= along * pivot[n]
-        for n in range(pivot.size):
-            pivot[n] = repeat(0.0)
-        pivot[0] = diagonal
+            row[n] -= along * pivot[n]
+    for n in range(pivot.size):
+        pivot[n] = repeat(0.0)
+    pivot[0] = diagonal

@@ -38,6 +38,7 @@ class Purpose(IntEnum):
     SECOND_LAYER = 3
     INSTANCE = 4
     ALGORITHM = 5
+    FRAME = 6
 
 
 def stream(seed: int, purpose: Purpose, run: int = 0, history: int = 0) -> np.random.Generator:
@@ -54,6 +55,11 @@ def data_streams(seed: int | Sequence[int], runs: Sequence[int], history: int = 
     seeded = {key: stream(key[0], Purpose.DATA, key[1], history) for key in set(keys)}
     states.T[:] = [seeded[key].bit_generator.state["state"]["state"] for key in keys]
     return states
+
+
+def of_one_run(seed: int, run: int, history: int = 0) -> Array:
+    """Return generator states for a run that draws its data in all the lanes."""
+    return stream(seed, Purpose.DATA, run, history).bit_generator.random_raw((4, lanes.WIDTH))
 
 
 @inline

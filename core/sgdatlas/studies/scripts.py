@@ -56,7 +56,7 @@ def _literal(value: Any) -> str:
     simple = plain(value)
     if simple == math.inf:
         return 'float("inf")'
-    return f"sa.Overlaps(**{simple!r})" if isinstance(simple, dict) else repr(simple)
+    return f"sa.{type(value).__name__}(**{simple!r})" if isinstance(simple, dict) else repr(simple)
 
 
 def _statement(name: str, function: str, arguments: list[str]) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import GivenStart
+from sgdatlas.model.network.weights import Weights
 
 
 def plain(value: Any) -> Any:
     """Return numbers, text, lists or a table that `read_value` reads back as this value."""
-    if isinstance(value, Overlaps):
-        return value.__getstate__()
+    if isinstance(value, GivenStart):
+        return value.table()
     if isinstance(value, Mapping):
         return {name: plain(entry) for name, entry in value.items()}
     if isinstance(value, tuple):
@@ -21,4 +22,6 @@ def label(value: Any) -> Any:
     """Return what stands for a value in a coordinate or an attribute."""
     if isinstance(value, int | float):
         return +value
+    if isinstance(value, Weights):
+        return repr(value)
     return "default" if value is None else str(plain(value))

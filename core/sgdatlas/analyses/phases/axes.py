@@ -15,7 +15,7 @@ from sgdatlas.model.computation import Table, unknown
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import COEFFICIENTS, Bent
 from sgdatlas.model.network.activations.bent import coefficients_of, parts_of, with_coefficients
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.ranges import read_axis
 from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM, Number, Setting, Track, refuse
 from sgdatlas.model.setup import SETTINGS, Setup, prerequisites
@@ -142,7 +142,7 @@ def default_rates(setup: Setup) -> Array:
 
 
 def default_widths(setup: Setup, widest: int = 16) -> list[int]:
-    if isinstance(setup.start, Overlaps):
+    if isinstance(setup.start, GivenStart):
         return [setup.p]
     return [width for width in _WIDTHS if width <= widest]
 

@@ -21,6 +21,7 @@ from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.engines import sgd
 from sgdatlas.engines.curves import readings
 from sgdatlas.engines.events import NOTHING, Outcome
+from sgdatlas.engines.simulator import Member
 from sgdatlas.engines.theory.equations.blocks import whole_size
 from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.step_size import caveat
@@ -131,7 +132,7 @@ def _grouped(orders: Sequence[Order]) -> Iterator[Sequence[Order]]:
             setup, budget = order.problem
             alike[Problem(setup.replace(gamma=1.0, seed=0), budget)].append(order)
     turn = {order: n for n, order in enumerate(orders)} if alike else {}
-    groups = (group for like in alike.values() for group in sgd.in_eights(like))
+    groups = (group for like, same in alike.items() for group in sgd.in_groups(like.setup, same))
     yield from sorted(groups, key=lambda group: turn[group[0]])
 
 
@@ -179,7 +180,7 @@ def _simulate(
 ) -> Task:
     setups = [order.problem.setup for order in orders]
     members = [
-        sgd.Member(landscape.start, 0, setup.gamma, run, landscape.escape, seed=setup.seed)
+        Member(landscape.start, 0, setup.gamma, run, landscape.escape, seed=setup.seed)
         for setup, landscape, run in zip(setups, landscapes, runs, strict=True)
     ]
     return sgd.run(setups[0], members, steps_of(orders[0].problem))

@@ -121,7 +121,7 @@ class Survey:
         choose.ODE.require(problem.setup, "the diagnosis of a phase")
         ode.check_width(problem.setup.p)
         if self.like.method == "sgd":
-            sgd.column_count(problem.setup, "auto"), steps_of(problem)
+            sgd.check_limits(problem.setup), steps_of(problem)
         return problem
 
     def _orders_at(self, points: Sequence[Point]) -> dict[Point, Order]:

@@ -1,259 +1,281 @@
-"""The steps of real SGD at finite d, for eight runs at once, one in each lane.
+"""Real SGD at finite d, for eight runs at once, one in each lane. A step's cost ignores d.
 
-Inputs are isotropic, so any orthonormal basis will do. The weights are kept in one where they
-fill only the first few columns. A sample is Gaussian on those, and all the rest of it is one
-χ² length along a new column. When the columns run out, a rotation packs the weights back.
-With room for d columns that never happens, and this is SGD in weight space.
+Each block of the inputs is isotropic, so any orthonormal basis of it will do. The weights are kept
+in one where they fill only the first few columns. A sample is Gaussian on those, and all the rest
+of it is one χ² length along a new column. When the columns run out, reflections pack the weights
+back. A block that is no wider than the columns is held whole.
 
-One step is `reference.sgd_step` (Loureiro 2024, §2), for weights W over √d and a sample z = √d·x:
-
-    W_i += (γ/(pd)) ((y − f) a_i σ'(λ_i) z − ω W_i),       a_i += (γ/(pd)) (y − f) σ(λ_i)
+The law is that of `reference.sgd_step` (Loureiro 2024, §2), with no approximation.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sgdatlas.engines import simulator
 from sgdatlas.engines.events import aligned
-from sgdatlas.model.network.layers import Network, activate
-from sgdatlas.model.network.state import row_of
-from sgdatlas.model.optimizers.schedule import multiple_at
-from sgdatlas.model.parts import Parts
-from sgdatlas.numerics import streams
+from sgdatlas.engines.simulator import ESCAPE, MAX_WEIGHTS, Member, Runs, Simulator
+from sgdatlas.model.data.teacher import label
+from sgdatlas.model.network import state
+from sgdatlas.model.network.layers import Units
+from sgdatlas.model.optimizers import sgd
+from sgdatlas.model.parts import Parts, new_units, parts_of
+from sgdatlas.model.pull import fill_pulls
+from sgdatlas.model.setup import Setup, blocks_of
+from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
-from sgdatlas.numerics.lanes import (
-    Mask,
-    any_lane,
-    as_lanes,
-    repeat,
-    repeat_mask,
-    sqrt,
-    where,
-)
-from sgdatlas.numerics.linalg import dot, rotate_to_triangle
+from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, repeat_mask, sqrt, where
+from sgdatlas.numerics.linalg import dot, reflect
 from sgdatlas.numerics.references import by_reference
 
-CLOCK = np.dtype([("steps", np.int64), ("columns", np.int64)])
+_COLUMNS_LIKE_PACKING = 6  # packing costs about as much as so many more columns
+# Of the blocks that are not whole: the columns in use, those that W and H reach, and the row to
+# pack next (0 for none). Last, the step after which escapes were last looked for.
+_COUNTS = np.dtype([(name, np.int64) for name in ("filled", "reached", "packing", "watched")])
 
 
 @by_reference
-class Group(NamedTuple):
-    """Every array but the clock has the lane as its last axis."""
+class _Basis(NamedTuple):
+    """Every array but the counts has the lane as its last axis."""
 
-    clock: Array
-    streams: Array
-    rate: Array  # [1]: γ/(pd)
-    ends: Array  # [2]: the steps of escape and of divergence, or inf
-    watch: Array  # [3]: limits on the squared norms and on a², and 1 once either is passed
-    weights: Array  # over √d: teachers, then students
-    gradient: Array  # summed over a batch; empty without one
-    kicks: Array  # [student, sample of the batch], packed by rotations
-    a: Array
-    a_gradient: Array
-    norms: Array
-    sample: Array
-    teacher_fields: Array
-    student_fields: Array
-    activated: Array
-    registers: Array
+    counts: Array
+    # [block, row, column]: teachers, W, then H if there is momentum, and a batch's gradient
+    rows: Array
+    lasting: int  # the rows that outlast a step: all but the gradient
+    is_whole: bool  # every block is
+    sample: Array  # [block, column]: z, before its scaling by √eigenvalue
+    means: Array  # [the radial pull u·λ or the pull on a, student], over the batch so far
+    norms: Array  # [student]: Q_ii
+    units: Units
+
+
+def _shape(setup: Setup) -> tuple[int, int, int, int]:
+    """Return the blocks, rows, columns and lasting rows."""
+    p, sizes = setup.p, blocks_of(setup).sizes
+    lasting = setup.r + p * (2 if setup.momentum else 1)
+    spare = max(3, (lasting - setup.r) * 3 // 4)  # more would slow each sample, fewer pack often
+    columns = lasting + max(spare, min(setup.batch, p + spare))
+    if sizes.max() <= columns + _COLUMNS_LIKE_PACKING:
+        columns = int(sizes.max())
+    return sizes.size, lasting + p * (setup.batch > 1), columns, lasting
+
+
+def holds_whole(setup: Setup) -> bool:
+    """Whether d is so small that the chain keeps every coordinate."""
+    return bool(_shape(setup)[2] == blocks_of(setup).sizes.max())
+
+
+class Chain(Simulator):
+    runs_at_once, sees_escapes = WIDTH, True
+
+    def __init__(self, setup: Setup, runs: Runs, members: Sequence[Member]) -> None:
+        parts, (blocks, rows, columns, lasting) = parts_of(setup), _shape(setup)
+        runs.streams[:] = simulator.data_streams(setup, members)
+        first = np.stack([member.start.rows for member in members], axis=-1)
+        first = first[:, :lasting, : min(lasting, columns)]
+        rank = first.shape[2]
+        self._basis = _Basis(
+            counts=np.array([(rank, rank, 0, -1)], _COUNTS),
+            rows=lanes.zeros(blocks, rows, columns),
+            lasting=lasting,
+            is_whole=holds_whole(setup),
+            sample=lanes.zeros(blocks, columns + 2),  # and the label's noise, and its pair
+            means=lanes.zeros(2, setup.p),
+            norms=lanes.zeros(setup.p),
+            units=new_units(parts),
+        )
+        self._basis.rows[:, : first.shape[1], :rank] = first
+        self._basis.norms.T[:] = [(m.start.weights[setup.r :] ** 2).sum(axis=1) for m in members]
+        self._arguments = parts, runs, self._basis
+
+    @staticmethod
+    def numbers(setup: Setup) -> float:
+        if (count := math.prod(_shape(setup)[:3])) > MAX_WEIGHTS:
+            raise ValueError(f"a run would hold over {MAX_WEIGHTS:.0e} weights: lower p")
+        return count
+
+    @staticmethod
+    def nanoseconds(setup: Setup) -> float:
+        blocks, rows, columns, _ = _shape(setup)
+        formulas = parts_of(setup).instructions
+        return 60 + blocks * columns * (10 + rows * WIDTH / 3) + 10 * (setup.r + formulas)
+
+    def advance(self, marks: Array, records: Array, turns: int) -> int:
+        return advance(*self._arguments, marks, records, turns)
+
+    def rows(self, lane: int) -> Array:
+        return self._basis.rows[:, : self._basis.lasting, :, lane]
 
 
 @compact_kernel
 def advance(
-    network: Network,
-    parts: Parts,
-    group: Group,
-    cosine: float,
-    stops: bool,
-    marks: Array,
-    states: Array,
-    budget: int,
+    parts: Parts, runs: Runs, basis: _Basis, marks: Array, records: Array, turns: int
 ) -> int:
-    """Take up to `budget` steps, recording the state at each of `marks`. Returns how many were.
-
-    With a `cosine` other than 0, note when every teacher is found; if it `stops`, that ends a
-    run. A finished lane keeps stepping, unwatched, until all have finished. It also returns
-    once a lane passes its `watch`, so that the caller can see whether that run has diverged.
-    """
-    clock, recorded = group.clock[0], 0
-    pause = clock["steps"] + budget
-    while recorded < marks.size:
-        _take_steps(network, parts, group, cosine, stops, min(pause, marks[recorded]))
-        if clock["steps"] < marks[recorded]:
+    """As `Simulator.advance`. A turn records a row, packs a row, or takes a sample."""
+    clock, counts, recorded = runs.clock[0], basis.counts[0], 0
+    data, rows = streams.load(runs.streams), state.recorded_rows(parts.network, records.shape[1])
+    for _ in range(turns):
+        if runs.cosine and counts["watched"] < clock["steps"] and not simulator.must_pause(runs):
+            _note_escapes(parts, runs, basis)
+            counts["watched"] = clock["steps"]
+        if clock["steps"] == marks[recorded]:
+            _record_row(parts, runs, basis, clock["measured"], as_lanes(records)[recorded])
+            clock["measured"] = (clock["measured"] + 1) % rows
+            recorded += clock["measured"] == 0
+            if recorded == marks.size:
+                break
+        elif simulator.must_pause(runs):
             break
-        _measure(network, group, states[recorded])
-        recorded += 1
+        elif not _pack_row(parts, basis, clock["samples"]):
+            data = _take_sample(parts, runs, basis, data)
+            clock["samples"] += 1
+            if clock["samples"] == parts.optimizer.batch:
+                _take_step(parts, runs, basis)
+                clock["steps"], clock["samples"] = clock["steps"] + 1, 0
+    if recorded:  # only the first record can be left half written
+        clock["measured"] = 0
+    streams.store(data, runs.streams)
     return recorded
 
 
-@helper
-def _take_steps(
-    network: Network, parts: Parts, group: Group, cosine: float, stops: bool, until: int
-) -> None:
-    p, r, teachers, clock = network.p, network.r, len(network.ridges), group.clock[0]
-    weights, sample, a = as_lanes(group.weights), as_lanes(group.sample), as_lanes(group.a)
-    activated, fields = as_lanes(group.activated), as_lanes(group.student_fields)
-    a_gradient, norms, ends = (
-        as_lanes(group.a_gradient),
-        as_lanes(group.norms),
-        as_lanes(group.ends),
-    )
-    data, steps, columns = streams.load(group.streams), clock["steps"], clock["columns"]
-    escaped_at, diverged_at = ends[0], ends[1]
-    optimizer, watch = parts.optimizer, as_lanes(group.watch)
-    grown = watch[2] > 0.0
-    thin, batched = weights.shape[1] < parts.data.d, optimizer.batch > 1
-    noise_size, age_per_step = math.sqrt(parts.data.noise), optimizer.batch / parts.data.d
-    gradient, kicks = as_lanes(group.gradient), as_lanes(group.kicks)
-    one_by_one, new_columns = thin and not batched, min(optimizer.batch, p)
-    extra_normals = int(one_by_one) + int(parts.data.noise > 0)
-
-    while True:
-        running = diverged_at == math.inf
-        searching = running & ~grown & (escaped_at == math.inf)
-        if cosine and any_lane(searching):
-            found = _every_teacher_found(network.P, weights, norms, cosine, searching)
-            escaped_at, searching = where(found, steps, escaped_at), searching & ~found
-        if steps >= until or any_lane(grown) or not any_lane(searching if stops else running):
-            break
-        age = steps * age_per_step
-        rate = as_lanes(group.rate)[0] * multiple_at(
-            optimizer.schedule, age, age >= optimizer.schedule.onset
-        )
-
-        if thin and columns + new_columns > weights.shape[1]:
-            rotate_to_triangle(group.weights, r, columns)
-            columns = len(weights)
-        held = 0
-        for _ in range(optimizer.batch):
-            for pair in range((columns + extra_normals + 1) // 2):
-                data, sample[2 * pair], sample[2 * pair + 1] = streams.normal_pair(data)
-            residual = noise_size * sample[columns + int(one_by_one)]
-            filled = columns  # the weights are zero from here on
-            if one_by_one:
-                data, rest = streams.chi_squared(
-                    data, repeat(parts.data.d - columns), sample[columns]
-                )
-                sample[columns] = sqrt(rest)
-                columns += 1
-
-            _fill_teacher_fields(network, group)
-            activate(
-                network.teacher, group.teacher_fields, teachers, group.activated, group.registers
-            )
-            for k in range(teachers):
-                residual += network.teacher_weights[k] * activated[0, k]
-            for i in range(p):
-                fields[i] = dot(weights[r + i], sample, filled)
-            activate(network.student, group.student_fields, p, group.activated, group.registers)
-            for i in range(p if parts.loss.feedback else 0):
-                residual -= a[i] * activated[0, i] * (parts.loss.feedback / p)
-
-            push = rate * residual * (1.0 / optimizer.batch)
-            for i in range(p):
-                a_gradient[i] += push * activated[0, i]
-                activated[1, i] *= push * a[i]
-                if batched:
-                    kick = kicks[i, held] = activated[1, i]
-                    for n in range(columns):
-                        gradient[i, n] += kick * sample[n]
-            held += int(thin)
-            if batched and held == kicks.shape[1]:
-                rotate_to_triangle(group.kicks, 0, held)
-                held = p
-        if thin and batched:
-            if held > new_columns:
-                rotate_to_triangle(group.kicks, 0, held)
-            data = _add_outside_gradient(group, data, columns, new_columns, parts.data.d)
-            columns += new_columns
-
-        calm, sample_norm = running, dot(sample, sample, columns)
-        for i in range(p):
-            row, kick, direction = weights[r + i], activated[1, i], sample
-            along, length = fields[i], sample_norm
-            if batched:
-                kick, direction = repeat(1.0), gradient[i]
-                along, length = dot(row, direction, columns), dot(direction, direction, columns)
-            if optimizer.spherical:
-                # Measured afresh, or rounding errors in the norm would grow.
-                norms[i] = dot(row, row, columns)
-            kept = 1.0 - (kick * along if optimizer.spherical else rate * optimizer.weight_decay)
-            norm = kept * (kept * norms[i] + 2.0 * kick * along) + kick * kick * length
-            if optimizer.spherical:
-                shrink = 1.0 / sqrt(norm)
-                kept, kick, norm = kept * shrink, kick * shrink, where(norm < math.inf, 1.0, norm)
-            for n in range(columns):
-                row[n] = kept * row[n] + kick * direction[n]
-            for n in range(columns if batched else 0):
-                direction[n] = repeat(0.0)
-            if optimizer.second_layer_rate:
-                a[i] += optimizer.second_layer_rate * a_gradient[i]
-            norms[i], a_gradient[i] = norm, repeat(0.0)
-            calm &= (norm <= watch[0]) & (a[i] * a[i] <= watch[1])
-        steps += 1
-        grown = running & ~calm
-
-    streams.store(data, group.streams)
-    clock["steps"], clock["columns"] = steps, columns
-    ends[0], watch[2] = escaped_at, where(grown, 1.0, 0.0)
+@inline
+def _columns(parts: Parts, basis: _Basis, block: int, unless_whole: int) -> int:
+    size = parts.data.sizes[block]
+    return size if size <= basis.rows.shape[2] else unless_whole
 
 
 @inline
-def _add_outside_gradient(
-    group: Group, data: streams.Stream, columns: int, count: int, d: int
-) -> streams.Stream:
-    """Outside the filled columns, a batch's gradient is its kicks times a Gaussian matrix.
+def _pack_row(parts: Parts, basis: _Basis, samples: int) -> bool:
+    """If the columns are running out, reflect one more row into a triangle. Returns whether so.
 
-    Only inner products of rows matter, so the kicks may be packed into `count` columns, and the
-    matrix replaced by its triangular Bartlett factor.
+    Packing before a batch, if the batch will then fit, spares the rows of the gradient.
     """
-    gradient, kicks, row = as_lanes(group.gradient), as_lanes(group.kicks), as_lanes(group.sample)
-    for j in range(count):
-        for pair in range(j // 2 + 1):
-            data, row[2 * pair], row[2 * pair + 1] = streams.normal_pair(data)
-        data, rest = streams.chi_squared(data, repeat(d - columns - j), row[j])
-        row[j] = sqrt(rest)
-        for i in range(len(kicks)):
-            outside = gradient[i, columns:]
-            for n in range(j + 1):
-                outside[n] += kicks[i, j] * row[n]
+    counts, room = basis.counts[0], basis.rows.shape[2]
+    rows = basis.rows.shape[1] if samples else basis.lasting
+    if not counts["packing"]:
+        needed = 1 if samples else parts.optimizer.batch
+        if counts["filled"] + needed <= room or counts["filled"] <= rows:
+            return False
+        counts["packing"] = basis.lasting if counts["reached"] <= basis.lasting else parts.network.r
+    for b in range(len(basis.rows)):
+        if parts.data.sizes[b] > room:
+            reflect(as_lanes(basis.rows)[b, :rows], counts["packing"], counts["filled"])
+    counts["packing"] += 1
+    if counts["packing"] == rows:
+        counts["packing"], counts["filled"] = 0, rows
+        counts["reached"] = min(counts["reached"], basis.lasting)
+    return True
+
+
+@inline
+def _take_sample(parts: Parts, runs: Runs, basis: _Basis, data: streams.Stream) -> streams.Stream:
+    """Draw z, write its pulls, and add it to the batch. The fields are λ = Σ_b √s_b W_b·z_b."""
+    p, r, optimizer, units = parts.network.p, parts.network.r, parts.optimizer, basis.units
+    rows, counts, means = as_lanes(basis.rows), basis.counts[0], as_lanes(basis.means)
+    teacher_fields, fields = as_lanes(units.teacher_fields), as_lanes(units.fields)
+    noise = squared_length = repeat(0.0)
+    for b in range(len(rows)):
+        z, root, size = as_lanes(basis.sample)[b], parts.data.roots[b], parts.data.sizes[b]
+        filled = _columns(parts, basis, b, counts["filled"])
+        reached = counts["reached"] if filled < size else size
+        used, has_noise = filled + (filled < size), b == 0 and parts.data.noise > 0.0
+        for pair in range((used + has_noise + 1) // 2):
+            data, z[2 * pair], z[2 * pair + 1] = streams.normal_pair(data)
+        if has_noise:
+            noise = z[used]
+        if filled < size:
+            data, rest = streams.chi_squared(data, repeat(size - filled), z[filled])
+            z[filled] = sqrt(rest)
+        for k in range(r):
+            part = root * dot(rows[b, k], z, min(filled, r))
+            teacher_fields[k] = teacher_fields[k] + part if b else part
+        for i in range(p):
+            part = root * dot(rows[b, r + i], z, reached)
+            fields[i] = fields[i] + part if b else part
+        if optimizer.lookahead:
+            squared_length += root * root / parts.data.d * dot(z, z, used)
+    counts["filled"] += not basis.is_whole
+    y = label(parts.data, parts.network, units, noise)
+    fill_pulls(parts, units, y, as_lanes(runs.a), squared_length)
+
+    pulls, share = as_lanes(units.pulls), 1.0 / optimizer.batch
+    for i in range(p if optimizer.spherical or optimizer.second_layer_rate else 0):
+        means[0, i] += share * pulls[i] * fields[i]
+        means[1, i] += share * as_lanes(units.pulls_on_a)[i]
+    for b in range(len(rows) if optimizer.batch > 1 else 0):
+        z, filled = as_lanes(basis.sample)[b], _columns(parts, basis, b, counts["filled"])
+        for i in range(p):
+            gradient, pull = rows[b, basis.lasting + i], share * parts.data.roots[b] * pulls[i]
+            for n in range(filled):
+                gradient[n] += pull * z[n]
     return data
 
 
 @inline
-def _fill_teacher_fields(network: Network, group: Group) -> None:
-    weights, sample = as_lanes(group.weights), as_lanes(group.sample)
-    fields, directions = as_lanes(group.teacher_fields), as_lanes(group.activated)[0]
-    for k in range(network.r):
-        directions[k] = dot(weights[k], sample, k + 1)
-    for k in range(len(network.ridges)):
-        fields[k] = dot(directions, network.ridges[k], network.r)
+def _take_step(parts: Parts, runs: Runs, basis: _Basis) -> None:
+    """Apply `sgd.move` in each block. A batch of one has the gradient √s_b·u_i z_b."""
+    p, r, optimizer = parts.network.p, parts.network.r, parts.optimizer
+    rows, counts, means = as_lanes(basis.rows), basis.counts[0], as_lanes(basis.means)
+    rate, is_batched = simulator.rate_now(parts, runs, basis.units.registers), optimizer.batch > 1
+    is_within = repeat_mask(True)
+    for i in range(p):
+        decay = means[0, i] if optimizer.spherical else repeat(optimizer.weight_decay)
+        plain = norm = repeat(0.0)
+        for b in range(len(rows)):
+            root, filled = parts.data.roots[b], _columns(parts, basis, b, counts["filled"])
+            pull, z = root * as_lanes(basis.units.pulls)[i], as_lanes(basis.sample)[b]
+            if is_batched:
+                pull, z = repeat(1.0), rows[b, basis.lasting + i]
+            W, H = rows[b, r + i], rows[b, basis.lasting - p + i]
+            own = sgd.move(W, H, filled, pull, z, rate, decay, optimizer.momentum)
+            plain, norm = plain + own, norm + root * root * own
+            for n in range(filled if is_batched else 0):
+                z[n] = repeat(0.0)
+        if optimizer.spherical:
+            shrink, norm = 1.0 / sqrt(plain), norm / plain
+            for b in range(len(rows)):
+                for n in range(_columns(parts, basis, b, counts["filled"])):
+                    rows[b, r + i, n] *= shrink
+        if optimizer.second_layer_rate:
+            as_lanes(runs.a)[i] += optimizer.second_layer_rate * rate * means[1, i]
+        as_lanes(basis.norms)[i] = norm
+        means[0, i] = means[1, i] = repeat(0.0)
+        is_within &= simulator.is_within_limits(runs, i, norm)
+    counts["reached"] = counts["filled"]
+    simulator.note_growth(runs, is_within)
 
 
 @inline
-def _every_teacher_found(
-    P: Array, weights: Array, norms: Array, cosine: float, among: Mask
-) -> Mask:
-    r = len(P)
-    for k in range(r):
-        if any_lane(among):
-            found = repeat_mask(False)
-            for i in range(norms.size):
-                found |= aligned(dot(weights[k], weights[r + i], k + 1), P[k, k], norms[i], cosine)
-            among &= found
-    return among
+def _overlap(parts: Parts, basis: _Basis, row: int, other: int) -> Lanes:
+    """Return Σ_b s_b W_b·W′_b, the covariance of two rows' fields."""
+    rows, r, overlap = as_lanes(basis.rows), parts.network.r, repeat(0.0)
+    for b in range(len(rows)):
+        count = r if other < r else _columns(parts, basis, b, basis.counts[0]["reached"])
+        root = parts.data.roots[b]
+        overlap += root * root * dot(rows[b, row], rows[b, other], min(count, rows.shape[2]))
+    return overlap
+
+
+@inline
+def _note_escapes(parts: Parts, runs: Runs, basis: _Basis) -> None:
+    network, norms = parts.network, as_lanes(basis.norms)
+    has_escaped, steps = simulator.is_searching(runs), runs.clock[0]["steps"]
+    for k in range(network.r):
+        is_found = repeat_mask(False)
+        for i in range(network.p if lanes.any_lane(has_escaped) else 0):
+            overlap = _overlap(parts, basis, network.r + i, k)
+            is_found |= aligned(overlap, network.P[k, k], norms[i], runs.cosine)
+        has_escaped &= is_found
+    as_lanes(runs.ends)[ESCAPE] = where(has_escaped, steps, as_lanes(runs.ends)[ESCAPE])
 
 
 @helper
-def _measure(network: Network, group: Group, out: Array) -> None:
-    """Write the state that the weights have."""
-    weights, a, state = as_lanes(group.weights), as_lanes(group.a), as_lanes(out)
-    columns, r = group.clock[0]["columns"], network.r
-    for i in range(network.p):
-        row = row_of(network, state, i)
-        for u in range(r + i + 1):
-            row[u] = dot(weights[r + i], weights[u], columns)
-            if u >= r:
-                row_of(network, state, u - r)[r + i] = row[u]
-        row[-1] = a[i]
+def _record_row(parts: Parts, runs: Runs, basis: _Basis, row: int, record: Array) -> None:
+    network = parts.network
+    for other in range(network.r + row + 1):
+        overlap = _overlap(parts, basis, network.r + row, other)
+        state.set_overlap(network, record, row, other, overlap)
+    if row < network.p:
+        state.set_output_weight(network, record, row, as_lanes(runs.a)[row])

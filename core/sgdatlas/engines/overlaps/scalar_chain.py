@@ -7,72 +7,78 @@ depend on m, so they are made a block at a time, and only the teacher waits for 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from sgdatlas.engines import simulator
+from sgdatlas.engines.simulator import ESCAPE, Member, Runs, Simulator, data_streams
 from sgdatlas.engines.theory.single_index.drift import coefficients
 from sgdatlas.engines.theory.single_index.smoothing import smoothed_slope
+from sgdatlas.model.network import state
 from sgdatlas.model.network.activations import Hermite
-from sgdatlas.model.network.layers import POLYNOMIAL, Layer, Network, activate, layer_registers
+from sgdatlas.model.network.layers import (
+    POLYNOMIAL,
+    Layer,
+    Units,
+    activate,
+)
 from sgdatlas.model.optimizers.schedule import multiple_at
-from sgdatlas.model.parts import Parts
+from sgdatlas.model.parts import Parts, new_registers, new_units, parts_of
 from sgdatlas.model.setup import Setup, student_of
 from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
-from sgdatlas.numerics.lanes import Lanes, any_lane, as_lanes, larger, repeat, sqrt, where
+from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, larger, repeat, sqrt, where
 from sgdatlas.numerics.references import by_reference
 
-_BLOCK = 32
-
-
-class Variant(NamedTuple):
-    """Changes to plain SGD that only this chain can make. Both need polynomial activations."""
-
-    oracle: bool = False  # γ(m) = S/(mN), which reads the true overlap
-    smoothing: float = 0.0  # the radius s over which the loss is averaged
-
-
-PLAIN = Variant()
+_BLOCK = 32  # steps, whose draws still fit the nearest cache
 
 
 @by_reference
-class Walkers(NamedTuple):
-    steps: Array
-    streams: Array
-    rate: Array
-    ends: Array
-    m: Array
-    a: Array
-    draws: Array  # [λ, v, v² + s or label noise, step of the block]
-    student: Array  # [σ or σ', step of the block]
-    field: Array
-    teacher: Array
-    registers: Array
+class _Walkers(NamedTuple):
+    m: Array  # [1, lane]
+    draws: Array  # [λ, v, v² + s or label noise, step of the block, lane]
+    student: Array  # [σ or σ', step of the block, lane]
+    units: Units  # for the teacher
     oracle: Array  # [S or mN, power of m]; empty without an oracle
     smoothed: Array  # the slope, over [power of ρ²/(d − 1), power of λ]; empty without smoothing
 
 
-def new_walkers(setup: Setup, network: Network, data: Array, variant: Variant) -> Walkers:
-    oracle, smoothed, student = np.zeros((2, 0)), np.zeros((0, 0)), student_of(setup)
-    if variant.oracle:
-        moments = coefficients(setup)
-        noise = moments.noise.trim(1e-12 * np.abs(moments.noise.coef).max()).convert(
-            kind=Polynomial
-        )
-        oracle = np.zeros((2, max(len(moments.signal), len(noise) + 1)))
-        oracle[0, : len(moments.signal)], oracle[1, 1 : len(noise) + 1] = (
-            moments.signal.coef,
-            noise.coef,
-        )
-    if variant.smoothing and isinstance(student, Hermite):
-        smoothed = smoothed_slope(student, variant.smoothing, setup.d)
-    sizes = [(1,), (2,), (1,), (1,), (4, _BLOCK), (2, _BLOCK), (1,), (2, 1)]
-    buffers = [lanes.zeros(*shape) for shape in sizes]
-    return Walkers(
-        np.zeros(1, np.int64), data, *buffers, layer_registers(network, _BLOCK), oracle, smoothed
-    )  # type: ignore[call-arg]
+class ScalarChain(Simulator):
+    runs_at_once, sees_escapes = WIDTH, True
+
+    def __init__(self, setup: Setup, runs: Runs, members: Sequence[Member]) -> None:
+        parts, student, variant = parts_of(setup), student_of(setup), members[0].variant
+        runs.streams[:] = data_streams(setup, members)
+        self._m, smoothed = lanes.zeros(1), np.zeros((0, 0))
+        self._m[0] = [member.start.weights[0] @ member.start.weights[1] for member in members]
+        if variant.smoothing and isinstance(student, Hermite):
+            smoothed = smoothed_slope(student, variant.smoothing, setup.d)
+        oracle = _oracle(setup) if variant.oracle else np.zeros((2, 0))
+        units = new_units(parts)._replace(registers=new_registers(parts, _BLOCK))
+        draws = lanes.zeros(4, _BLOCK), lanes.zeros(2, _BLOCK)
+        self._arguments = parts, runs, _Walkers(self._m, *draws, units, oracle, smoothed)
+
+    @staticmethod
+    def numbers(setup: Setup) -> float:
+        return 6 * _BLOCK
+
+    @staticmethod
+    def nanoseconds(setup: Setup) -> float:
+        return 75.0
+
+    def advance(self, marks: Array, records: Array, turns: int) -> int:
+        return advance(*self._arguments, marks, records, turns)
+
+
+def _oracle(setup: Setup) -> Array:
+    signal, noise, *_ = coefficients(setup)
+    powers = noise.trim(1e-12 * np.abs(noise.coef).max()).convert(kind=Polynomial).coef
+    oracle = np.zeros((2, max(len(signal), len(powers) + 1)))
+    oracle[0, : len(signal)], oracle[1, 1 : len(powers) + 1] = signal.coef, powers
+    return oracle
 
 
 @inline
@@ -84,87 +90,73 @@ def _horner(coefficients: Array, x: Lanes) -> Lanes:
 
 
 @inline
-def _response(teacher: Layer, walkers: Walkers, field: Lanes) -> Lanes:
+def _response(teacher: Layer, units: Units, field: Lanes) -> Lanes:
     if teacher.kind == POLYNOMIAL:  # the next step waits for this, so keep it out of memory
         return _horner(teacher.monomials[0, : teacher.degree + 1], field)
-    as_lanes(walkers.field)[0] = field
-    activate(teacher, walkers.field, 1, walkers.teacher, walkers.registers)
-    return as_lanes(walkers.teacher)[0, 0]
+    as_lanes(units.arguments)[0] = field
+    activate(teacher, units.arguments, len(units.fields), units.activated, units.registers)
+    return as_lanes(units.activated)[0, 0]
 
 
 @helper
-def _draw_block(network: Network, parts: Parts, walkers: Walkers) -> None:
-    draws, data = as_lanes(walkers.draws), streams.load(walkers.streams)
-    for n in range(_BLOCK):
-        data, draws[0, n], draws[1, n] = streams.normal_pair(data)
-    for row in range(2, 4 if parts.data.noise else 3):
-        for n in range(_BLOCK // 2):
-            data, draws[row, 2 * n], draws[row, 2 * n + 1] = streams.normal_pair(data)
-    for n in range(_BLOCK):
-        data, rest = streams.chi_squared(data, repeat(parts.data.d - 2), draws[2, n])
+def _draw_block(parts: Parts, runs: Runs, walkers: _Walkers) -> None:
+    draws, data, d = as_lanes(walkers.draws), streams.load(runs.streams), parts.data.d
+    count, smoothed = draws.shape[1], walkers.smoothed
+    for row in range(4 if parts.data.noise else 3):
+        for n in range(0, count, 2):
+            data, draws[row, n], draws[row, n + 1] = streams.normal_pair(data)
+    for n in range(count):
+        data, rest = streams.chi_squared(data, repeat(d - 2), draws[2, n])
         draws[2, n] = rest + draws[1, n] * draws[1, n]
-    streams.store(data, walkers.streams)
-    activate(network.student, walkers.draws[0], _BLOCK, walkers.student, walkers.registers)
-    for n in range(_BLOCK if walkers.smoothed.size else 0):
+    streams.store(data, runs.streams)
+    activate(
+        parts.network.student, walkers.draws[0], count, walkers.student, walkers.units.registers
+    )
+    for n in range(count if smoothed.size else 0):
         slope = repeat(0.0)
-        for power in range(len(walkers.smoothed) - 1, -1, -1):
-            slope = slope * draws[2, n] / (parts.data.d - 1) + _horner(
-                walkers.smoothed[power], draws[0, n]
-            )
+        for power in range(len(smoothed) - 1, -1, -1):
+            slope = slope * draws[2, n] / (d - 1) + _horner(smoothed[power], draws[0, n])
         as_lanes(walkers.student)[1, n] = slope
 
 
 @kernel
 def advance(
-    network: Network,
-    parts: Parts,
-    walkers: Walkers,
-    cosine: float,
-    stops: bool,
-    marks: Array,
-    states: Array,
-    budget: int,
+    parts: Parts, runs: Runs, walkers: _Walkers, marks: Array, records: Array, turns: int
 ) -> int:
-    """As `chain.advance`. On the sphere nothing can diverge."""
-    draws, student, ends = (
-        as_lanes(walkers.draws),
-        as_lanes(walkers.student),
-        as_lanes(walkers.ends),
+    """As `Simulator.advance`. A turn is a step. On the sphere nothing can diverge."""
+    network, d, clock, ends = parts.network, parts.data.d, runs.clock[0], as_lanes(runs.ends)
+    draws, student = as_lanes(walkers.draws), as_lanes(walkers.student)
+    m, a, recorded = as_lanes(walkers.m)[0], as_lanes(runs.a)[0], 0
+    noise_size, schedule, steps = (
+        math.sqrt(parts.data.noise),
+        parts.optimizer.schedule,
+        clock["steps"],
     )
-    m, a, escaped_at = as_lanes(walkers.m)[0], as_lanes(walkers.a)[0], ends[0]
-    steps, recorded, pause = walkers.steps[0], 0, walkers.steps[0] + budget
-    noise_size = math.sqrt(parts.data.noise)
-    while True:
-        if cosine:
-            escaped_at = where((escaped_at == math.inf) & (abs(m) >= cosine), steps, escaped_at)
-        while recorded < marks.size and marks[recorded] == steps:
-            state = as_lanes(states)[recorded]
-            state[0], state[1], state[2] = m, repeat(1.0), a
+    for _ in range(turns):
+        if runs.cosine:
+            has_escaped = simulator.is_searching(runs) & (abs(m) >= runs.cosine)
+            ends[ESCAPE] = where(has_escaped, steps, ends[ESCAPE])
+        if steps == marks[recorded]:
+            record = as_lanes(records)[recorded]
+            for unit in range(network.r + 1):
+                state.set_overlap(network, record, network.p - 1, unit, repeat(1.0) if unit else m)
+            state.set_output_weight(network, record, network.p - 1, a)
             recorded += 1
-        if (
-            recorded == marks.size
-            or steps == pause
-            or (stops and not any_lane(escaped_at == math.inf))
-        ):
+        if recorded == marks.size or (runs.stops and simulator.must_pause(runs)):
             break
-        n, age = steps % _BLOCK, steps / parts.data.d
+        n, age = steps % _BLOCK, steps / d
         if n == 0:
-            _draw_block(network, parts, walkers)
-        rate = as_lanes(walkers.rate)[0] * multiple_at(
-            parts.optimizer.schedule, age, age >= parts.optimizer.schedule.onset
-        )
+            _draw_block(parts, runs, walkers)
+        rate = as_lanes(runs.rate)[0] * multiple_at(schedule, age, age >= schedule.onset)
         if walkers.oracle.size:
-            seen = larger(abs(m), parts.data.d**-0.5)  # below chance, the overlap says nothing
-            rate = (
-                abs(_horner(walkers.oracle[0], seen) / _horner(walkers.oracle[1], seen))
-                / parts.data.d
-            )
+            seen = larger(abs(m), d**-0.5)  # below chance, the overlap says nothing
+            rate = abs(_horner(walkers.oracle[0], seen) / _horner(walkers.oracle[1], seen)) / d
         across = sqrt(larger(1.0 - m * m, 0.0))
         field = network.ridges[0, 0] * (m * draws[0, n] + across * draws[1, n])
         rest = noise_size * draws[3, n] - parts.loss.feedback * a * student[0, n]
-        residual = network.teacher_weights[0] * _response(network.teacher, walkers, field) + rest
-        u = residual * (rate * a * student[1, n])
+        error = network.teacher_weights[0] * _response(network.teacher, walkers.units, field) + rest
+        u = error * (rate * a * student[1, n])
         m = (m + u * draws[1, n] * across) / sqrt(1.0 + u * u * draws[2, n])
         steps += 1
-    as_lanes(walkers.m)[0], ends[0], walkers.steps[0] = m, escaped_at, steps
+    as_lanes(walkers.m)[0], clock["steps"] = m, steps
     return recorded

@@ -1,26 +1,24 @@
 """The law of the inputs: x ~ N(0, S/d), where S is a multiple of the identity on each block."""
 
-import ast
 import math
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sgdatlas.model.refusals import refuse
-from sgdatlas.model.settings import Number, Setting, Track, finite_array, refuse_decimal_commas
-from sgdatlas.numerics.jit import Array
+from sgdatlas.model.settings import Number, Track, finite_array
+from sgdatlas.numerics import streams
+from sgdatlas.numerics.jit import Array, plug_in
+from sgdatlas.numerics.lanes import in_groups
 from sgdatlas.numerics.references import by_reference
 
 MOST_LEVELS = 64
 _SMALLEST = 1e-12  # of the largest eigenvalue: anything below counts as this
 _ROUNDING = 1e-6  # of it: how far below 0 an eigensolver may have left one
 _BIN_WIDTH = 0.11  # in log j
-_LONGEST_TEXT = 200_000
 
 # fmt: off
 EXPONENT = Number(
@@ -58,11 +56,30 @@ class Data(NamedTuple):
     sizes: Array  # [block]: its dimensions
 
 
+@plug_in
+def draw_gaussian(states: Array, scales: Array, z: Array) -> None:
+    """Write a sample z = √d·x, with z_j ~ N(0, scales_j²).
+
+    `states` are those of eight random streams. `scales` and `z` run along d, and on to a whole
+    number of pairs of vectors. There the scales are 0, and so must z be.
+    """
+    data, roots, out = streams.load(states), in_groups(scales), in_groups(z)
+    for n in range(0, out.size, 2):
+        data, first, second = streams.normal_pair(data)
+        out[n], out[n + 1] = roots[n] * first, roots[n + 1] * second
+    streams.store(data, states)
+
+
 class Inputs:
-    """A kind of spectrum. A new one is a subclass, and an entry of `_MAKERS`."""
+    """A kind of inputs: how to draw a sample, and its covariance, which gives that of the fields.
+
+    A new kind is a subclass whose repr is its text, and a line in `kinds`.
+    """
+
+    draw = staticmethod(draw_gaussian)
 
     def blocks(self, d: int) -> Blocks:
-        """Raises ValueError if d dimensions cannot hold it."""
+        """Return the covariance, or raise ValueError if d dimensions cannot hold it."""
         raise NotImplementedError
 
 
@@ -211,47 +228,3 @@ def power_law(exponent: float, source: float | None = None) -> Inputs:
     """
     exponent = EXPONENT.check(exponent)
     return PowerLaw(exponent, exponent if source is None else SOURCE.check(source))
-
-
-_MAKERS: dict[str, Any] = {"spectrum": spectrum, "power_law": power_law}
-
-
-@dataclass(frozen=True)
-class InputsSetting(Setting):
-    @property
-    def allowed(self) -> str:
-        return "None (isotropic), spectrum([4, 0.25], [0.2, 0.8]) or power_law(1.2, source=1.6)"
-
-    def check(self, value: object) -> Inputs | None:
-        try:
-            found = self._from_text(value) if isinstance(value, str) else value
-            if isinstance(found, Mapping):
-                found = (spectrum if "eigenvalues" in found else power_law)(**found)
-        except TypeError:  # the wrong arguments
-            raise self.refusal(value) from None
-        if not isinstance(found, Inputs | None):
-            raise self.refusal(value)
-        return None if isinstance(found, Spectrum) and len(found.shares) == 1 else found
-
-    def _from_text(self, text: str) -> Inputs | None:
-        """Only literals are read: nothing is evaluated."""
-        typed = text.strip().lower().removeprefix("sa.")
-        if typed in ("isotropic", "none", ""):
-            return None
-        try:
-            call: Any = ast.parse(typed[:_LONGEST_TEXT], mode="eval").body
-            maker, numbers = _MAKERS[call.func.id], list(map(ast.literal_eval, call.args))
-            named = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-        except (SyntaxError, ValueError, AttributeError, KeyError, RecursionError, MemoryError):
-            raise self.refusal(text) from None
-        refuse_decimal_commas(self.name, typed)
-        if pair := re.fullmatch(r"power_law\s*\(\s*(\d+),(\d+)\s*\)", typed):
-            a, b = pair.groups()
-            raise ValueError(
-                f"{self.name}: {typed} could mean power_law({a}.{b}) or "
-                f"power_law({a}, source={b}), so write one of those"
-            )
-        return maker(*numbers, **named)
-
-    def text(self, value: Any) -> str:
-        return repr(value) if value else "isotropic"

@@ -1,6 +1,7 @@
 """The end of one run, as the start of another."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -24,6 +25,11 @@ def overlaps_at_end(curve: xr.Dataset) -> Overlaps:
             "eigenvalue's overlaps: use a schedule to change γ along the way"
         )
     end = _last_moment(curve)
+    if _setting(end, "optimizer", "sgd") != "sgd":
+        raise ValueError(
+            "start cannot be a run of another optimizer than SGD, since overlaps do not fix its "
+            "state: simulate with keep_weights=True, and start from sa.Weights"
+        )
     P, M, Q, a = (end[name].transpose(*axes).values for name, axes in _AXES.items())
     if not np.isfinite(Q).all():
         raise ValueError(
@@ -34,7 +40,24 @@ def overlaps_at_end(curve: xr.Dataset) -> Overlaps:
     if "run" in end.coords:  # SGD has used the samples of this history
         history = zlib.crc32(f"{history} {int(end.run)}".encode())
     M, Q = _realisable(P, M, Q)
-    return Overlaps(P=P, M=M, Q=Q, a=a, history=history)
+    return Overlaps(P=P, M=M, Q=Q, a=a, momentum=_momentum(end), history=history)
+
+
+def _setting(end: xr.Dataset, name: str, default: Any) -> Any:
+    """A sweep holds a setting that it varies as a coordinate."""
+    return end[name].item() if name in end.variables else end.attrs.get(name, default)
+
+
+def _momentum(end: xr.Dataset) -> Array | None:
+    if not _setting(end, "momentum", 0):
+        return None
+    if "momentum_overlaps" not in end:
+        raise ValueError(
+            "start is a run with momentum that has no momentum_overlaps: compute it again, or give "
+            "its P, M, Q and a to sa.Overlaps to go on from rest"
+        )
+    overlaps = end.momentum_overlaps.transpose("student", "row").values
+    return overlaps if overlaps.any() else None
 
 
 def _last_moment(curve: xr.Dataset) -> xr.Dataset:

@@ -1,7 +1,7 @@
 """A start given by its overlaps."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +9,32 @@ from numpy.typing import ArrayLike
 from sgdatlas.model.settings import Number, Setting, finite_array, refuse
 from sgdatlas.numerics.jit import Array
 
-_LARGEST_NORM = 1e8  # beyond this, rounding hides overlaps of order 1
+LARGEST_NORM = 1e8  # beyond this, rounding hides overlaps of order 1
 _ROUNDING = 1e-9
 _ARRAYS = ("P", "M", "Q", "a")
 _HISTORY = Number("history", "", "", 0, 2**32 - 1, whole=True)
 
 
-class Overlaps:
+class GivenStart:
+    """A start that is given in numbers, and not drawn. It cannot be changed."""
+
+    __slots__ = ()
+    a: Array
+
+    if TYPE_CHECKING:
+
+        @property
+        def history(self) -> int: ...
+
+    def table(self) -> dict[str, Any]:
+        """Return the arguments that make it, as numbers and lists."""
+        raise NotImplementedError
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} cannot be changed: make a new one")
+
+
+class Overlaps(GivenStart):
     """A start, given by its overlaps. It sets the `p` and `r` of a `Setup`.
 
     Parameters
@@ -29,6 +48,9 @@ class Overlaps:
         semidefinite, and may be singular.
     a : array (p,), optional
         The student's output weights. By default, ones.
+    momentum : array (p, r + 2p), optional
+        The overlaps of each student's momentum H with the teachers, the students and the momenta,
+        as a result's `momentum_overlaps` has them. By default, H = 0.
     history : int
         Stands for the training that led here. With the same seed, SGD draws other samples for each
         value. A start that is taken from a result sets it, so that no stage repeats another's.
@@ -40,11 +62,12 @@ class Overlaps:
     2
     """
 
-    __slots__ = ("M", "P", "Q", "a", "history")
+    __slots__ = ("M", "P", "Q", "a", "history", "momentum")
     P: Array
     M: Array
     Q: Array
     a: Array
+    momentum: Array | None
     history: int
 
     def __init__(
@@ -54,6 +77,7 @@ class Overlaps:
         M: ArrayLike,
         Q: ArrayLike | None = None,
         a: ArrayLike | None = None,
+        momentum: ArrayLike | None = None,
         history: int = 0,
     ) -> None:
         cross = finite_array("M", M, 2)
@@ -68,6 +92,8 @@ class Overlaps:
             raise refuse("a", a, f"{p} numbers, one for each column of M")
         if arrays["P"].diagonal().min() <= 0:
             raise refuse("P", P, "positive on its diagonal")
+        if momentum is not None:
+            arrays["momentum"] = _momentum_overlaps(momentum, p, r)
         self.__setstate__({**arrays, "history": _HISTORY.check(history)})
         eigenvalues = np.linalg.eigvalsh(self.covariance)
         if eigenvalues[0] < -_ROUNDING * eigenvalues[-1]:
@@ -81,28 +107,29 @@ class Overlaps:
         """Σ = [[P, M], [Mᵀ, Q]], the covariance of all the fields."""
         return np.block([[self.P, self.M], [self.M.T, self.Q]])
 
-    def __getstate__(self) -> dict[str, Any]:
-        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
+    def table(self) -> dict[str, Any]:
+        names = (*_ARRAYS, *["momentum"] * (self.momentum is not None))
+        arrays = {name: getattr(self, name).tolist() for name in names}
         return arrays | ({"history": self.history} if self.history else {})
+
+    __getstate__ = table
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         object.__setattr__(self, "history", state.get("history", 0))
-        for name in _ARRAYS:
+        object.__setattr__(self, "momentum", None)
+        for name in state.keys() - {"history"}:
             array = np.array(state[name], dtype=float) + 0.0  # −0.0 would hash differently from 0.0
             array.flags.writeable = False
             object.__setattr__(self, name, array)
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("Overlaps cannot be changed: make a new one")
-
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Overlaps) and self.__getstate__() == other.__getstate__()
+        return isinstance(other, Overlaps) and self.table() == other.table()
 
     def __hash__(self) -> int:
         return hash(tuple(getattr(self, name).tobytes() for name in _ARRAYS))
 
     def __repr__(self) -> str:
-        return f"Overlaps({', '.join(f'{k}={v}' for k, v in self.__getstate__().items())})"
+        return f"Overlaps({', '.join(f'{k}={v}' for k, v in self.table().items())})"
 
 
 @dataclass(frozen=True)
@@ -124,6 +151,13 @@ class TeacherGram(Setting):
         return tuple(map(tuple, matrix.tolist()))
 
 
+def _momentum_overlaps(value: ArrayLike, p: int, r: int) -> Array:
+    rows = finite_array("momentum", value, 2)
+    if rows.shape != (p, r + 2 * p):
+        raise refuse("momentum", rows.tolist(), f"{p}×{r + 2 * p}, since M (r×p) is {r}×{p}")
+    return rows
+
+
 def _gram_matrix(name: str, value: ArrayLike, size: int, cross: Array) -> Array:
     matrix = finite_array(name, value, 2)
     if matrix.shape != (size, size):
@@ -131,6 +165,6 @@ def _gram_matrix(name: str, value: ArrayLike, size: int, cross: Array) -> Array:
         raise refuse(name, matrix.tolist(), f"{size}×{size}, since M (r×p) is {r}×{p}")
     if np.abs(matrix - matrix.T).max() > _ROUNDING:
         raise refuse(name, matrix.tolist(), "symmetric")
-    if matrix.diagonal().max() > _LARGEST_NORM:
-        raise refuse(name, matrix.tolist(), f"at most {_LARGEST_NORM:g} on its diagonal")
+    if matrix.diagonal().max() > LARGEST_NORM:
+        raise refuse(name, matrix.tolist(), f"at most {LARGEST_NORM:g} on its diagonal")
     return (matrix + matrix.T) / 2

@@ -1,18 +1,26 @@
 """Where a run begins. Theory and simulation both take their start from here."""
 
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sgdatlas.model.network import frames
 from sgdatlas.model.network.activations import MAX_DEGREE
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import GivenStart, Overlaps
+from sgdatlas.model.network.weights import Weights
 from sgdatlas.model.setup import Setup, blocks_of, student_of, teacher_of, teacher_weights_of
 from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
+from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.streams import Purpose, stream
 
 _OFF_PLATEAU = 0.1  # the share of a random start that is added to the plateau
+_THINNEST = 1e-6  # of a set of vectors: thinner directions are rounding errors of their overlaps
+_OF_GIVEN_WEIGHTS = ("start", "r", "inputs", "seed", "teacher_gram", "spherical")
 
 
 class Start(NamedTuple):
@@ -22,32 +30,106 @@ class Start(NamedTuple):
     a: Array
     # With a spectrum: [block, row, column]. `weights` then joins them, each times √eigenvalue.
     parts: Array | None = None
+    # [block, student, column]: any momentum H, in the same basis and perhaps further columns.
+    momenta: Array | None = None
+    number: int = 0  # of the draw
+
+    @property
+    def rows(self) -> Array:
+        """[block, row, column]: the teachers, the students and any momenta."""
+        parts = self.weights[None] if self.parts is None else self.parts
+        if self.momenta is None:
+            return parts
+        further = self.momenta.shape[2] - parts.shape[2]
+        return np.hstack([np.pad(parts, [(0, 0), (0, 0), (0, further)]), self.momenta])
+
+
+def start_from(setup: Setup, rows: Array, a: Array) -> Start:
+    """Return the start that has these `Start.rows`."""
+    units = setup.r + setup.p
+    parts, momenta = rows[:, :units], rows[:, units:] if rows.shape[1] > units else None
+    weights = np.hstack(list(np.sqrt(blocks_of(setup).eigenvalues)[:, None, None] * parts))
+    return Start(weights, a, None if setup.inputs is None else parts, momenta)
 
 
 def teacher_gram(setup: Setup) -> Array:
+    if isinstance(setup.start, Weights) and setup.start.teacher is not None:
+        teachers = draw_start(setup).weights[: setup.r]
+        return teachers @ teachers.T
     given = setup.start.P if isinstance(setup.start, Overlaps) else setup.teacher_gram
     return np.eye(setup.r) if given is None else np.array(given)
 
 
 def history_of(setup: Setup) -> int:
     """Return what, beside the seed, decides the samples that SGD draws."""
-    return setup.start.history if isinstance(setup.start, Overlaps) else 0
+    return setup.start.history if isinstance(setup.start, GivenStart) else 0
 
 
 def draw_start(setup: Setup, number: int = 0) -> Start:
     """Return the start of `setup` (number 0), or another independent draw of it."""
+    if isinstance(setup.start, Weights):
+        rows = _coordinates(**{name: getattr(setup, name) for name in _OF_GIVEN_WEIGHTS})
+        return start_from(setup, rows.copy(), np.array(setup.start.a))
     if setup.inputs is not None:
-        return _in_blocks(setup, number)
+        return _in_blocks(setup, number)._replace(number=number)
     if isinstance(setup.start, Overlaps):
-        start = Start(gram_factor(setup.start.covariance, setup.r), np.array(setup.start.a))
+        weights, overlaps = gram_factor(setup.start.covariance, setup.r), setup.start.momentum
+        momenta = None if overlaps is None else _momenta(weights, overlaps)[None]
+        return _shaped(setup, Start(weights, np.array(setup.start.a), momenta=momenta))
+    weights, a = _gaussian_weights(setup, number), _second_layer(setup, number)
+    return _shaped(setup, Start(weights, a, number=number))
+
+
+def fill_vectors(setup: Setup, start: Start, out: Sequence[Array]) -> Task:
+    """Write the rows of `start` as vectors of length d, over √d, to `out`, which is zero."""
+    if not isinstance(setup.start, Weights):
+        rows, sizes = start.rows[:, : len(out)], blocks_of(setup).sizes
+        yield from frames.embed(rows, sizes, setup.r, setup.seed, start.number, out)
+        return
+    for vector, w in zip(out[setup.r :], setup.start.w, strict=False):
+        vector[:] = w / np.sqrt((w**2).sum() if setup.spherical else setup.d)
+    if setup.start.teacher is None:
+        yield from fill_teachers(setup, out[: setup.r])
     else:
-        start = Start(_gaussian_weights(setup, number), _second_layer(setup, number))
-    return _shaped(setup, start)
+        for vector, w in zip(out, setup.start.teacher, strict=False):
+            vector[:] = w / np.sqrt(setup.d)
+
+
+def fill_teachers(setup: Setup, out: Sequence[Array]) -> Task:
+    """As `fill_vectors`, for the teachers alone."""
+    if isinstance(setup.start, Weights) and setup.start.teacher is None:
+        setup = setup.replace(start=None, p=1)
+    start = draw_start(setup)
+    rows = start.rows[:, : setup.r, : setup.r]
+    return fill_vectors(setup, start._replace(parts=rows, momenta=None), out)
+
+
+@lru_cache(maxsize=4)
+def _coordinates(**given: Any) -> Array:
+    """This reads all d coordinates, so setups that differ only in their training share it."""
+    setup = Setup(**given)
+    vectors = np.zeros((setup.r + setup.p, setup.d))
+    deque(fill_vectors(setup, Start(vectors, np.ones(setup.p)), list(vectors)), maxlen=0)
+    return frames.coordinates(vectors, blocks_of(setup).sizes)
+
+
+def _momenta(weights: Array, overlaps: Array) -> Array:
+    """Return rows H that have these overlaps with `weights` and with each other.
+
+    Where the solver's error leaves overlaps that no vectors have, H keeps its length.
+    """
+    with_weights, gram = np.split(overlaps, [len(weights)], axis=1)
+    inside = with_weights @ np.linalg.pinv(weights, rcond=_THINNEST).T
+    lengths = (inside**2).sum(axis=1)
+    inside *= np.sqrt(gram.diagonal().clip(0, lengths) / np.where(lengths, lengths, 1))[:, None]
+    values, vectors = np.linalg.eigh(gram - inside @ inside.T)
+    is_kept = values > _THINNEST**2 * max(gram.max(), 0)
+    return np.hstack([inside, vectors[:, is_kept] * np.sqrt(values[is_kept])])
 
 
 def draw_units(setup: Setup) -> Start:
     """Draw each unit's overlaps, and only its length outside the teacher's span."""
-    if isinstance(setup.start, Overlaps):
+    if isinstance(setup.start, GivenStart):
         return draw_start(setup)
     inside = stream(setup.seed, Purpose.START_DIRECTIONS).standard_normal((setup.p, setup.r))
     outside = np.sqrt(stream(setup.seed, Purpose.START_NORMS).chisquare(setup.d - setup.r, setup.p))
@@ -94,9 +176,7 @@ def _in_blocks(setup: Setup, number: int) -> Start:
     parts[:, :r, :r] = whole.weights[:r, :r] @ parts[:, :r, :r]
     if setup.spherical:
         parts[:, r:] /= np.sqrt((parts[:, r:] ** 2).sum(axis=(0, 2)))[:, None]
-    return Start(
-        np.hstack(list(np.sqrt(blocks.eigenvalues)[:, None, None] * parts)), whole.a, parts
-    )
+    return start_from(setup, parts, whole.a)
 
 
 def _teacher_directions(setup: Setup) -> Array:

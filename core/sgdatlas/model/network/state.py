@@ -3,6 +3,9 @@
 Kernels hold it as one flat array with a row for each student i: its overlaps M_ki with the r
 teacher directions, then its overlaps Q_ij with the p students, and last a_i. The entries are
 numbers, or lanes with a run in each. Only this module needs to know that.
+
+A *record* of a simulation is a state and then, if they are wanted, the overlaps of the momenta H:
+a row for each, with the r teachers, the p students and the p momenta.
 """
 
 from typing import Any, NamedTuple
@@ -38,6 +41,10 @@ def state_size(p: int, r: int) -> int:
     return p * row_length(p, r)
 
 
+def momenta_shape(p: int, r: int) -> tuple[int, int]:
+    return p, r + 2 * p
+
+
 def state_of(start: Start) -> Array:
     students = start.weights[-start.a.size :]
     return np.column_stack([students @ start.weights.T, start.a]).ravel()
@@ -67,9 +74,21 @@ def set_output_weight(network: Network, state: Array, student: int, value: Any) 
 
 
 @inline
-def set_overlap(network: Network, state: Array, student: int, unit: int, value: Any) -> None:
-    """Write a student's overlap with a unit, teachers first. Q is kept symmetric."""
-    r, length = network.r, row_length(network.p, network.r)
-    state[student * length + unit] = value
-    if unit >= r:
-        state[(unit - r) * length + r + student] = value
+def set_overlap(network: Network, record: Array, row: int, other: int, value: Any) -> None:
+    """Write the overlap of a student, or from p on of a momentum, with an earlier row or itself.
+
+    `other` counts the teachers first. Symmetric matrices are kept so.
+    """
+    p, r, first, length = network.p, network.r, 0, row_length(network.p, network.r)
+    offset = r  # the column of the first row of this kind
+    if row >= p:
+        row, first, length, offset = row - p, p * length, r + 2 * p, r + p
+    record[first + row * length + other] = value
+    if other >= offset:
+        record[first + (other - offset) * length + offset + row] = value
+
+
+@inline
+def recorded_rows(network: Network, size: int) -> int:
+    """Count the students and momenta in a record of this size."""
+    return network.p * (1 + (size > network.p * row_length(network.p, network.r)))

@@ -48,7 +48,7 @@ class Algorithm(NamedTuple):
     """An optimizer's file declares one of these."""
 
     label: str
-    # A kernel update(optimizer, step, weights, gradient, state) that changes one row in place.
+    # A plug-in update(optimizer, step, weights, gradient, state), which changes one row.
     # `weights` and `gradient` are (n,). `state` is (k, n or more), and starts at 0.
     update: Callable[[Optimizer, Step, Array, Array, Array], None]
     state_size: Callable[[Optimizer], int]  # k: the numbers that it keeps for each weight

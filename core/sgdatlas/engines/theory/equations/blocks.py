@@ -22,7 +22,7 @@ import numpy as np
 from sgdatlas.engines.theory.equations.step_size import is_least_squares, kappa
 from sgdatlas.model.network.layers import Network
 from sgdatlas.model.network.starts import Start, draw_start
-from sgdatlas.model.network.state import row_of, state_of, state_size
+from sgdatlas.model.network.state import momenta_shape, row_of, state_of, state_size
 from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics import lanes
@@ -60,8 +60,7 @@ def _by_group(values: Array) -> Array:
 
 
 def _overlaps(setup: Setup, start: Start) -> Array:
-    parts = start.weights[None] if start.parts is None else start.parts
-    return blocks_of(setup).eigenvalues[:, None, None] * (parts @ parts.mT)
+    return blocks_of(setup).eigenvalues[:, None, None] * (start.rows @ start.rows.mT)
 
 
 def joined(state: Array, rows: Array) -> Array:
@@ -71,9 +70,20 @@ def joined(state: Array, rows: Array) -> Array:
 
 def first_state(setup: Setup, start: Start) -> Array:
     """Return all that the solver needs to know of a start."""
-    if start.parts is None:
+    if start.parts is None and start.momenta is None:
         return state_of(start)
-    return joined(state_of(start), _overlaps(setup, start)[:, setup.r :])
+    overlaps, units = _overlaps(setup, start), setup.r + setup.p
+    without_momenta = joined(state_of(start), overlaps[:, setup.r : units, :units])
+    if start.momenta is None:
+        return without_momenta
+    return np.append(without_momenta, _by_group(overlaps[:, units:]))
+
+
+def momenta_of(setup: Setup, states: Array) -> Array:
+    """Return the overlaps of H, for isotropic inputs, from whole states along the last axis."""
+    rows = states[..., whole_size(setup, False) :: WIDTH]
+    rows = np.where(np.isnan(rows) & np.isfinite(states[..., :1]), 0, rows)  # it was left out
+    return rows.reshape(*states.shape[:-1], *momenta_shape(setup.p, setup.r))
 
 
 def new_mover(setup: Setup, network: Network, step: float) -> Mover:

@@ -13,7 +13,7 @@ from sgdatlas.engines.theory.equations.rates import Equations, Resolution
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.theory.solver.costs import forecast_saving, nanoseconds
 from sgdatlas.engines.theory.solver.forecast import ForecastRoom
-from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.state import state_size
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, beyond_plain, student_of, teacher_is_rough
@@ -50,7 +50,7 @@ def borrowed_equations(
     if step or len(beyond_plain(setup)) > (setup.inputs is not None):
         yield CostedEquations(setup, resolution, step)
         return
-    given = setup.start if isinstance(setup.start, Overlaps) else None
+    given = setup.start if isinstance(setup.start, GivenStart) else None
     teacher: Any = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
     blocks = setup.inputs and (setup.inputs, setup.d)
     idle = _idle_equations(setup.p, setup.r, setup.student, teacher, blocks, resolution)

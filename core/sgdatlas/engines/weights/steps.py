@@ -1,0 +1,248 @@
+"""The steps of one run in weight space, for W = w/√d and samples z = √d·x:
+
+    λ_i = W_i·z,      g_i = the batch's mean of u_i z,      W_i ← the optimizer's update
+
+Vectors run along d. The units work on up to eight samples of a batch, one in each lane. How a
+sample is drawn and what a step does are plug-ins, so a new kind of either compiles only itself.
+`reference.sgd_step` is the plain twin.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgdatlas.engines import simulator
+from sgdatlas.engines.simulator import MAX_WEIGHTS, Member, Runs, Simulator
+from sgdatlas.model.data.teacher import label
+from sgdatlas.model.network import frames, state
+from sgdatlas.model.network.layers import Units
+from sgdatlas.model.network.starts import fill_vectors, history_of
+from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers.base import Step
+from sgdatlas.model.parts import Parts, new_units, parts_of
+from sgdatlas.model.pull import fill_pulls
+from sgdatlas.model.refusals import refuse
+from sgdatlas.model.setup import Setup, blocks_of, inputs_of
+from sgdatlas.numerics import dense, lanes, streams
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline, pointer_to
+from sgdatlas.numerics.lanes import WIDTH, as_lanes, in_groups, repeat, repeat_mask, total
+from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.slices import Task
+
+_WEIGHTS_PER_TURN = 2**22  # some milliseconds. A larger network takes fewer samples at once
+
+
+@by_reference
+class _Vectors(NamedTuple):
+    """An axis along d is padded with zeros to a whole number of pairs of vectors."""
+
+    rows: Array  # [teachers and then students, d]
+    state: Array  # [student, the optimizer's own, d]
+    a: Array  # [student]
+    a_state: Array  # [the optimizer's own, student]
+    gradient: Array  # [student, d], or one row for all if a batch is drawn at once
+    means: Array  # [the radial pull u·λ or the pull on a, student], over the batch so far
+    scales: Array  # [d]: √eigenvalue
+    samples: Array  # [lane, d]
+    squared_lengths: Array  # [1, lane]: |x|²
+    units: Units
+
+
+def _sizes(setup: Setup) -> tuple[int, int, int]:
+    """Return the samples drawn at once, the rows of the gradient, and the optimizer's state."""
+    at_once = max(1, min(setup.batch, WIDTH, _WEIGHTS_PER_TURN // ((setup.r + setup.p) * setup.d)))
+    own = OPTIMIZERS[setup.optimizer].state_size(parts_of(setup).optimizer)
+    return at_once, setup.p if at_once < setup.batch else 1, own
+
+
+class WeightSpace(Simulator):
+    runs_at_once, sees_escapes = 1, False
+
+    def __init__(self, setup: Setup, runs: Runs, members: Sequence[Member]) -> None:
+        parts, p, member = parts_of(setup), setup.p, members[0]
+        (at_once, gradients, own), length = _sizes(setup), 2 * WIDTH * lanes.groups_of(setup.d / 2)
+        self._seeded = setup if member.seed is None else setup.replace(seed=member.seed)
+        runs.streams[:] = streams.of_one_run(self._seeded.seed, member.number, history_of(setup))
+        self._start, self._vectors = (
+            member.start,
+            _Vectors(
+                rows=lanes.padded_zeros(setup.r + p, length),
+                state=np.zeros((p, own, length)),
+                a=member.start.a.astype(float),
+                a_state=np.zeros((own, p)),
+                gradient=lanes.padded_zeros(gradients, length),
+                means=np.zeros((2, p)),
+                scales=lanes.padded_zeros(length),
+                samples=lanes.padded_zeros(at_once, length),
+                squared_lengths=lanes.zeros(1),
+                units=new_units(parts),
+            ),
+        )
+        vectors, row = self._vectors, self._vectors.scales
+        vectors.scales[: setup.d] = np.repeat(parts.data.roots, parts.data.sizes)
+        draw = pointer_to(inputs_of(setup).draw, runs.streams, row, row)
+        update, step = OPTIMIZERS[setup.optimizer].update, Step(0.0, 0.0, 0, True)
+        update = pointer_to(update, parts.optimizer, step, row, row, vectors.a_state)
+        self._arguments = parts, runs, vectors, draw, update
+
+    @staticmethod
+    def numbers(setup: Setup) -> float:
+        if (most := MAX_WEIGHTS // (setup.r + setup.p)) < setup.d:
+            raise refuse("d", setup.d, f"at most {most:.0f} in weight space, at this $p and $r")
+        at_once, gradients, own = _sizes(setup)
+        return (setup.r + setup.p * (1 + own) + gradients + at_once + 1) * setup.d
+
+    @staticmethod
+    def nanoseconds(setup: Setup) -> float:
+        formulas, own = parts_of(setup).instructions, _sizes(setup)[2]
+        per_coordinate = 3 + 0.2 * setup.r + setup.p * (0.4 + (0.4 + own) / setup.batch)
+        return 200 + 10 * (setup.r + setup.p + formulas) + setup.d * per_coordinate
+
+    def prepare(self) -> Task:
+        return fill_vectors(self._seeded, self._start, self._lasting_rows())
+
+    def advance(self, marks: Array, records: Array, turns: int) -> int:
+        turns = math.ceil(turns / len(self._vectors.samples))
+        return advance(*self._arguments, marks, records.reshape(len(records), -1), turns)
+
+    def rows(self, lane: int) -> Array:
+        return frames.coordinates(np.array(self._lasting_rows()), blocks_of(self._seeded).sizes)
+
+    def weights(self) -> Array:
+        setup = self._seeded
+        return math.sqrt(setup.d) * self._vectors.rows[setup.r :, : setup.d]
+
+    def _lasting_rows(self) -> list[Array]:
+        """Return views of the teachers, of W and of any momentum H."""
+        momenta = self._vectors.state[:, 0] if self._seeded.momentum else ()
+        return [row[: self._seeded.d] for row in (*self._vectors.rows, *momenta)]
+
+
+@compact_kernel
+def advance(
+    parts: Parts,
+    runs: Runs,
+    vectors: _Vectors,
+    draw: Any,
+    update: Any,
+    marks: Array,
+    records: Array,
+    turns: int,
+) -> int:
+    """As `Simulator.advance`. A turn records a row, or takes a few samples of a batch."""
+    clock, recorded, batch = runs.clock[0], 0, parts.optimizer.batch
+    rows = state.recorded_rows(parts.network, records.shape[1])
+    for _ in range(turns):
+        if clock["steps"] == marks[recorded]:
+            _record_row(parts, vectors, clock["measured"], records[recorded])
+            clock["measured"] = (clock["measured"] + 1) % rows
+            recorded += clock["measured"] == 0
+            if recorded == marks.size:
+                break
+        elif simulator.must_pause(runs):
+            break
+        else:
+            count = min(len(vectors.samples), batch - clock["samples"])
+            _take_samples(parts, runs, vectors, draw, count)
+            _descend(parts, runs, vectors, update, count)
+    if recorded:  # only the first record can be left half written
+        clock["measured"] = 0
+    return recorded
+
+
+@inline
+def _take_samples(parts: Parts, runs: Runs, vectors: _Vectors, draw: Any, count: int) -> None:
+    """Draw `count` samples, and write the pulls of each to its lane."""
+    r, units = parts.network.r, vectors.units
+    for n in range(count):
+        z = vectors.samples[n]
+        draw(runs.streams, vectors.scales, z)
+        for k in range(r):
+            units.teacher_fields[k, n] = _dot(vectors.rows[k], z)
+        for i in range(parts.network.p):
+            units.fields[i, n] = _dot(vectors.rows[r + i], z)
+        if parts.optimizer.lookahead:
+            vectors.squared_lengths[0, n] = _dot(z, z) / parts.data.d
+    data, noise, _ = streams.normal_pair(streams.load(runs.streams))
+    streams.store(data, runs.streams)
+    y = label(parts.data, parts.network, units, noise)
+    fill_pulls(parts, units, y, as_lanes(runs.a), as_lanes(vectors.squared_lengths)[0])
+
+
+@inline
+def _descend(parts: Parts, runs: Runs, vectors: _Vectors, update: Any, count: int) -> None:
+    """Add the samples to the gradient and, if that completes the batch, take the step.
+
+    Each row is finished before the next is begun, while it is in the processor's nearest cache.
+    """
+    p, optimizer, clock, units = parts.network.p, parts.optimizer, runs.clock[0], vectors.units
+    is_first, is_last = clock["samples"] == 0, clock["samples"] + count == optimizer.batch
+    rate, means = lanes.largest(simulator.rate_now(parts, runs, units.registers)), vectors.means
+    share, d, longest = 1.0 / optimizer.batch, parts.data.d, 0.0
+    for i in range(p):
+        W, gradient = vectors.rows[parts.network.r + i], vectors.gradient[i % len(vectors.gradient)]
+        if is_first:
+            means[0, i] = means[1, i] = 0.0
+        for n in range(count):
+            pull, z, g = (
+                share * units.pulls[i, n],
+                in_groups(vectors.samples[n]),
+                in_groups(gradient),
+            )
+            for j in range(g.size):
+                g[j] = pull * z[j] if is_first and n == 0 else g[j] + pull * z[j]
+            means[0, i] += pull * units.fields[i, n]
+            means[1, i] += share * units.pulls_on_a[i, n]
+        if is_last:
+            decay = means[0, i] if optimizer.spherical else optimizer.weight_decay
+            step = Step(rate, decay, clock["steps"], True)
+            update(optimizer, step, W[:d], gradient[:d], vectors.state[i])
+            if optimizer.spherical:
+                norm = _dot(W, W)
+                dense.scale(1.0 / math.sqrt(norm) if norm < math.inf else math.nan, W)
+            norm = _overlap(parts, vectors, W, W)
+            longest = max(longest, norm if norm < math.inf else math.inf)
+    clock["samples"] += count
+    if is_last:
+        if optimizer.second_layer_rate:
+            step = Step(optimizer.second_layer_rate * rate, 0.0, clock["steps"], False)
+            update(optimizer, step, vectors.a, means[1], vectors.a_state)
+        is_within = repeat_mask(True)
+        for i in range(p):
+            as_lanes(runs.a)[i] = repeat(vectors.a[i])
+            is_within &= simulator.is_within_limits(runs, i, repeat(longest))
+        simulator.note_growth(runs, is_within)
+        clock["steps"], clock["samples"] = clock["steps"] + 1, 0
+
+
+@inline
+def _dot(first: Array, second: Array) -> float:
+    """Two sums by turns, so that each addition need not wait for the last."""
+    x, y, even, odd = in_groups(first), in_groups(second), repeat(0.0), repeat(0.0)
+    for j in range(0, x.size, 2):
+        even, odd = even + x[j] * y[j], odd + x[j + 1] * y[j + 1]
+    return total(even + odd)
+
+
+@inline
+def _overlap(parts: Parts, vectors: _Vectors, first: Array, second: Array) -> float:
+    """Return Σ_j s_j W_j W′_j, the covariance of two rows' fields."""
+    if parts.data.roots.size == 1:
+        return _dot(first, second)
+    x, y, scales, sums = in_groups(first), in_groups(second), in_groups(vectors.scales), repeat(0.0)
+    for j in range(x.size):
+        sums += scales[j] * x[j] * (scales[j] * y[j])
+    return total(sums)
+
+
+@helper
+def _record_row(parts: Parts, vectors: _Vectors, row: int, record: Array) -> None:
+    network, units = parts.network, len(vectors.rows)
+    own = vectors.rows[network.r + row] if row < network.p else vectors.state[row - network.p, 0]
+    for other in range(network.r + row + 1):
+        second = vectors.rows[other] if other < units else vectors.state[other - units, 0]
+        state.set_overlap(network, record, row, other, _overlap(parts, vectors, own, second))
+    if row < network.p:
+        state.set_output_weight(network, record, row, vectors.a[row])

@@ -1,0 +1,57 @@
+"""The kinds of inputs, by the names that text gives them. A new one is one line of `MAKERS`."""
+
+import ast
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sgdatlas.model.data.inputs import Inputs, Spectrum, power_law, spectrum
+from sgdatlas.model.settings import Setting, refuse_decimal_commas
+
+MAKERS: dict[str, Callable[..., Inputs]] = {
+    "spectrum": spectrum,
+    "power_law": power_law,
+}
+_LONGEST_TEXT = 200_000
+
+
+@dataclass(frozen=True)
+class InputsSetting(Setting):
+    @property
+    def allowed(self) -> str:
+        return "None (isotropic), spectrum([4, 0.25], [0.2, 0.8]) or power_law(1.2, source=1.6)"
+
+    def check(self, value: object) -> Inputs | None:
+        try:
+            found = self._from_text(value) if isinstance(value, str) else value
+            if isinstance(found, Mapping):
+                found = (spectrum if "eigenvalues" in found else power_law)(**found)
+        except TypeError:  # the wrong arguments
+            raise self.refusal(value) from None
+        if not isinstance(found, Inputs | None):
+            raise self.refusal(value)
+        return None if isinstance(found, Spectrum) and len(found.shares) == 1 else found
+
+    def _from_text(self, text: str) -> Inputs | None:
+        """Only literals are read: nothing is evaluated."""
+        typed = text.strip().lower().removeprefix("sa.")
+        if typed in ("isotropic", "none", ""):
+            return None
+        try:
+            call: Any = ast.parse(typed[:_LONGEST_TEXT], mode="eval").body
+            maker, numbers = MAKERS[call.func.id], list(map(ast.literal_eval, call.args))
+            named = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
+        except (SyntaxError, ValueError, AttributeError, KeyError, RecursionError, MemoryError):
+            raise self.refusal(text) from None
+        refuse_decimal_commas(self.name, typed)
+        if pair := re.fullmatch(r"power_law\s*\(\s*(\d+),(\d+)\s*\)", typed):
+            a, b = pair.groups()
+            raise ValueError(
+                f"{self.name}: {typed} could mean power_law({a}.{b}) or "
+                f"power_law({a}, source={b}), so write one of those"
+            )
+        return maker(*numbers, **named)
+
+    def text(self, value: Any) -> str:
+        return repr(value) if value else "isotropic"
