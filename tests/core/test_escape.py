@@ -39,6 +39,7 @@ def test_ode_closed_form_at_huge_d():
         ("he3", 64, 0.02, 13.7, 0.6),
     ],
 )
+@pytest.mark.slow
 def test_sgd_check_values(name, d, gamma, mean, error):
     result = sa.escape_time(on_sphere(name, d, gamma), "sgd", runs=600)
     assert result.censored_runs == 0

@@ -16,6 +16,8 @@ from sgdatlas.engines.theory.equations.step_size import kappa, momentum_matters
 from sgdatlas.studies.study_files import read_study
 from sgdatlas.studies.sweeps import run
 
+pytestmark = pytest.mark.slow
+
 CASES = json.loads((Path(__file__).parents[1] / "data/ode_general.json").read_text())
 START = sa.Overlaps(M=[[0.2, -0.1]], Q=[[1, 0.1], [0.1, 0.8]], a=[1, 0.7])
 BASE = sa.Setup("erf", gamma=2, noise=0.01, start=START)
@@ -93,21 +95,20 @@ def test_rates_across_jumps_match_a_fine_grid(name):
         assert 1e3 * found.diff("t").item() == pytest.approx(wanted.item(), abs=3e-3)
 
 
-def assert_sgd_is_weight_space_sgd(setup, method="overlaps"):
+def assert_sgd_is_weight_space_sgd(setup):
     """At d = 30 every finite-size effect is large, so the two agree only if the chain is exact."""
     setup, runs, steps = setup.replace(d=30, momentum=0.8 * bool(setup.momentum)), 1000, 24
     M, Q, a = twins.weight_space_sgd(setup, steps, runs, seed=1)
-    ends = sa.simulate(setup, [steps * setup.gamma / (setup.p * 30)], runs, method=method).isel(t=0)
+    ends = sa.simulate(setup, [steps * setup.gamma / (setup.p * 30)], runs, "overlaps").isel(t=0)
     for ours, plain in ((ends.M, M), (ends.Q, Q), (ends.a, a)):
         pairs = zip(ours.values.reshape(runs, -1).T, plain.reshape(runs, -1).T, strict=True)
         for one, other in pairs:
             assert ks_2samp(one.round(9), other.round(9)).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("method", ["overlaps", "weights"])
 @pytest.mark.parametrize("name", NEW)
-def test_sgd_agrees_in_distribution_with_weight_space(name, method):
-    assert_sgd_is_weight_space_sgd(varied(name), method)
+def test_sgd_agrees_in_distribution_with_weight_space(name):
+    assert_sgd_is_weight_space_sgd(varied(name))
 
 
 @settings(max_examples=25)

@@ -95,7 +95,8 @@ def cost(setup: Setup, horizon: float, runs: int, method: str = "auto", records:
     steps = math.ceil(horizon * setup.p * setup.d / setup.gamma)
     groups, records = math.ceil(runs / simulator.runs_at_once), min(records, steps + 1)
     samples = steps * setup.batch + records * setup.p / 8  # a record's row is part of a sample
-    seconds = groups * (1e-3 + 1e-9 * samples * simulator.nanoseconds(setup))
+    each = simulator.nanoseconds_to_prepare(setup) + samples * simulator.nanoseconds(setup)
+    seconds = 1e-9 * groups * each
     seconds += runs * (1e-4 + records * _risk_seconds(setup))
     recorded = _room(setup) * state_size(setup.p, setup.r)
     group_bytes = 4e6 + 3 * 8 * simulator.runs_at_once * (held + recorded)
@@ -131,8 +132,7 @@ class _Group:
         self, setup: Setup, members: Sequence[Member], simulator: type[Simulator], marks: Array
     ) -> None:
         p, r, event = setup.p, setup.r, members[0].event
-        first = members[0].start if setup.momentum else members[0].start._replace(momenta=None)
-        if setup.inputs is None and (rank := first.rows.shape[2]) > setup.d:
+        if setup.inputs is None and (rank := members[0].start.rows.shape[2]) > setup.d:
             raise refuse("d", setup.d, f"at least {rank}, the rank of the overlaps in start")
         self._setup, self._members, self._marks = setup, members, marks
         self._tests_events = event.kind not in (NO_EVENT, OVERLAP if simulator.sees_escapes else -1)

@@ -82,6 +82,10 @@ class Simulator:
         """Guess the cost of one sample for all of its runs."""
         raise NotImplementedError
 
+    @staticmethod
+    def nanoseconds_to_prepare(setup: Setup) -> float:
+        return 1e6
+
     def prepare(self) -> Task:
         """Do any work before the first step that is too long for one slice."""
         return iter(())

@@ -74,7 +74,7 @@ class Chain(Simulator):
         parts, (blocks, rows, columns, lasting) = parts_of(setup), _shape(setup)
         runs.streams[:] = simulator.data_streams(setup, members)
         first = np.stack([member.start.rows for member in members], axis=-1)
-        first = first[:, :lasting, : min(lasting, columns)]
+        first = first[:, :, :columns]
         rank = first.shape[2]
         self._basis = _Basis(
             counts=np.array([(rank, rank, 0, -1)], _COUNTS),

@@ -72,6 +72,10 @@ class ScalarChain(Simulator):
     def advance(self, marks: Array, records: Array, turns: int) -> int:
         return advance(*self._arguments, marks, records, turns)
 
+    def rows(self, lane: int) -> Array:
+        m = self._m[0, lane]
+        return np.array([[[1, 0], [m, math.sqrt(max(1 - m * m, 0))]]])
+
 
 def _oracle(setup: Setup) -> Array:
     signal, noise, *_ = coefficients(setup)

@@ -100,6 +100,12 @@ class WeightSpace(Simulator):
         per_coordinate = 3 + 0.2 * setup.r + setup.p * (0.4 + (0.4 + own) / setup.batch)
         return 200 + 10 * (setup.r + setup.p + formulas) + setup.d * per_coordinate
 
+    @staticmethod
+    def nanoseconds_to_prepare(setup: Setup) -> float:
+        """The frame reflects every row once for each column of each block."""
+        rows = setup.r + setup.p
+        return 1e6 + rows * (setup.d * (15 + 2 * rows) + blocks_of(setup).sizes.size * rows * 5e3)
+
     def prepare(self) -> Task:
         return fill_vectors(self._seeded, self._start, self._lasting_rows())
 

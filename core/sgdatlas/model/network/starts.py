@@ -74,7 +74,7 @@ def draw_start(setup: Setup, number: int = 0) -> Start:
         return _in_blocks(setup, number)._replace(number=number)
     if isinstance(setup.start, Overlaps):
         weights, overlaps = gram_factor(setup.start.covariance, setup.r), setup.start.momentum
-        momenta = None if overlaps is None else _momenta(weights, overlaps)[None]
+        momenta = None if overlaps is None or not setup.momentum else _momenta(weights, overlaps)
         return _shaped(setup, Start(weights, np.array(setup.start.a), momenta=momenta))
     weights, a = _gaussian_weights(setup, number), _second_layer(setup, number)
     return _shaped(setup, Start(weights, a, number=number))
@@ -114,7 +114,7 @@ def _coordinates(**given: Any) -> Array:
 
 
 def _momenta(weights: Array, overlaps: Array) -> Array:
-    """Return rows H that have these overlaps with `weights` and with each other.
+    """Return rows H, in one block, that have these overlaps with `weights` and with each other.
 
     Where the solver's error leaves overlaps that no vectors have, H keeps its length.
     """
@@ -124,7 +124,7 @@ def _momenta(weights: Array, overlaps: Array) -> Array:
     inside *= np.sqrt(gram.diagonal().clip(0, lengths) / np.where(lengths, lengths, 1))[:, None]
     values, vectors = np.linalg.eigh(gram - inside @ inside.T)
     is_kept = values > _THINNEST**2 * max(gram.max(), 0)
-    return np.hstack([inside, vectors[:, is_kept] * np.sqrt(values[is_kept])])
+    return np.hstack([inside, vectors[:, is_kept] * np.sqrt(values[is_kept])])[None]
 
 
 def draw_units(setup: Setup) -> Start:
