@@ -128,6 +128,8 @@ def _event_tests(last_step: int) -> Array:
 
 
 class _Group:
+    """The runs that a simulator takes at once. It steps them, and this judges them."""
+
     def __init__(
         self, setup: Setup, members: Sequence[Member], simulator: type[Simulator], marks: Array
     ) -> None:
@@ -135,7 +137,9 @@ class _Group:
         if setup.inputs is None and (rank := members[0].start.rows.shape[2]) > setup.d:
             raise refuse("d", setup.d, f"at least {rank}, the rank of the overlaps in start")
         self._setup, self._members, self._marks = setup, members, marks
-        self._tests_events = event.kind not in (NO_EVENT, OVERLAP if simulator.sees_escapes else -1)
+        self._size = state_size(p, r)
+        is_seen = event.kind == OVERLAP and simulator.sees_escapes
+        self._tests_events = event.kind != NO_EVENT and not is_seen
         # Spare lanes repeat a member, so that they end no later than it does.
         self._in_lanes = np.arange(WIDTH) % len(members)
         filled = [members[n] for n in self._in_lanes.tolist()]
@@ -156,7 +160,7 @@ class _Group:
         self._set_limits(np.arange(WIDTH), self._first_states)
         self._simulator, self._meter = simulator(setup, runs, filled), RiskMeter(setup)
 
-        self._size, has_momenta = state_size(p, r), members[0].momenta is not None
+        has_momenta = members[0].momenta is not None
         shape = _room(setup), self._size + has_momenta * math.prod(momenta_shape(p, r))
         self._records = lanes.zeros(*shape) if simulator.runs_at_once > 1 else np.zeros((*shape, 1))
         self._turns = math.ceil(_NANOSECONDS_PER_SLICE / simulator.nanoseconds(setup))
@@ -174,9 +178,8 @@ class _Group:
                 yield from self._test_for_divergence()
             if count := records.shape[1]:
                 span = slice(*np.searchsorted(pause_of_mark, [done, done + count]))
-                yield from self._keep(
-                    pauses[done : done + count], records, span, pause_of_mark[span] - done
-                )
+                reached, kept = pauses[done : done + count], pause_of_mark[span] - done
+                yield from self._keep(reached, records, span, kept)
                 done += count
             yield self._fraction
         for lane, member in enumerate(self._members):
@@ -228,20 +231,15 @@ class _Group:
                 member.momenta[span] = own[kept, self._size :].reshape(member.momenta[span].shape)
 
     def _set_limits(self, chosen: Array, records: Array) -> None:
-        _, Q, a = unpack(
-            records[self._in_lanes[chosen], : state_size(self._setup.p, self._setup.r)],
-            self._setup.p,
-            self._setup.r,
-        )
+        states = records[self._in_lanes[chosen], : self._size]
+        _, Q, a = unpack(states, self._setup.p, self._setup.r)
         sizes = np.array([Q.diagonal(axis1=1, axis2=2), np.abs(a).clip(max=1e100) ** 2])
         self._runs.limits[:, chosen] = _GROWTH_BETWEEN_TESTS * sizes.max(axis=2).clip(max=1e300)
 
     @cached_property
     def _ceilings(self) -> Array:
-        null, noise = null_risk(self._setup), self._setup.noise
-        return np.array(
-            [divergence_level(risk, null, noise) for risk in self._meter(self._first_states)]
-        )
+        null, risks = null_risk(self._setup), self._meter(self._first_states)
+        return np.array([divergence_level(risk, null, self._setup.noise) for risk in risks])
 
     def _test_for_divergence(self) -> Task:
         """End each run that is past its limits with too high a risk. The others get new limits."""
@@ -256,11 +254,8 @@ class _Group:
         self._runs.grown[:] = 0
 
     def _conclude(self, lane: int, member: Member) -> None:
-        setup, outcome, (escaped_at, diverged_at) = (
-            self._setup,
-            member.outcome,
-            self._runs.ends[:, lane],
-        )
+        setup, outcome = self._setup, member.outcome
+        escaped_at, diverged_at = self._runs.ends[:, lane]
         outcome.risks[self._marks >= diverged_at] = math.inf
         if self._runs.stops and escaped_at < diverged_at:
             status, end = ESCAPED, escaped_at

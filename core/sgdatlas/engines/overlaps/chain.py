@@ -117,9 +117,8 @@ def advance(
     clock, counts, recorded = runs.clock[0], basis.counts[0], 0
     data, rows = streams.load(runs.streams), state.recorded_rows(parts.network, records.shape[1])
     for _ in range(turns):
-        if runs.cosine and counts["watched"] < clock["steps"] and not simulator.must_pause(runs):
+        if runs.cosine and counts["watched"] < clock["steps"]:
             _note_escapes(parts, runs, basis)
-            counts["watched"] = clock["steps"]
         if clock["steps"] == marks[recorded]:
             _record_row(parts, runs, basis, clock["measured"], as_lanes(records)[recorded])
             clock["measured"] = (clock["measured"] + 1) % rows
@@ -260,8 +259,11 @@ def _overlap(parts: Parts, basis: _Basis, row: int, other: int) -> Lanes:
 
 @inline
 def _note_escapes(parts: Parts, runs: Runs, basis: _Basis) -> None:
-    network, norms = parts.network, as_lanes(basis.norms)
-    has_escaped, steps = simulator.is_searching(runs), runs.clock[0]["steps"]
+    """A run that has grown past its limits waits, until it is known not to have diverged."""
+    network, norms, steps = parts.network, as_lanes(basis.norms), runs.clock[0]["steps"]
+    waits = as_lanes(runs.grown)[0] > 0.0
+    basis.counts[0]["watched"] = steps - lanes.any_lane(waits)
+    has_escaped = simulator.is_searching(runs) & ~waits
     for k in range(network.r):
         is_found = repeat_mask(False)
         for i in range(network.p if lanes.any_lane(has_escaped) else 0):
