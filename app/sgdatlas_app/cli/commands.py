@@ -4,6 +4,7 @@ from pathlib import Path
 
 import typer
 
+from sgdatlas.model.caveats import caveat_of
 from sgdatlas.model.results import size_text
 from sgdatlas.numerics.slices import core_count
 from sgdatlas.studies import sweeps
@@ -41,6 +42,8 @@ def run_study(path: Path, output: Path, overwrite: bool, scheduler: str | None) 
     except StudyError as error:
         raise ValueError(f"{path}: {error}") from None
     typer.echo(f"{output} holds {study.cells:,} {'cell' if study.cells == 1 else 'cells'}.")
+    if caveat := caveat_of(result):
+        typer.echo(f"Warning: {caveat}.", err=True)
     if failed := result.attrs.get("failed_cells"):
         first = next(reason for reason in result.failure.values.flat if reason)
         typer.echo(f"{failed:,} failed, as its variable 'failure' records. One: {first}", err=True)

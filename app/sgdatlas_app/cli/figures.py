@@ -118,6 +118,8 @@ def plot_results(
     write_atomically(output, sealed(made.data, kind))
     where = f" at {', '.join(planned.where)}" * bool(planned.where)
     typer.echo(f"Drew {output}{where}. {chart.note}".rstrip())
+    if chart.caveat:
+        typer.echo(chart.warning, err=True)
     for name, values in plan.choices.items():
         listed = ", ".join(map(value_text, values[thinned(values.size, 8)]))
         typer.echo(

@@ -4,7 +4,9 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.portrait import phase_portrait
+from sgdatlas.engines.curves import time_grid
 from sgdatlas.engines.simulate import sgd_curves
+from sgdatlas.model.setup import time_of_budget
 from sgdatlas.plots.chart import linear_span
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.views import curves, units
@@ -72,10 +74,15 @@ class DynamicsPage(Page):
     def _follow_theory(self) -> None:
         """The frames are moments of the ODE's curve, so the run and the portrait wait for it."""
         curve, setup = self._risk.theory.finished, self.state.setup()
+        if self._risk.theory.error:  # no theory holds, so the run is shown alone
+            horizon = time_of_budget(setup, self.state.samples_per_dim)
+            times = time_grid(horizon)[_moments(time_grid(horizon).size)]
+            self._run.want(SOON, sgd_curves(setup, t=times, runs=1))
+            self._flow.want(SOON, None)
+            return self._draw()
         run = portrait = None
         if curve is not None and curve is not self._curve:
-            moments = np.linspace(0, curve.t.size - 1, LAST_MOMENT + 1).round().astype(int)
-            self._curve, self._frames = curve, curve.isel(t=moments)
+            self._curve, self._frames = curve, curve.isel(t=_moments(curve.t.size))
         if curve is not None:
             run = sgd_curves(setup, t=self._frames.t.values, runs=1)
         if curve is not None and setup.p == setup.r == 1:
@@ -86,11 +93,13 @@ class DynamicsPage(Page):
         self._draw()
 
     def _draw(self) -> None:
-        state, theory, clock = self.state, self._frames, self.state.clock
+        state, clock = self.state, self.state.clock
         runs, portrait = self._run.result, self._flow.result
+        theory = None if self._risk.theory.error else self._frames
         if runs is not None:
-            self._film.set_times(theory[clock].values)
-            moments = zip(theory.samples.values, theory.t.values, strict=True)
+            frames = runs if theory is None else theory
+            self._film.set_times(frames[clock].values)
+            moments = zip(frames.samples.values, frames.t.values, strict=True)
             self._player.labels = [f"n = {number(n)}, t = {number(t)}" for n, t in moments]
             for name, view, *options in (
                 ("overlap", curves.best_cosine, clock),
@@ -109,7 +118,14 @@ class DynamicsPage(Page):
         }
         for name, card in self._cards.items():
             flow = [self._flow] * (name == "portrait")
-            card.report(self._run, self._risk.theory, *flow, note=notes.get(name, ""))
+            feeds = [self._run, self._risk.theory, *flow]
+            if theory is None:  # the risk card says why, and the portrait is all theory
+                feeds = [self._risk.theory] if flow else [self._run]
+            card.report(*feeds, note=notes.get(name, ""))
+
+
+def _moments(count: int) -> np.ndarray:
+    return np.linspace(0, count - 1, LAST_MOMENT + 1).round().astype(int)
 
 
 PAGE = DynamicsPage

@@ -10,7 +10,6 @@ from sgdatlas.engines.curves import judged_name, measures_of, time_grid
 from sgdatlas.engines.predict import ode_curve, times_to_blow_up
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations.scales import target_risk
-from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.model.computation import Call
 from sgdatlas.model.setup import time_of_budget
 from sgdatlas.plots.chart import Chart
@@ -20,6 +19,7 @@ from sgdatlas.plots.views.curves import (
     for_comparison,
     learning_curve,
     where_error_shows,
+    widest_gap,
     with_target,
 )
 from sgdatlas_app.controls.bindings import Controls
@@ -98,15 +98,17 @@ class RiskCard:
         labels = {place: pin_label(pin, current) for place, pin in pinned.items()}
         measure = self._measure()
         # Until the new curve comes, the old picture fades. Repainting it would delay the new one.
-        if theory is not None:
+        leading = runs if self.theory.error else theory  # where no theory holds, SGD stands alone
+        if leading is not None:
             clock, is_judged = state.clock, measure == judged_name(state.setup())
             pins = [
                 (for_comparison, curves[n], clock, label, measure, *_PIN_LOOKS[n])
                 for n, label in labels.items()
                 if measure in measures_of(state.setup(**pinned[n]))
             ]
-            own = _with_target, theory, clock, measure, is_judged and target_risk(state.setup())
-            self.plot.draw(*pins, own, (learning_curve, runs, clock, "", measure))
+            own = _with_target, leading, clock, measure, is_judged and target_risk(state.setup())
+            beside = None if leading is runs else runs
+            self.plot.draw(*pins, own, (learning_curve, beside, clock, "", measure))
             self.card.title = MEASURES[measure].capitalize()
         self.card.pins = [
             (
@@ -121,10 +123,11 @@ class RiskCard:
         ]
         note = (
             _divergence_note(theory, runs)
+            or _gap_note(self.theory.finished, self.runs.finished, measure)
             or _step_note(theory)
             or _error_note(self.plot.chart, self.theory.finished, measure)
         )
-        self.card.report(self.theory, self.runs, *self._pinned, note=note)
+        self.card.report(self.theory, self.runs, *self._pinned, note=note, stale=leading is None)
 
 
 class RiskAlone(Page):
@@ -140,38 +143,47 @@ class RiskAlone(Page):
 
 def _want_curve(feed: Feed, setup: Setup, horizon: float, with_error: bool) -> None:
     """A curve that diverges is solved again up to there, so that it fills the plot."""
-    by = {"method": "steps"} if theory_for(setup) == "steps" else {}
 
     def closer(curve: xr.Dataset) -> Call | None:
-        times = times_to_blow_up(curve)
-        return None if times is None else ode_curve(setup, t=times, with_error=False, **by)
+        if (times := times_to_blow_up(curve)) is None:
+            return None
+        return ode_curve(setup, t=times, with_error=False, method=curve.method)
 
-    feed.want(AT_ONCE, ode_curve(setup, t=horizon, with_error=with_error, **by), closer)
+    feed.want(AT_ONCE, ode_curve(setup, t=horizon, with_error=with_error), closer)
 
 
-def _with_target(theory: xr.Dataset, clock: str, measure: str, target: float) -> Chart:
-    chart = learning_curve(theory, clock, measure=measure)
+def _with_target(curves: xr.Dataset, clock: str, measure: str, target: float) -> Chart:
+    chart = learning_curve(curves, clock, measure=measure)
     return with_target(chart, target) if target else chart
 
 
 def _step_note(theory: xr.Dataset | None) -> str:
-    if theory is None:
+    is_stepped = theory is not None and theory.method == "steps"
+    return "Steps are too large for the ODE, so the theory goes step by step." * is_stepped
+
+
+def _gap_note(theory: xr.Dataset | None, runs: xr.Dataset | None, measure: str) -> str:
+    if theory is None or runs is None or not (gap := widest_gap(theory, runs, measure)):
         return ""
-    if not theory.holds:
-        return "Single steps are too large here for any theory: trust SGD, or lower γ."
-    return "Steps are too large for the ODE, so the theory goes step by step." * (
-        theory.method == "steps"
+    side, factor = ("above", gap.ratio) if gap.ratio > 1 else ("under", 1 / gap.ratio)
+    return (
+        f"At n = {number(gap.samples)} all {runs.run.size} runs lie {side} the line, their median "
+        f"{number(float(f'{factor:.2g}'))} times. The theory leaves out SGD's fluctuations, which "
+        "can decide the way off a plateau. Go by the runs."
     )
 
 
 def _error_note(chart: Chart | None, theory: xr.Dataset | None, measure: str) -> str:
     if chart is None or theory is None or f"{measure}_error" not in theory:
         return ""
+    kind = "The ODE is " + (
+        "near its limits" if "pilot_runs" in theory.attrs else "a numerical estimate"
+    )
     if (rough := theory.samples.values[where_error_shows(theory, chart, measure)]).size:
         first, last = (number(float(f"{n:.2g}")) for n in rough[[0, -1]])
         where = f"near n = {first}" if first == last else f"from n = {first} to {last}"
-        return f"The ODE is a numerical estimate, and may be off by more than the line {where}."
-    return "The ODE is a numerical estimate, good to the width of the line."
+        return f"{kind}, and may be off by more than the line {where}."
+    return f"{kind}, good to the width of the line."
 
 
 def _divergence_note(theory: xr.Dataset | None, runs: xr.Dataset | None) -> str:

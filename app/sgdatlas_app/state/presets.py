@@ -10,8 +10,10 @@ def _preset(**changes: Any) -> dict[str, Any]:
     return {name: DEFAULTS[name] for name in PROBLEM_FIELDS if name != "seed"} | changes
 
 
-# Here the start decides about half of the diagram, so one start would mislead.
+# Here luck decides much of the diagram, so one run would mislead.
 _LEFT_TO_CHANCE = "He₃ on the sphere, warm start"
+_BY_CHANCE = {"colour": "chance", "x_axis": "gamma", "y_axis": "start_overlap"}
+_AS_USUAL = {"colour": "phase", "x_axis": "gamma", "y_axis": "p"}
 _SINGLE = {"p": 1, "r": 1}
 _MULTI_INDEX = {
     "student": hermite(0, 1, 0.7),
@@ -36,6 +38,7 @@ PRESETS = {
         spherical=True,
         start="overlap",
         start_overlap=0.2,
+        d=100,
         gamma=0.004,
         samples_per_dim=2000.0,
         **_SINGLE,
@@ -72,12 +75,12 @@ PRESETS = {
 
 
 def choose_preset(state: State, name: str) -> None:
-    """Go to a preset, and colour the diagram by chance for as long as that preset needs it."""
+    """Go to a preset, and map the chance of learning for as long as that preset needs it."""
     changes = dict(PRESETS.get(name, {}))
     if name == _LEFT_TO_CHANCE:
-        changes["colour"] = "chance"
+        changes |= _BY_CHANCE
     elif changes and matching_preset(state) == _LEFT_TO_CHANCE:
-        changes["colour"] = "phase"
+        changes |= _AS_USUAL
     state.jump(**changes)
 
 

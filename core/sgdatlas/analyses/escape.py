@@ -1,38 +1,31 @@
 """Escape times: when a run first leaves the plateau where it has learned nothing."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from sgdatlas.analyses.escape_events import overlap_event
+from sgdatlas.analyses.escape_runs import Runs
+from sgdatlas.analyses.escape_search import Search
 from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.curves import FRESH_STARTS, HORIZON, check_fresh_starts
 from sgdatlas.engines.events import (
-    COMPLETED,
-    DIVERGED,
     RISK,
     Event,
-    Outcome,
 )
-from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
-from sgdatlas.engines.simulator import PLAIN, Member, Variant
+from sgdatlas.engines.simulator import PLAIN, Variant
+from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.diffusion import paths
-from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted
-from sgdatlas.engines.theory.equations.blocks import first_state
-from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
 from sgdatlas.engines.theory.equations.scales import long_horizon, risk_at
-from sgdatlas.engines.theory.equations.step_size import theory_for, warn_of
-from sgdatlas.engines.theory.single_index import diffusion
 from sgdatlas.engines.theory.solver import costs, ode
-from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
+from sgdatlas.engines.theory.solver.uncertainty import REPLICAS
+from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import Start, draw_start
-from sgdatlas.model.network.state import state_of
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import RUNS, Choice, Number, Switch
 from sgdatlas.model.setup import (
@@ -40,11 +33,10 @@ from sgdatlas.model.setup import (
     Setup,
     check_setup,
     loss_of,
-    samples_per_time,
     student_of,
     teacher_of,
 )
-from sgdatlas.numerics.slices import Job, Task, finish, reporting, side_by_side
+from sgdatlas.numerics.slices import Job, finish, reporting
 
 METHOD = Choice("method", "Source", "How to compute it.", (*THEORIES, "diffusion", "sgd"))
 EVENT = Choice("event", "Escape event", "What counts as an escape.", ("overlap", "risk"))
@@ -56,12 +48,11 @@ ORACLE = Switch("oracle", "Oracle", "Use the best γ for the true overlap at eve
 SMOOTHING = Number("smoothing", "Smoothing", "Radius over which the loss is averaged.", 0, 1e4)
 
 _DEFAULT_RISK_FALL = 0.5
-_RUNS_PER_TASK = 32  # of the diffusion, which share their working arrays
 
 
 def escape_time(
     setup: Setup,
-    method: str = "ode",
+    method: str = "auto",
     event: str = "overlap",
     threshold: float | None = None,
     t_max: float | None = None,
@@ -78,10 +69,11 @@ def escape_time(
     setup : Setup
         The problem.
     method : str
-        "ode", "sgd" or "diffusion". The diffusion is the ODE plus SGD's noise, and costs no more at
-        a larger d. It draws random runs, except for the overlap of one unit on the sphere (with
-        r = 1, batch 1, a fixed second layer and a constant γ), where it gives the mean time.
-        "steps" and "auto" are as in `theory`.
+        "auto" gives SGD's median time, within a factor of 1.5: by a theory if one holds, and else
+        from runs of the diffusion or of SGD. "ode" and "steps" are as in `theory`, and "sgd" is
+        real SGD. "diffusion" is the ODE plus SGD's noise, and costs no more at a larger d. It draws
+        random runs, except for the overlap of one unit on the sphere (with r = 1, batch 1, a fixed
+        second layer and a constant γ), where it gives the mean time.
     event : str
         "overlap" waits for every teacher to have a student unit at |cosine| ≥ `threshold`. A link
         or a sum of quadratics prefers no directions, so there it waits for the smallest singular
@@ -93,7 +85,7 @@ def escape_time(
     t_max : float, optional
         Runs are censored here. By default it is the long horizon, 10⁴/E[σ'²].
     runs : int
-        How many runs. For the ODE and the diffusion, each has a random start of its own.
+        How many runs. Except with "sgd", each has a random start of its own.
     fresh_starts : bool
         Give each SGD run a random start of its own too.
     oracle : bool
@@ -106,7 +98,14 @@ def escape_time(
     xarray.Dataset
         `time`, `samples`, `censored` and `diverged`, for each `run` if runs are random or have
         several starts. A run that has not escaped has the time inf. The diffusion also says if it
-        is `trusted`: it is not where single large steps of SGD matter.
+        is `trusted`: it is not where single large steps of SGD matter. The attribute `method`
+        says what was used. If one that you named does not hold, `holds` is 0, `caveat` says why,
+        and there is a warning.
+
+    Raises
+    ------
+    ValueError
+        If no method is named, no theory holds, and SGD would take more than some seconds.
 
     Examples
     --------
@@ -119,21 +118,8 @@ def escape_time(
     >>> sa.escape_time(wide, "diffusion", runs=400).time.sizes["run"]
     400
     """
-    found = finish(
-        escapes.job(
-            setup,
-            method,
-            event,
-            threshold,
-            t_max,
-            runs,
-            fresh_starts,
-            oracle=oracle,
-            smoothing=smoothing,
-        )
-    )
-    warn_of(found.attrs.get("caveat", ""))
-    return found
+    shared = method, event, threshold, t_max, runs, fresh_starts
+    return warn_of(finish(escapes.job(setup, *shared, oracle=oracle, smoothing=smoothing)))
 
 
 def _has_mean_time(setup: Setup, event: str) -> bool:
@@ -173,7 +159,7 @@ def escape_cost(
 )
 def escapes(
     setup: Setup,
-    method: str = "ode",
+    method: str = "auto",
     event: str = "overlap",
     threshold: float | None = None,
     t_max: float | None = None,
@@ -184,38 +170,27 @@ def escapes(
     smoothing: float = 0.0,
     with_error: bool = True,
     each_run: bool = False,
+    with_pilot: bool = True,
 ) -> Job[xr.Dataset]:
-    """When a run leaves the plateau."""
-    method, event, runs = METHOD.check(method), EVENT.check(event), RUNS.check(runs)
+    """When a run leaves the plateau.
+
+    Without a pilot, "auto" keeps to the theories, and says in `holds` if a doubt is grave.
+    """
+    method, event, count = METHOD.check(method), EVENT.check(event), RUNS.check(runs)
     fresh_starts = check_fresh_starts(check_setup(setup), fresh_starts) or method != "sgd"
-    method = theory_for(setup, method)
     variant = Variant(ORACLE.check(oracle), SMOOTHING.check(smoothing))
     _check_variant(setup, method, variant)
     is_mean = method == "diffusion" and _has_mean_time(setup, event) and not each_run
     if method != "sgd" and not is_mean:
         engine = choose.DIFFUSION if method == "diffusion" else choose.ODE
         engine.require(setup, f"method={method!r}", "simulate, with method='sgd'")
-    is_random = method not in THEORIES and not is_mean
+    if method != "sgd":
+        ode.check_width(setup.p)
     threshold = None if threshold is None else THRESHOLD.check(threshold)
     aligned = overlap_event(setup, threshold)._replace(stops=True)
     level = aligned.cosine if event == "overlap" else threshold or _DEFAULT_RISK_FALL
-    horizon = np.array([long_horizon(setup) if t_max is None else T_MAX.check(t_max)])
-    if is_mean and t_max is None:
-        horizon[0] = HORIZON.high
-    if method != "sgd":
-        ode.check_width(setup.p)
-    else:
-        sgd.check_limits(setup)
-        marks = sgd.steps_at(setup, horizon, "t_max")
-    outcomes = [Outcome(np.empty(1)) for _ in range(runs)]
-    shared_start = draw_start(setup)
-
-    resolutions = (
-        REPLICAS
-        if with_error and method in THEORIES and not parts_of(setup).has_closed_form
-        else ()
-    )
-    replicas = [[Outcome(np.empty(1)) for _ in range(runs)] for _ in resolutions]
+    longest = HORIZON.high if is_mean else long_horizon(setup)
+    horizon, shared_start = longest if t_max is None else T_MAX.check(t_max), draw_start(setup)
 
     def start_of(number: int) -> Start:
         is_own = fresh_starts and number and not isinstance(setup.start, GivenStart)
@@ -226,91 +201,23 @@ def escapes(
             return aligned
         return Event(RISK, risk=(1 - level) * risk_at(setup, start), stops=True)
 
-    def solve(number: int, outcome: Outcome, resolution: Resolution) -> Task:
-        start = start_of(number)
-        first, watched = first_state(setup, start), event_from(start)
-        yield from ode.solve(
-            setup, first, horizon, outcome, watched, resolution=resolution, method=method
-        )
-
-    jumps = np.full(runs, np.nan)
-
-    def diffuse() -> Task:
-        for number, outcome in enumerate(outcomes):
-            m0, _, a = state_of(start_of(number))
-            time, jumps[number] = diffusion.mean_time(setup, m0, a, level)
-            outcome.event_time, outcome.status = time if time <= horizon[0] else math.inf, COMPLETED
-            yield (number + 1) / runs
-
-    tails: dict[int, Tails] = {}
-
-    def wander(numbers: Sequence[int]) -> Task:
-        members = [
-            paths.Run(start, n, event_from(start), outcomes[n])
-            for n, start in zip(numbers, map(start_of, numbers), strict=True)
-        ]
-        # Near zero overlap, the risk falls as the square of a cosine.
-        reach = level if event == "overlap" else math.sqrt(level) / 2
-        cost = paths.nanoseconds(setup, costs.nanoseconds(setup))
-        yield from paths.run(setup, members, float(horizon[0]), reach, cost, tails)
-
-    def group(numbers: Sequence[int]) -> Task:
-        members = [
-            Member(start, n, setup.gamma, outcomes[n], event_from(start), variant)
-            for n, start in zip(numbers, map(start_of, numbers), strict=True)
-        ]
-        yield from sgd.run(setup, members, marks)
+    # Near zero overlap, the risk falls as the square of a cosine.
+    reach = level if event == "overlap" else math.sqrt(level) / 2
+    search = Search(Runs(setup, count, horizon, start_of, event_from), method, reach)
 
     def result() -> xr.Dataset:
-        times = np.array([outcome.event_time for outcome in outcomes])
-        samples = times * samples_per_time(setup)
-        found = xr.Dataset(
-            {
-                "time": ("run", times),
-                "samples": ("run", np.rint(samples) if method == "sgd" else samples),
-                "censored": ("run", times == math.inf),
-                "diverged": ("run", [outcome.status == DIVERGED for outcome in outcomes]),
-            },
-            {"run": np.arange(runs)},
-            attributes(
-                setup,
-                method=method,
-                event=event,
-                threshold=level,
-                t_max=float(horizon[0]),
-                fresh_starts=int(fresh_starts),
-                censored_runs=int(np.isinf(times).sum()),
-                status=overall_status(outcomes),
-            ),
-        )
-        if method != "sgd":
-            found.attrs |= validity(setup, "steps" if method == "steps" else "ode")
-        if is_mean:
-            found["trusted"] = "run", jumps < diffusion.TRUSTED_BELOW
-        elif method == "diffusion":
-            verdict = is_trusted(setup, [tails[number] for number in sorted(tails)])
-            found["trusted"] = "run", np.full(runs, verdict)
+        found = search.result(event=event, threshold=level, fresh_starts=int(fresh_starts))
         if variant != PLAIN:
             found.attrs.update(oracle=int(variant.oracle), smoothing=variant.smoothing)
-        if replicas:
-            coarse = np.array([[outcome.event_time for outcome in row] for row in replicas])
-            found["time_error"] = "run", stated_error(times, coarse, costs.DEFAULT_RTOL)
-        return found.squeeze("run", drop=True) if not is_random and runs == 1 else found
+        is_one_number = count == 1 and (method in THEORIES or is_mean)
+        return found.squeeze("run", drop=True) if is_one_number else found
 
-    if is_mean:
-        return reporting(diffuse(), result)
-    if method == "diffusion":
-        size = min(_RUNS_PER_TASK, math.ceil(runs / 4))
-        shares = (range(first, min(first + size, runs)) for first in range(0, runs, size))
-        return reporting(side_by_side(map(wander, shares)), result)
     if method == "sgd":
-        return reporting(side_by_side(map(group, sgd.in_groups(setup, range(runs)))), result)
-    solves = (
-        solve(number, outcome, resolution)
-        for resolution, row in zip((USUAL, *resolutions), (outcomes, *replicas), strict=True)
-        for number, outcome in enumerate(row)
-    )
-    return reporting(side_by_side(solves), result)
+        return reporting(search.by_sgd(variant), result)
+    if method == "diffusion":
+        return reporting(search.by_diffusion(is_mean), result)
+    resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
+    return reporting(search.by_theory(resolutions, with_pilot), result)
 
 
 def _check_variant(setup: Setup, method: str, variant: Variant) -> None:

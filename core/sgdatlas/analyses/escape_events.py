@@ -4,26 +4,21 @@ import numpy as np
 
 from sgdatlas.engines.events import OVERLAP, SPAN, Event
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, target_risk
+from sgdatlas.engines.theory.plateaus import teacher_directions
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import Hermite
-from sgdatlas.model.network.starts import teacher_gram
-from sgdatlas.model.setup import Setup, teacher_of, teacher_weights_of
-from sgdatlas.numerics.jit import Array
+from sgdatlas.model.setup import Setup, teacher_of
 
 
 def overlap_event(
     setup: Setup, threshold: float | None = None, target: float = DEFAULT_TARGET
 ) -> Event:
     """Return the event of finding the teacher's directions or, if it prefers none, their span."""
-    span = _span_without_preferred_directions(setup)
-    if span is None:
+    if _prefers_directions(setup):
         # With several teachers a cosine of 0.5 is reached on the plateau; 0.9 marks its end.
         return Event(OVERLAP, threshold or (0.5 if setup.r == 1 else 0.9))
-    lengths, axes = np.linalg.eigh(span @ teacher_gram(setup) @ span.T)
-    kept = lengths > 1e-12 * lengths[-1]
-    directions = np.ascontiguousarray((axes[:, kept] / np.sqrt(lengths[kept])).T @ span)
     learned = target_risk(setup, target) if threshold is None else np.nan
-    return Event(SPAN, threshold or 0.5, learned, directions=directions)
+    return Event(SPAN, threshold or 0.5, learned, directions=teacher_directions(setup))
 
 
 def describe(event: Event) -> str:
@@ -35,16 +30,8 @@ def describe(event: Event) -> str:
     )
 
 
-def _span_without_preferred_directions(setup: Setup) -> Array | None:
-    """Return rows that span the fields on which such a teacher depends.
-
-    A link is written in some basis of its span. A sum of quadratics is the same in many bases.
-    """
-    teacher, weights = teacher_of(setup), teacher_weights_of(setup)
-    if setup.r == 1:
-        return None
-    if isinstance(teacher, Link):
-        return teacher.span
-    if isinstance(teacher, Hermite) and teacher.degree <= 2:
-        return weights[None] if teacher.degree == 1 else np.eye(setup.r)[weights != 0]
-    return None
+def _prefers_directions(setup: Setup) -> bool:
+    """A link is written in some basis of its span. A sum of quadratics is the same in many."""
+    teacher = teacher_of(setup)
+    is_quadratic = isinstance(teacher, Hermite) and teacher.degree <= 2
+    return setup.r == 1 or not (isinstance(teacher, Link) or is_quadratic)

@@ -10,7 +10,6 @@ import xarray as xr
 from sgdatlas.analyses.escape import METHOD, escape_cost, escapes
 from sgdatlas.engines import choose
 from sgdatlas.engines.results import THEORIES
-from sgdatlas.engines.theory.equations.step_size import caveat, theory_for
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.settings import RUNS, SAMPLES_PER_DIM, Choice, D, Number, Numbers
@@ -57,22 +56,22 @@ def escape_scan(
     axis: str,
     values: Sequence[float],
     samples_per_dim: float = 500,
-    method: str = "ode",
+    method: str = "auto",
     runs: int = 15,
 ) -> Job[xr.Dataset]:
     """Escape from random starts on a sample budget, against d, γ or p.
 
     Returns `time` and `samples_per_dim` over (run, axis), and the `horizon` in t. The diffusion
     also says where it is `trusted`, and leaves NaN at the values that it does not cover. The other
-    theories say which `theory` was used, and whether it `holds`.
+    theories say which `theory` was used. One that was named says whether it `holds`, and "auto"
+    leaves NaN where none does.
     """
     setups = [setup.replace(**{axis: value}) for value in values]
     horizons = np.array([time_of_budget(each, samples_per_dim) for each in setups])
     times = np.full((runs, len(setups)), np.nan)
     trusted = np.zeros(len(setups), bool)
     needs = np.array([each.p * (each.d if method == "sgd" else each.p) for each in setups], float)
-    theories = [theory_for(each, method) for each in setups if method in THEORIES]
-    holds = [not caveat(each, method) for each in setups]
+    theories, holds = np.full(len(setups), "", "U5"), np.ones(len(setups), bool)
 
     def result() -> xr.Dataset:
         return xr.Dataset(
@@ -82,7 +81,8 @@ def escape_scan(
                 "horizon": (axis, horizons),
             }
             | ({"trusted": (axis, trusted.copy())} if method == "diffusion" else {})
-            | ({"holds": (axis, holds), "theory": (axis, theories)} if theories else {}),
+            | ({"theory": (axis, theories.copy())} if method in THEORIES else {})
+            | ({} if method in ("auto", "sgd") else {"holds": (axis, holds.copy())}),
             {axis: list(values)},
         )
 
@@ -99,7 +99,12 @@ def escape_scan(
             fresh_starts=not isinstance(each.start, GivenStart),
             with_error=False,
             each_run=True,
+            with_pilot=False,
         )
         found = yield from as_part(job, shares[:n].sum(), shares[n], result)
-        times[:, n], trusted[n] = found.time, "trusted" in found and found.trusted.all()
+        holds[n], trusted[n] = found.attrs.get("holds", 1), np.all(found.get("trusted", False))
+        if holds[n] or method != "auto":
+            times[:, n], theories[n] = found.time, found.method
+        else:
+            theories[n] = "none"
     yield Progress(1.0, result)

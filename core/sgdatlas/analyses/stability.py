@@ -13,9 +13,7 @@ from sgdatlas.engines.theory.equations.scales import null_risk, risk_at
 from sgdatlas.engines.theory.equations.step_size import (
     LARGEST_SMALL_STEP,
     fastest_rate,
-    holds,
     is_least_squares,
-    warn_of,
 )
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.model.computation import Cost, computation
@@ -79,10 +77,7 @@ def critical_gamma(setup: Setup) -> float:
     >>> round(sa.critical_gamma(sa.Setup("linear", d=100, batch=1000)), 1)
     181.7
     """
-    found = _critical_gamma(check_setup(setup))
-    if not holds(setup.replace(gamma=min(found, GAMMA.high)), "steps"):
-        warn_of("near this γ one sample moves the weights too far for any theory: simulate it")
-    return float(found)
+    return float(_critical_gamma(check_setup(setup)))
 
 
 def _critical_gamma(setup: Setup) -> float:

@@ -1,13 +1,13 @@
-"""The learning curve of the ODEs."""
+"""The learning curve in theory: by the ODEs or the map of finite steps, whichever holds."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines import choose
+from sgdatlas.engines import choose, pilot
 from sgdatlas.engines.curves import (
     TIMES,
     Readings,
@@ -22,7 +22,8 @@ from sgdatlas.engines.curves import (
 from sgdatlas.engines.events import DIVERGED, Outcome
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
 from sgdatlas.engines.theory.equations.blocks import first_state, momenta_of, whole_size
-from sgdatlas.engines.theory.equations.step_size import theory_for, warn_of
+from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import (
     REPLICAS,
@@ -30,13 +31,16 @@ from sgdatlas.engines.theory.solver.uncertainty import (
     replica_rtol,
     stated_error,
 )
+from sgdatlas.engines.theory.validity import solve_and_judge
+from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.parts import parts_of
+from sgdatlas.model.refusals import NoTheoryError
 from sgdatlas.model.settings import Choice, Number
 from sgdatlas.model.setup import SETUP, Setup, check_setup, samples_per_time
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Job, finish, reporting, side_by_side
+from sgdatlas.numerics.slices import Job, Task, finish, reporting, scaled, side_by_side
 
 METHOD = Choice(
     "method", "Theory", "The ODEs, the map of finite steps, or whichever holds.", THEORIES
@@ -45,9 +49,9 @@ RTOL = Number("rtol", "Tolerance", "Relative error allowed in the excess risk.",
 
 
 def theory(
-    setup: Setup, t: ArrayLike, *, rtol: float = costs.DEFAULT_RTOL, method: str = "ode"
+    setup: Setup, t: ArrayLike, *, rtol: float = costs.DEFAULT_RTOL, method: str = "auto"
 ) -> xr.Dataset:
-    """Solve the d → ∞ equations from the start of `setup`.
+    """Find what SGD does from the start of `setup`, by the equations of high dimension.
 
     Parameters
     ----------
@@ -60,7 +64,8 @@ def theory(
         The relative error allowed in the excess risk.
     method : str
         "ode" is the flow that small steps make. "steps" follows the mean from step to step, which
-        a batch of the order of d or a steep spectrum needs. "auto" takes whichever holds.
+        a batch of the order of d or a steep spectrum needs. "auto" takes whichever holds. Where
+        the equations leave that in doubt, a few runs of SGD decide.
 
     Returns
     -------
@@ -69,8 +74,14 @@ def theory(
         teacher's `P`, and `diverged` and `end_time`. After a divergence the risk is inf and the
         overlaps are NaN. Where the noise term is estimated, `excess_risk_error` states the error.
         A loss that is not the square or the correlation adds its `mean_loss`, and labels ±1 add the
-        share of `wrong_signs`, whose error is then the one stated. If the steps are too large for
-        the method, the attribute `holds` is 0, `caveat` says why, and there is a warning.
+        share of `wrong_signs`, whose error is then the one stated. If SGD had to decide, the error
+        includes the distance from it. If a method that you named does not hold, the attribute
+        `holds` is 0, `caveat` says why, and there is a warning.
+
+    Raises
+    ------
+    ValueError
+        With the reason, if no method is named and every theory is over 20% from SGD.
 
     Examples
     --------
@@ -81,9 +92,7 @@ def theory(
     >>> round(curve.excess_risk[-1].item(), 4)
     0.05
     """
-    curve = finish(ode_curve.job(setup, t, rtol=rtol, method=method))
-    warn_of(curve.attrs.get("caveat", ""))
-    return curve
+    return warn_of(finish(ode_curve.job(setup, t, rtol=rtol, method=method)))
 
 
 def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
@@ -108,40 +117,86 @@ def ode_curve(
     *,
     rtol: float = costs.DEFAULT_RTOL,
     with_error: bool = True,
-    method: str = "ode",
+    method: str = "auto",
+    with_pilot: bool = True,
 ) -> Job[xr.Dataset]:
-    """The ODEs' learning curve."""
+    """The learning curve in theory.
+
+    Without a pilot, no SGD is run, and the theory fails to hold only if a doubt is grave.
+    """
     choose.ODE.require(check_setup(setup), "theory")
     ode.check_width(setup.p)
-    times, rtol = time_grid(t), RTOL.check(rtol)
-    method = theory_for(setup, METHOD.check(method))
-    risks, states = blank_records(
-        setup, (times.size,), keeps_momenta(setup) * whole_size(setup, True)
-    )
-    taken = Readings(setup, risks, states)
-    outcome, start = Outcome(risks, states), first_state(setup, draw_start(setup))
     resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
-    replicas = np.full((len(resolutions), times.size), np.nan)
+    curve = _Curve(setup, time_grid(t), RTOL.check(rtol), METHOD.check(method), resolutions)
+    return reporting(curve.solve(with_pilot), curve.result)
 
-    def result() -> xr.Dataset:
-        error = stated_error(risks, replicas, rtol) if resolutions else None
-        momenta = momenta_of(setup, states) if keeps_momenta(setup) else None
+
+class _Curve:
+    def __init__(
+        self,
+        setup: Setup,
+        times: Array,
+        rtol: float,
+        method: str,
+        resolutions: Sequence[Resolution],
+    ) -> None:
+        self._setup, self._times, self._rtol, self._method = setup, times, rtol, method
+        self._outcome, self._readings = self._blank()
+        self._resolutions = resolutions
+        self._replicas = np.full((len(resolutions), times.size), np.nan)
+        self._theory, self._objection = theory_for(setup, method), ""
+        self._gap_to_sgd: Array | None = None
+        self._is_withheld = False  # while it may yet be refused
+
+    def _blank(self) -> tuple[Outcome, Readings]:
+        size = keeps_momenta(self._setup) * whole_size(self._setup, True)
+        records = blank_records(self._setup, (self._times.size,), size)
+        return Outcome(*records), Readings(self._setup, *records)
+
+    def solve(self, with_pilot: bool) -> Task:
+        """Solve, settle any doubt, and then find the error of the sampled averages."""
+        setup, times = self._setup, self._times
+        first, share = first_state(setup, draw_start(setup)), 0.5 if self._resolutions else 0.9
+        options: Any = {"method": self._method, "rtol": self._rtol}
+        solving = solve_and_judge(setup, first, times, self._outcome, **options)
+        self._theory, doubt = yield from scaled(solving, 0, share)
+        if doubt and with_pilot:
+            self._is_withheld = self._method == "auto"
+            comparing = pilot.compare(setup, times, self._outcome.risks, doubt)
+            self._objection, self._gap_to_sgd = yield from scaled(comparing, share, 0.09)
+            self._is_withheld = False
+        elif doubt and doubt.is_grave:
+            self._objection = doubt.reason
+        if self._objection and self._method == "auto":
+            remedy = f"Use simulate, or name method={self._theory!r} to solve it all the same"
+            raise NoTheoryError(self._objection, remedy)
+        options = {"method": self._theory, "rtol": replica_rtol(self._rtol)}
+        replicas = [
+            ode.solve(setup, first, times, Outcome(row), resolution=resolution, **options)
+            for row, resolution in zip(self._replicas, self._resolutions, strict=True)
+        ]
+        rest = side_by_side([self._readings.following(iter(())), *replicas])
+        yield from scaled(rest, share + 0.09, 0.91 - share)
+
+    def result(self) -> xr.Dataset:
+        setup, times = self._setup, self._times
+        outcome, readings = self._blank() if self._is_withheld else (self._outcome, self._readings)
+        momenta = momenta_of(setup, outcome.states) if keeps_momenta(setup) else None
+        variables = curve_variables(setup, ("t",), readings, outcome.states, momenta)
+        errors = [] if self._gap_to_sgd is None else [self._gap_to_sgd]
+        if self._resolutions:
+            errors.append(stated_error(outcome.risks, self._replicas, self._rtol))
+        if errors:
+            variables[f"{judged_name(setup)}_error"] = "t", np.fmax.reduce(errors)
+        about = attributes(setup, method=self._theory, engine=self._theory, rtol=self._rtol)
+        about |= validity(self._theory, self._objection) | {"status": overall_status([outcome])}
+        if self._gap_to_sgd is not None:
+            about["pilot_runs"] = pilot.RUNS
         return xr.Dataset(
-            curve_variables(setup, ("t",), taken, states, momenta)
-            | ({} if error is None else {f"{judged_name(setup)}_error": ("t", error)})
-            | {"diverged": outcome.status == DIVERGED, "end_time": outcome.end_time},
+            variables | {"diverged": outcome.status == DIVERGED, "end_time": outcome.end_time},
             {"t": times, "samples": ("t", times * samples_per_time(setup))},
-            attributes(setup, method=method, rtol=rtol, status=overall_status([outcome]))
-            | validity(setup, method),
+            about,
         )
-
-    solve = partial(ode.solve, setup, start, times, method=method)
-    solves = [taken.following(solve(outcome, rtol=rtol))] + [
-        solve(Outcome(row), rtol=replica_rtol(rtol), resolution=resolution)
-        for row, resolution in zip(replicas, resolutions, strict=True)
-    ]
-    shares = [max(1, len(resolutions)), *[1] * len(resolutions)]
-    return reporting(side_by_side(solves, shares), result)
 
 
 def times_to_blow_up(curve: xr.Dataset) -> Array | None:

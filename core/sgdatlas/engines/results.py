@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterable
 
 from sgdatlas.engines.events import DIVERGED, RUNNING, Outcome
-from sgdatlas.engines.theory.equations.step_size import caveat
 from sgdatlas.model.data.inputs import Spectrum
 from sgdatlas.model.network.starts import history_of
 from sgdatlas.model.parts import parts_of
@@ -12,6 +11,7 @@ from sgdatlas.model.results import package_version
 from sgdatlas.model.setup import Setup, unused_fields
 
 THEORIES = ("ode", "steps", "auto")
+THEORY_NAMES = {"ode": "the ODE", "steps": "the map of finite steps", "diffusion": "the diffusion"}
 
 
 def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
@@ -34,10 +34,11 @@ def attributes(setup: Setup, **details: str | float) -> dict[str, str | float]:
     return {**found, **details, "sgdatlas_version": package_version()}
 
 
-def validity(setup: Setup, method: str) -> dict[str, str | float]:
-    """Return the attributes that say whether a theory holds at this size of step."""
-    found = caveat(setup, method)
-    return {"holds": 0, "caveat": found} if found else {"holds": 1}
+def validity(theory: str, objection: str) -> dict[str, str | float]:
+    """Return the attributes that say whether a theory holds, and if not, why."""
+    if not objection:
+        return {"holds": 1}
+    return {"holds": 0, "caveat": f"{THEORY_NAMES[theory]} does not hold, since {objection}"}
 
 
 def overall_status(outcomes: Iterable[Outcome]) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 from sgdatlas.engines import sgd
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.equations.step_size import holds, step_time, theory_for
+from sgdatlas.engines.theory.equations.step_size import step_time, theory_for
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.settings import NOISE, SEED, Number
 from sgdatlas.model.setup import Setup
@@ -70,14 +70,18 @@ def batches(delta: float, mu: float, noise: float = 0.1, seed: int = 0) -> Job[x
     risks = {name: np.full(times.size, np.nan) for name in ("sgd", "ode", "steps")}
     about = {"d": setup.d, "p": setup.p, "gamma": setup.gamma, "batch": setup.batch}
 
+    theory = "none"
+
     def result() -> xr.Dataset:
         variables = {f"{name}_risk": ("t", risk) for name, risk in risks.items()}
-        theory = method if holds(setup, method) else "none"
         return xr.Dataset(variables, {"t": times}, about | {"theory": theory})
 
     for name in dict.fromkeys((method, "ode")):
-        job = ode_curve.job(setup, times, with_error=False, method=name)
-        risks[name] = (yield from as_part(job, 0, 0, result)).excess_risk.values
+        job = ode_curve.job(setup, times, with_error=False, method=name, with_pilot=name == method)
+        curve = yield from as_part(job, 0, 0, result)
+        theory = method if name == method and curve.holds else theory
+        if name in (theory, "ode"):
+            risks[name] = curve.excess_risk.values
     runs = yield from as_part(sgd_curves.job(setup, times, _RUNS), 0, 1, result)
     risks["sgd"] = runs.excess_risk.values.mean(axis=0)
     yield Progress(1.0, result)

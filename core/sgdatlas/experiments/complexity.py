@@ -13,7 +13,7 @@ from sgdatlas.engines import choose
 from sgdatlas.engines.curves import HORIZON
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.equations.step_size import holds, theory_for
+from sgdatlas.engines.theory.equations.step_size import has_small_steps, theory_for
 from sgdatlas.engines.theory.single_index import diffusion, wander
 from sgdatlas.engines.theory.single_index.drift import coefficients, fixed_points
 from sgdatlas.experiments.family import (
@@ -61,7 +61,7 @@ def theory_against_d(family: Family, dimensions: Sequence[float]) -> Job[xr.Data
         ode, mean = found[:2] * [samples_per_time(setup) for setup in setups]
         variables = {"ode": ode, "diffusion": mean, "trusted": found[2] == 1}
         variables["stepped"] = np.equal(methods, "steps")
-        variables["holds"] = list(map(holds, setups, methods))
+        variables["holds"] = list(map(has_small_steps, setups, methods))
         coordinates = {"d": [setup.d for setup in setups]}
         return xr.Dataset({n: ("d", x) for n, x in variables.items()}, coordinates)
 
@@ -70,7 +70,7 @@ def theory_against_d(family: Family, dimensions: Sequence[float]) -> Job[xr.Data
             found[0, n] = flow_time(setup)
         else:
             found[0, n] = finish(
-                escapes.job(setup, method, t_max=HORIZON.high, with_error=False)
+                escapes.job(setup, method, t_max=HORIZON.high, with_error=False, with_pilot=False)
             ).time
         found[1:, n] = diffusion_time(setup)
         yield Progress((n + 1) / len(setups), result)
@@ -158,11 +158,13 @@ def paths(
     is_too_dear = mean > affordable and wander.steps_to(setup, 3 * mean) <= _MOST_DIFFUSION_STEPS
     horizon = 3 * mean if is_too_dear else min(3 * mean, affordable)
     times, alive = diffusion.survival(setup, setup.d**-0.5, 1.0, THRESHOLD, horizon)
-    curve = finish(ode_curve.job(setup, times, with_error=False, method="auto"))
+    # The drift alone is drawn to show what the noise adds, so only the size of a step counts.
+    method = theory_for(setup)
+    curve = finish(ode_curve.job(setup, times, with_error=False, method=method, with_pilot=False))
     found = xr.Dataset(
         {"survival": ("t", alive), "ode": ("t", curve.M.values[:, 0, 0]), "mean_time": mean},
         {"t": times},
-        {"trusted": int(trusted), "theory": curve.method, "holds": curve.holds},
+        {"trusted": int(trusted), "theory": method, "holds": int(has_small_steps(setup, method))},
     )
     if is_too_dear:
         found["diffusion"] = ("path", "t"), wander.overlaps(setup, times, shown, THRESHOLD)
@@ -228,7 +230,8 @@ def against_width(
         if row == 0:
             alike = np.full((p, p), 1 / d) + (1 - 1 / d) * np.eye(p)
             setup = setup.replace(start=Overlaps(M=np.full((1, p), d**-0.5), Q=alike))
-        job = escapes.job(setup, method, "risk", fall, 20, runs if row else 1, bool(row))
+        count = runs if row else 1
+        job = escapes.job(setup, method, "risk", fall, 20, count, bool(row), with_pilot=False)
         done = shares.ravel()[: row * len(widths) + column].sum()
         times = yield from as_part(job, done, float(shares[row, column]), result)
         found[row, :, column] = times.samples / d

@@ -9,7 +9,7 @@ from sgdatlas.analyses.mean_field import unit_flow
 from sgdatlas.analyses.stability import rate_scale
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.equations.step_size import holds
+from sgdatlas.engines.theory.equations.step_size import has_small_steps, theory_for
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.settings import NOISE, SEED, Choice, Number
 from sgdatlas.model.setup import SETUP, Setup, samples_per_time, student_of
@@ -23,6 +23,11 @@ KAPPA = Number("kappa", "Width power κ", "p grows as d to this power.", 0, 0.75
 LIMIT = Choice("limit", "Limit", "The limit that SGD approaches.", tuple(LIMITS))
 _RUNS = 8
 _GRADIENT_FLOW = 1e-30
+
+
+def _curve(setup: Setup, times: Array, method: str = "ode") -> Job[xr.Dataset]:
+    """These experiments measure how far SGD is from a theory, so it need not hold."""
+    return ode_curve.job(setup, times, with_error=False, method=method, with_pilot=False)
 
 
 class _Ladder:
@@ -70,21 +75,21 @@ def approach(setup: Setup, limit: str = "classical") -> Job[xr.Dataset]:
     times = np.geomspace(0.1, 30, 25) / student_of(base).slope_power
     if limit == "classical":
         ladder = [base.replace(gamma=base.gamma / 4**n) for n in range(4)]
-        far = ode_curve.job(base.replace(gamma=_GRADIENT_FLOW), times, with_error=False)
+        far = _curve(base.replace(gamma=_GRADIENT_FLOW), times)
     elif limit == "high-dimensional":
         ladder = [base.replace(d=base.d * 4**n) for n in range(4)]
-        far = ode_curve.job(base.replace(d=10**12), times, with_error=False)
+        far = _curve(base.replace(d=10**12), times)
     else:
         ladder = [base.replace(p=p) for p in (4, 8, 16, 32)]
         far = unit_flow.job(base.replace(p=128), times)
     found = _Ladder(times, "gap")
     found.limit = (yield from as_part(far, 0, 0.1, found.result)).excess_risk.values
     if limit == "high-dimensional":
-        flow = ode_curve.job(base.replace(d=10**12, gamma=_GRADIENT_FLOW), times, with_error=False)
+        flow = _curve(base.replace(d=10**12, gamma=_GRADIENT_FLOW), times)
         risks = (yield from as_part(flow, 0.1, 0, found.result)).excess_risk.values
         found.more["flow_risk"] = "t", risks
     for n, rung in enumerate(ladder):
-        ode = ode_curve.job(rung, times, with_error=False, method="auto")
+        ode = _curve(rung, times, theory_for(rung))
         sgd = sgd_curves.job(rung, times, _RUNS)
         theory = yield from as_part(ode, 0.1 + 0.22 * n, 0.1, found.result)
         runs = yield from as_part(sgd, 0.2 + 0.22 * n, 0.12, found.result)
@@ -172,10 +177,10 @@ def scaling(
             "bad learning": 1e6,
         }
         far = ladder[-1].replace(gamma=gamma[name])
-        theory = ode_curve.job(far, clock * _unit(far, name))
+        theory = _curve(far, clock * _unit(far, name))
         found.limit = (yield from as_part(theory, 0, 0.1, found.result)).excess_risk.values
-    if name == "bad learning" and holds(ladder[-1], "ode"):
-        theory = ode_curve.job(ladder[-1], clock * _unit(ladder[-1], name))
+    if name == "bad learning" and has_small_steps(ladder[-1], "ode"):
+        theory = _curve(ladder[-1], clock * _unit(ladder[-1], name))
         curve = yield from as_part(theory, 0.1, 0, found.result)
         found.more["ode_risk"] = "t", curve.excess_risk.values
     for n, setup in enumerate(ladder):

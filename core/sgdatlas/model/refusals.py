@@ -38,6 +38,17 @@ class Refusal(ValueError):
         return _sentence(label, self.allowed, given, settings)
 
 
+class NoTheoryError(ValueError):
+    """No method was named, and none would give what SGD does. A page leaves out the `remedy`."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason, remedy)
+        self.reason = f"no theory holds here, since {reason}"
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.args[1]}"
+
+
 def refuse(name: str, value: object, allowed: str, setting: Labelled | None = None) -> Refusal:
     """Build the error for a bad setting: the field, what is allowed and the value.
 
@@ -52,6 +63,8 @@ def refuse(name: str, value: object, allowed: str, setting: Labelled | None = No
 
 def labelled(error: ValueError, settings: Mapping[str, Labelled]) -> str:
     """Return any error's message, with labels if it is about a setting."""
+    if isinstance(error, NoTheoryError):
+        return error.reason
     return error.labelled(settings) if isinstance(error, Refusal) else str(error)
 
 

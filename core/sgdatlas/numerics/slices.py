@@ -62,6 +62,16 @@ def as_part(
     return step.result()
 
 
+def scaled(task: Task, done: float, share: float) -> Generator[float, None, Any]:
+    """Run `task` as the `share` of a larger one that has `done` behind it, and return its value."""
+    while True:
+        try:
+            fraction = next(task)
+        except StopIteration as end:
+            return end.value
+        yield done + share * fraction
+
+
 def finish(job: Job[Result]) -> Result:
     return deque(job, maxlen=1)[0].result()
 

@@ -1,6 +1,7 @@
 """One plot, as plain values that any of the outputs can draw."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.marks import Band, Cells, Mark, Points, ReferenceLine, edges_of
 
 Span = tuple[float, float]
+
+_LETTERS_IN_A_LINE = 64  # of a heading
 
 
 class Axis(NamedTuple):
@@ -54,7 +57,10 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`where` says which part of a result this is. `note` is for a caption, and is not drawn."""
+    """`where` says which part of a result this is. `note` is for a caption, and is not drawn.
+
+    A `caveat` says that a theory in it does not hold. It goes wherever the chart goes.
+    """
 
     title: str
     x: Axis
@@ -63,10 +69,16 @@ class Chart:
     note: str = ""
     where: Sequence[str] = ()
     film: Film | None = None
+    caveat: str = ""
+
+    @property
+    def warning(self) -> str:
+        return f"Warning: {self.caveat}." * bool(self.caveat)
 
     @property
     def heading(self) -> str:
-        return "\n".join(filter(None, (self.title, ", ".join(self.where))))
+        warning = textwrap.fill(textwrap.shorten(self.warning, 240), _LETTERS_IN_A_LINE)
+        return "\n".join(filter(None, (self.title, ", ".join(self.where), warning)))
 
     def plus(self, *marks: Mark) -> "Chart":
         return replace(self, marks=[*self.marks, *marks])

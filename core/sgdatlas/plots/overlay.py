@@ -29,7 +29,8 @@ def overlay(*charts: Chart) -> Chart:
     where = dict.fromkeys(place for chart in charts for place in chart.where)
     film = _together([chart.film for chart in charts if chart.film])
     marks = [mark for chart in charts for mark in chart.marks]
-    whole = Chart(first.title, x, y, marks, " ".join(notes), list(where), film)
+    caveat = next((chart.caveat for chart in charts if chart.caveat), "")
+    whole = Chart(first.title, x, y, marks, " ".join(notes), list(where), film, caveat)
     return whole.changed(_shaded_alike)
 
 
@@ -88,7 +89,10 @@ def compare(charts: Sequence[Chart], groups: Sequence[str]) -> Chart:
     if len(set(groups)) == 1:
         return overlay(*charts)
     is_simple = all(len(own_colours(chart)) <= 1 for chart in charts)
-    pairs = list(zip(charts, groups, strict=True))
+    pairs = [
+        (replace(chart, caveat=f"at {group}, {chart.caveat}" * bool(chart.caveat)), group)
+        for chart, group in zip(charts, groups, strict=True)
+    ]
 
     def series(group: str, colour: str) -> tuple[str, str]:
         return group, "" if is_simple else colour

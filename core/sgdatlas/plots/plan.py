@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from sgdatlas.model.caveats import caveat_of
 from sgdatlas.model.computation import unknown
 from sgdatlas.model.settings import refuse
 from sgdatlas.numerics.jit import Array
@@ -27,13 +28,8 @@ from sgdatlas.plots.views.view import View, is_simulated
 MOMENT = "t"
 _MOST_MOMENTS = 101
 _NOT_SETTINGS = (
-    "study",
-    "title",
-    "status",
-    "sgdatlas_version",
-    "computation",
-    "failed_cells",
-    ALIGNED,
+    *("study", "title", "status", "sgdatlas_version", "computation", "failed_cells"),
+    *("engine", "holds", "caveat", "pilot_runs", ALIGNED),
 )
 
 
@@ -50,7 +46,8 @@ class Part(NamedTuple):
         return selection.cell(self.result, everywhere, self.view.own_dimensions(self.result))
 
     def draw(self, cell: xr.Dataset) -> Chart:
-        return self.view.draw(cell, self.x) if self.x in self.view.clocks else self.view.draw(cell)
+        clock = [self.x] * (self.x in self.view.clocks)
+        return replace(self.view.draw(cell, *clock), caveat=caveat_of(cell))
 
 
 def quantities_of(result: xr.Dataset) -> list[str]:

@@ -112,7 +112,7 @@ def sweep(
             settings = {name: value for name, value in inherited if name not in own} | settings
         study = Study(found, settings, over, tie, repeats=repeats, keep=keep)
         study.estimate()
-    return run(study, None if out is None else Path(out), overwrite, client, progress)
+    return warn_of(run(study, None if out is None else Path(out), overwrite, client, progress))
 
 
 def run(

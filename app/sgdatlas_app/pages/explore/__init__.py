@@ -18,7 +18,8 @@ class ExplorePage(Page):
     def __init__(self, controls: Controls, visit: BrowserVisit) -> None:
         super().__init__(controls, visit)
         self._diagram, self._escape = DiagramCard(self, self.state), EscapeCard(self, self.state)
-        self._risk, self._verdict = RiskCard(self, "risk"), VerdictCard(self)
+        self._risk = RiskCard(self, "risk", lambda: self._verdict.follow())
+        self._verdict: VerdictCard = VerdictCard(self, self._risk.runs)
         self.view = grid(
             "minmax(0, 1fr) minmax(0, 1fr)",
             "minmax(0, 1fr) minmax(0, 1fr) auto",

@@ -18,8 +18,8 @@ from sgdatlas.analyses.phases.axes import (
     within,
     without,
 )
-from sgdatlas.analyses.phases.cells import keep_cells
 from sgdatlas.analyses.phases.diagram import diagram_cells
+from sgdatlas.analyses.phases.orders import keep_cells
 from sgdatlas.model.computation import Call
 from sgdatlas.plots.chart import Chart, Span
 from sgdatlas.plots.labels import number

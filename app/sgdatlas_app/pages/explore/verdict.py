@@ -1,13 +1,16 @@
 """The words on the current cell: its phase, why, and a remedy that has been tried."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from sgdatlas import Setup
+from sgdatlas.analyses.phases.diagnosis import HAS_DIVERGED, LEARNED
 from sgdatlas.analyses.phases.remedies import remedy as remedy_search
 from sgdatlas.engines.curves import judged_name
+from sgdatlas.engines.results import THEORY_NAMES
 from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.exponent import exponent_or_none
@@ -15,7 +18,8 @@ from sgdatlas.model.setup import classifies, student_of, teacher_of
 from sgdatlas.plots.labels import number
 
 _SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "p": "p"}
-THEORY_NAMES = {"ode": "the ODE", "steps": "the map of finite steps"}
+_NOT_LEARNED = "not learned"
+_CLOSE = 1.3  # the factor by which runs scatter on a floor
 _ACTIONS = {
     "loss": "use the square loss",
     "lookahead": "turn the lookahead off",
@@ -29,11 +33,53 @@ _ACTIONS = {
 }
 
 
+class Verdict(NamedTuple):
+    phase: str
+    reason: str
+
+
+def verdict(setup: Setup, diagram: xr.Dataset, runs: xr.Dataset | None, cause: str) -> Verdict:
+    """Go by the one-cell diagram of `setup`, unless most of the `runs` of SGD end otherwise."""
+    phase, target = diagram.phase.item(), diagram.target_risk
+    if runs is None or not math.isfinite(target):
+        return Verdict(phase, reason(setup, diagram, cause))
+    ends = runs[judged_name(setup)].values[:, -1]
+    kinds = np.where(
+        ends <= target, LEARNED, np.where(ends == math.inf, HAS_DIVERGED, _NOT_LEARNED)
+    )
+    if np.mean(kinds == (phase if phase in (LEARNED, HAS_DIVERGED) else _NOT_LEARNED)) >= 0.5:
+        return Verdict(phase, reason(setup, diagram, cause))
+    kind = max(dict.fromkeys(kinds.tolist()), key=kinds.tolist().count)
+    median, own = float(np.median(ends[kinds == kind])), diagram[judged_name(setup)].item()
+    seen = f"{(kinds == kind).sum()} of {ends.size} SGD runs diverge"
+    if kind != HAS_DIVERGED:
+        side = "under" if kind == LEARNED else "above"
+        seen = seen.replace("diverge", f"end {side} the target of {_judged(setup, target)}")
+        seen += f", typically {_ending(setup, median)}"
+    if _engine(diagram) == "sgd":
+        why = "it rests on one run, and runs differ here"
+    elif median / _CLOSE < own < median * _CLOSE:
+        why = f"{_who(diagram)} ends close to the target, and runs scatter around it"
+    else:
+        does = "diverges" if own == math.inf else f"ends {_ending(setup, own)}"
+        why = f"{_who(diagram)} {does}, as it leaves out SGD's fluctuations at this d"
+    return Verdict(kind, f"{seen}. The diagram says “{phase}”, because {why}.")
+
+
+def _engine(diagram: xr.Dataset) -> str:
+    return str(np.ravel(diagram.engine)[0])
+
+
+def _who(diagram: xr.Dataset) -> str:
+    return THEORY_NAMES.get(_engine(diagram), "this SGD run")
+
+
 def reason(setup: Setup, diagram: xr.Dataset, cause: str = "") -> str:
     """Return what follows the name of the phase, given the one-cell diagram of `setup`."""
     cell = diagram.squeeze()
-    theory = THEORY_NAMES[theory_for(setup)]
-    who = "this SGD run" if diagram.method == "sgd" else theory
+    if "reason" in cell:
+        return f"{cell.reason.item()}."
+    theory, who, by_sgd = THEORY_NAMES[theory_for(setup)], _who(diagram), _engine(diagram) == "sgd"
     target = f"the target of {_judged(setup, diagram.target_risk)}"
     ends = f"{who} ends {_ending(setup, float(cell[judged_name(setup)]))}"
     critical = float(cell.critical_gamma)
@@ -47,10 +93,10 @@ def reason(setup: Setup, diagram: xr.Dataset, cause: str = "") -> str:
             )
         case "needs more data":
             needed = number(float(cell.samples_to_learn))
-            goes_on = f"{theory}, going on from there," if diagram.method == "sgd" else "it"
+            goes_on = f"{theory}, going on from there," if by_sgd else "it"
             return f"{ends}, and {goes_on} would reach {target} at n/d ≈ {needed}."
         case "noise-limited":
-            again = theory if diagram.method == "sgd" else "it"
+            again = theory if by_sgd else "it"
             return f"{ends}, and {again} would reach {target} without the noise on the labels."
         case "step-limited":
             causes = {
@@ -78,7 +124,7 @@ def _overshoot(diagram: xr.Dataset, too_fast: str) -> str:
         return too_fast
     if diagram.loss != "square":
         return "this loss does not hold the weights back"
-    if diagram.method == "sgd":
+    if _engine(diagram) == "sgd":
         return "steps overshoot, and one rare sample can be enough"
     return "each step adds more error than it removes"
 
@@ -109,6 +155,8 @@ def advice(setup: Setup, budget: float, remedy: xr.Dataset) -> str:
         return (
             "No change of rate, samples, width, start or activation that was tried makes it learn."
         )
+    if not remedy.setting.size:
+        return ""
     current, actions = vars(setup) | {"samples_per_dim": budget}, []
     for name, value in changes_of(remedy).items():
         if name in _SYMBOLS:

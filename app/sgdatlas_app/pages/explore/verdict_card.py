@@ -2,23 +2,25 @@
 
 import panel as pn
 
-from sgdatlas.analyses.phases.diagnosis import LEARNED
+from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING
 from sgdatlas.analyses.phases.diagram import diagram_cells
 from sgdatlas.analyses.phases.remedies import remedy
-from sgdatlas.plots.style import PHASE_COLOURS
+from sgdatlas.plots.style import ALARM, PHASE_COLOURS
 from sgdatlas_app.controls.components import Sentence
+from sgdatlas_app.jobs.feeds import Feed
 from sgdatlas_app.jobs.scheduler import AT_ONCE, SOON
 from sgdatlas_app.pages.base import Page
-from sgdatlas_app.pages.explore.verdict import advice, changes_of, reason
+from sgdatlas_app.pages.explore.verdict import Verdict, advice, changes_of, verdict
 
 
 class VerdictCard:
-    def __init__(self, page: Page) -> None:
-        self._state, self._method = page.state, "auto"
+    def __init__(self, page: Page, runs: Feed) -> None:
+        """`runs` are those on the risk plot, which overrule the cell."""
+        self._state, self._method, self._runs = page.state, "auto", runs
         self._sentence = Sentence(stale=True)
         self._apply = page.controls.button("Apply", "Make the change that is advised.", self._take)
         self._apply.param.update(visible=False, align="center", margin=(0, 0, 0, 10))
-        self._cell = page.feed("Cell", self._follow_cell)
+        self._cell = page.feed("Cell", self.follow)
         self._remedy = page.feed("Remedy", self._draw)
         self.view = pn.Row(self._sentence, self._apply, sizing_mode="stretch_width", margin=0)
 
@@ -33,11 +35,15 @@ class VerdictCard:
             with_error=False,
         )
         self._cell.want(SOON if method == "sgd" else AT_ONCE, cell)
-        self._follow_cell()
+        self.follow()
 
-    def _follow_cell(self) -> None:
-        state, cell, search = self._state, self._cell.finished, None
-        if cell is not None and cell.phase.item() != LEARNED:
+    def _verdict(self, cause: str = "") -> Verdict | None:
+        cell, setup = self._cell.finished, self._state.setup()
+        return None if cell is None else verdict(setup, cell, self._runs.finished, cause)
+
+    def follow(self) -> None:
+        state, found, search = self._state, self._verdict(), None
+        if found and found.phase not in (LEARNED, NO_MEANING):
             search = remedy(
                 state.setup(), samples_per_dim=state.samples_per_dim, method=self._method
             )
@@ -45,22 +51,25 @@ class VerdictCard:
         self._draw()
 
     def _draw(self) -> None:
-        cell, found, setup = self._cell.finished, self._remedy.finished, self._state.setup()
+        found, setup = self._remedy.finished, self._state.setup()
+        judged = self._verdict("" if found is None else found.cause.item())
         changes = {} if found is None else changes_of(found)
         self._apply.visible = bool(changes) and not changes.keys() & set(self._state.hide)
         if self._cell.error:
             self._sentence.param.update(lead="", text=self._cell.error, stale=False)
-        elif cell is None:
+        elif judged is None:
             self._sentence.stale = True
         else:
-            phase = cell.phase.item()
-            text = reason(setup, cell, "" if found is None else found.cause.item())
+            phase, text = judged
             if found is not None:
                 text += f" {advice(setup, self._state.samples_per_dim, found)}"
-            elif phase != LEARNED:
+            elif self._remedy.call:
                 text += f" {self._remedy.error or 'Looking for a remedy…'}"
             self._sentence.param.update(
-                lead=f"{phase.capitalize()}: ", text=text, colour=PHASE_COLOURS[phase], stale=False
+                lead=f"{'No answer' if phase == NO_MEANING else phase.capitalize()}: ",
+                text=text.rstrip(),
+                colour=PHASE_COLOURS.get(phase, ALARM),
+                stale=False,
             )
 
     def _take(self) -> None:

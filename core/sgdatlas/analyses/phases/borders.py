@@ -47,6 +47,8 @@ class Lattice:
     def __init__(self, shape: Sequence[int], strides: Sequence[int]) -> None:
         sizes = [(count - 1) * stride + 1 for count, stride in zip(shape, strides, strict=True)]
         self.codes, self.strides = np.full(sizes, UNKNOWN, np.int8), tuple(strides)
+        # Points whose phase is down to one run's luck. No border beside them is sharp.
+        self.is_random = np.zeros(sizes, bool)
         spans = [
             list(pairwise(range(0, size, stride)) if stride > 1 else enumerate(range(size)))
             for size, stride in zip(sizes, strides, strict=True)
@@ -70,7 +72,8 @@ class Lattice:
         for box in (box for box in self._boxes if box.size > 1):
             found = set(self.codes[box.points].tobytes()) - {UNKNOWN % 256}
             is_ready = all(self.codes[corner] != UNKNOWN for corner in product(*box))
-            (mixed if len(found) > 1 and is_ready else rest).append(box)
+            is_border = len(found) > 1 and not self.is_random[box.points].any()
+            (mixed if is_border and is_ready else rest).append(box)
         self._boxes = rest
         return mixed
 

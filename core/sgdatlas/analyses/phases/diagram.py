@@ -12,16 +12,15 @@ from numpy.typing import ArrayLike
 
 from sgdatlas.analyses.phases.axes import Over, Ties, default_rates, default_widths
 from sgdatlas.analyses.phases.cells import CELL_RTOL, Cell, Order
-from sgdatlas.analyses.phases.diagnosis import LEARNED
 from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.analyses.phases.report import dataset_of
 from sgdatlas.analyses.phases.survey import Side, Survey
 from sgdatlas.engines import sgd
 from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon
-from sgdatlas.engines.theory.equations.step_size import warn_of
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, WITH_ERROR
+from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.ranges import MAX_CELLS
@@ -31,7 +30,10 @@ from sgdatlas.numerics.remote import connected
 from sgdatlas.numerics.slices import Job, finish, reporting
 
 METHOD = Choice(
-    "method", "Source", "Solve the theory, or run SGD once per cell.", (*THEORIES, "sgd")
+    "method",
+    "Source",
+    "A theory, one run of SGD in each cell, or whichever holds.",
+    (*THEORIES, "sgd"),
 )
 TARGET = Number("target", "Target", "Excess risk that counts as learned, over ½Var f*.", 1e-9, 1)
 OVER = Over("over", "Axes", "The horizontal axis and the vertical one, in place of γ and p.")
@@ -53,7 +55,7 @@ def phase_diagram(
     gamma: ArrayLike | None = None,
     p: ArrayLike | None = None,
     samples_per_dim: float = 500,
-    method: str = "ode",
+    method: str = "auto",
     *,
     target: float = DEFAULT_TARGET,
     over: Mapping[str, Any] | None = None,
@@ -74,8 +76,8 @@ def phase_diagram(
     samples_per_dim : float
         The n/d of every cell.
     method : str
-        "ode" makes a cell the end of `theory`, within 1%, and so do "steps" and "auto". "sgd"
-        makes it the end of the first run of `simulate`.
+        "ode" and "steps" make a cell the end of that `theory`, within 1%. "sgd" makes it the end of
+        the first run of `simulate`. "auto" takes a theory where one holds, and SGD elsewhere.
     target : float
         A cell has learned if its excess risk is at most this share of ½Var f*.
     over : dict, optional
@@ -86,7 +88,8 @@ def phase_diagram(
     tie : dict, optional
         Settings that follow the axes by a formula, such as {"gamma": "8/sqrt(d)"}.
     starts : int
-        Above 1, each cell is run from this many starts. Start k adds k to the seed.
+        Above 1, each cell is run from this many starts, for the chance that SGD learns. Start k
+        adds k to the seed.
     refine : int, optional
         How often the grid is halved along the borders, on axes that are not whole numbers. By
         default up to 4 times, and not at all by SGD or from several starts.
@@ -100,8 +103,8 @@ def phase_diagram(
         from the first start, and with several the `learned_share`. A cell whose settings do not go
         together has the phase "no meaning", and a `reason`. There is the `flow_time` at which
         gradient flow learns and, if γ is an axis, the `critical_gamma`. A refined diagram has the
-        fine map `region`, and the points of its borders along `border`. `holds` is False where the
-        steps are too large for the theory, and if such a cell has learned there is a warning.
+        fine map `region`, and the points of its borders along `border`. `engine` says what gave
+        each cell. For a theory that you named, `holds` is False where it may not, with a warning.
         Labels ±1 add the share of `wrong_signs`, by which those cells are judged.
 
     Examples
@@ -119,9 +122,7 @@ def phase_diagram(
         found = finish(
             diagram_cells.job(setup, gamma, p, samples_per_dim, method, client=cluster, **options)
         )
-    if "holds" in found and (count := int((~found.holds & (found.phase == LEARNED)).sum())):
-        warn_of(f"the steps are too large for the theory in {count} learned cells: see `holds`")
-    return found
+    return warn_of(found)
 
 
 def _layout(
@@ -222,7 +223,7 @@ def diagram_cells(
     gamma: ArrayLike | None = None,
     p: ArrayLike | None = None,
     samples_per_dim: float = 500,
-    method: str = "ode",
+    method: str = "auto",
     *,
     target: float = DEFAULT_TARGET,
     with_error: bool = True,

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
-from sgdatlas.analyses.phases.cells import Cell, Order, fulfil
+from sgdatlas.analyses.phases.cells import Cell, Order, rounded_up
 from sgdatlas.analyses.phases.diagnosis import (
     LEARNED,
     STEP_LIMITED,
@@ -16,10 +16,11 @@ from sgdatlas.analyses.phases.diagnosis import (
     step_limit_cause,
 )
 from sgdatlas.analyses.phases.diagram import METHOD, TARGET, diagram_cells
+from sgdatlas.analyses.phases.orders import fulfil
 from sgdatlas.analyses.phases.plane import Problem
+from sgdatlas.analyses.phases.trial import MARGIN_IN_SAMPLES, sgd_learns
 from sgdatlas.analyses.stability import rate_scale
 from sgdatlas.engines import sgd
-from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.equations.blocks import first_state
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon, target_risk
@@ -42,7 +43,7 @@ from sgdatlas.numerics.slices import Job, Task, reporting
 
 MOST_SAMPLES_PER_DIM = 1e6
 _WIDEST = 32
-_SPARE_SAMPLES = 1.1
+_SPARE_SAMPLES = 1.1 * MARGIN_IN_SAMPLES
 _RUNG, _RUNGS = 0.6, 16  # the ladder of rates: each is this share of the last
 _MARGIN_FOR_RARE_SAMPLES = 0.4  # one of them can blow up a polynomial where its ODE is stable
 _WARM_STARTS = (0.3, 0.6)
@@ -70,12 +71,13 @@ def _cost(setup: Setup, samples_per_dim: float, method: str, **_: Any) -> Cost:
     is_function=False,
 )
 def remedy(
-    setup: Setup, samples_per_dim: float = 500, method: str = "ode", target: float = DEFAULT_TARGET
+    setup: Setup, samples_per_dim: float = 500, method: str = "auto", target: float = DEFAULT_TARGET
 ) -> Job[xr.Dataset]:
     """Settings with which a run learns, as near to the given ones as the search finds.
 
     Returns the new `value` of each `setting`, as text, and the `excess_risk` that they give. The
     risk is NaN if nothing that was tried learns, and there are no settings if none is needed.
+    Nearly every run of SGD learns with them, whatever the `method`.
     For labels ±1 it is the share of wrong signs.
     `phase` is that of the given settings, and `cause` says what makes them step-limited.
     """
@@ -112,9 +114,8 @@ class _Search:
         if self.phase == STEP_LIMITED:
             facts = cell.target_risk, float(cell.critical_gamma), bool(cell.escape_time < math.inf)
             self.cause = yield from step_limit_cause(self._setup, *facts)
-        if self.phase == LEARNED:
-            self.risk = float(cell[judged_name(self._setup)])
-        elif not (yield from self._try_around({}, float(cell.samples_to_learn))):
+        is_fine = self.phase == LEARNED and (yield from self._try({}))
+        if not (is_fine or (yield from self._try_around({}, float(cell.samples_to_learn)))):
             yield from self._search()
         self.status = "completed"
 
@@ -194,7 +195,9 @@ class _Search:
     def _try_around(self, changes: Changes, needed: float) -> Generator[float, None, bool]:
         gamma = changes.get("gamma", self._setup.gamma)
         for slower, longer in _RETRIES if needed <= MOST_SAMPLES_PER_DIM else ():
-            samples = min(_rounded_up(_SPARE_SAMPLES * longer * needed), MOST_SAMPLES_PER_DIM)
+            samples = min(
+                rounded_up(max(_SPARE_SAMPLES * longer * needed, 1), 2), MOST_SAMPLES_PER_DIM
+            )
             rate = {"gamma": _two_digits(slower * gamma)} if slower < 1 else {}
             more = {"samples_per_dim": samples} if samples > self._budget else {}
             if (yield from self._try(changes | rate | more)):
@@ -202,7 +205,7 @@ class _Search:
         return False
 
     def _try(self, changes: Changes) -> Generator[float, None, bool]:
-        """Run the cell as a diagram would, and keep the changes if it learns."""
+        """Keep the changes if the cell learns, as a diagram would run it, and so does SGD."""
         budget = changes.get("samples_per_dim", self._budget)
         setup = self._setup.replace(**{n: x for n, x in changes.items() if n != "samples_per_dim"})
         order, cells = (
@@ -211,6 +214,8 @@ class _Search:
         )
         yield from fulfil([order], cells.__setitem__)
         if cells[order].phase != LEARNED:
+            return False
+        if not (yield from sgd_learns(order.problem, target_risk(setup, self._target))):
             return False
         self.changes = {n: x for n, x in changes.items() if x != getattr(self._setup, n, None)}
         self.risk = cells[order].excess_risk
@@ -257,8 +262,3 @@ def _moves(setup: Setup) -> list[Changes]:
 
 def _two_digits(value: float) -> float:
     return float(f"{value:.2g}")
-
-
-def _rounded_up(value: float) -> float:
-    unit = 10.0 ** math.floor(math.log10(max(value, 1.0)) - 1)
-    return _two_digits(unit * math.ceil(value / unit))

@@ -31,16 +31,20 @@ def dataset_of(survey: Survey) -> xr.Dataset:
         del cells["wrong_signs"]
     if survey.like.method == "sgd":
         del cells["holds"]
+    if survey.like.method != "auto":
+        del cells["engine"]
     if survey.replicas:
         cells[f"{judged}_error"] = stated_error(cells[judged], survey.replica_risks(), _CELL_ERROR)
     if survey.starts > 1:
         cells["learned_share"] = survey.learned_shares()
-    if (reasons := survey.reasons()).astype(bool).any():
-        cells["reason"] = reasons
+    if not cells["reason"].astype(bool).any():
+        del cells["reason"]
 
     setup, budget = plane.problem
     about = attributes(setup, method=survey.like.method, samples_per_dim=budget)
     about |= {"starts": survey.starts, "status": "completed" if survey.is_done else "running"}
+    if survey.like.method != "auto":
+        about["engine"] = survey.like.method
     for name, values in scales.items():
         if (distinct := np.unique(values[np.isfinite(values)])).size > 1:
             facts[name] = values

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,15 +10,17 @@ import numpy as np
 
 from sgdatlas.analyses.phases.axes import AXES, halved, is_logarithmic
 from sgdatlas.analyses.phases.borders import Lattice, Point
-from sgdatlas.analyses.phases.cells import Cell, Order, fulfil, steps_of, weight
-from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING, PHASES
+from sgdatlas.analyses.phases.cells import Cell, Order, steps_of
+from sgdatlas.analyses.phases.chance import Chances
+from sgdatlas.analyses.phases.diagnosis import HAS_DIVERGED, NO_MEANING, PHASES
+from sgdatlas.analyses.phases.orders import fulfil, weight
 from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.engines import choose, sgd
+from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.equations.rates import Resolution
 from sgdatlas.engines.theory.solver import ode
-from sgdatlas.model.settings import SEED
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Task
+from sgdatlas.numerics.slices import Task, scaled
 
 _COARSEST_STRIDE = 8
 _WIDE = 32  # rows of more units are filled in last
@@ -70,6 +72,7 @@ class Survey:
         self.faults: dict[Point, str] = {}
         self.is_done = False
         self._found: dict[Order, Cell] = {}
+        self._chances = Chances(starts, self._found)
         self._points: dict[Order, list[Point]] = defaultdict(list)
         self._grid = list(product(sides[0].places, sides[1].places))
         self._orders: dict[Point, Order] = {}
@@ -102,10 +105,9 @@ class Survey:
         self.is_done = True
 
     def _stage(self, orders: list[Order], client: Any) -> Task:
-        repeats = [again for order in orders for again in self._repeats(order)]
-        costs = [sum(map(weight, part)) for part in (orders, repeats)]
-        borders = _SHARE_OF_BORDERS * costs[0] * sum(side.stride > 1 for side in self.sides) ** 3
-        cells, borders, rest = np.array([costs[0], borders, costs[1]]) / (sum(costs) + borders)
+        borders = _SHARE_OF_BORDERS * sum(side.stride > 1 for side in self.sides) ** 3
+        costs = np.array([1, borders, self.starts - 1, len(self.replicas) / 8])
+        cells, borders, starts, errors = costs / costs.sum()
         left = [order for order in orders if order not in self._found]
         yield from (cells * fraction for fraction in fulfil(left, self._take, client))
         rounds, expected = 0, max(side.stride for side in self.sides).bit_length() - 1
@@ -113,7 +115,10 @@ class Survey:
             for fraction in fulfil(list(self._orders_at(points).values()), self._take, client):
                 yield cells + borders * min((rounds + fraction) / expected, 0.99)
             rounds += 1
-        yield from (1 - rest * (1 - fraction) for fraction in fulfil(repeats, self._take, client))
+        if self.starts > 1:
+            yield from scaled(self._chances.run(orders, client), cells + borders, starts)
+        coarser = [again for order in orders for again in self._coarser(order)]
+        yield from scaled(fulfil(coarser, self._take, client), 1 - errors, errors)
 
     def _problem_at(self, point: Point) -> Problem:
         y, x = (side.fine[place] for side, place in zip(self.sides, point, strict=True))
@@ -134,23 +139,19 @@ class Survey:
                 self._points[order].append(point)
         return {at: self._orders[at] for at in points if at in self._orders}
 
-    def _other_starts(self, order: Order) -> Iterator[Order]:
-        """Start k adds k to the seed."""
-        setup, budget = order.problem
-        for k in range(1, self.starts):
-            other = setup.replace(seed=(setup.seed + k) % (int(SEED.high) + 1))
-            yield order._replace(problem=Problem(other, budget), diagnosed=False)
-
-    def _coarser(self, order: Order) -> Iterator[Order]:
-        return (order._replace(diagnosed=False, resolution=each) for each in self.replicas)
-
-    def _repeats(self, order: Order) -> list[Order]:
-        return [*self._other_starts(order), *self._coarser(order)]
+    def _coarser(self, order: Order) -> list[Order]:
+        """Return the runs that state the error of a cell's theory, once that cell is known."""
+        if order not in self._found or (engine := self._found[order].engine) not in THEORIES:
+            return []
+        like = order._replace(method=engine, diagnosed=False)
+        return [like._replace(resolution=each) for each in self.replicas]
 
     def _take(self, order: Order, cell: Cell) -> None:
         self._found[order] = cell
+        is_random = cell.engine == "sgd" != order.method and cell.phase != HAS_DIVERGED
         for point in self._points.get(order, ()):
             self.lattice.codes[point] = PHASES.index(cell.phase)
+            self.lattice.is_random[point] = is_random
 
     def _over_grid(self, values: list[Any]) -> Array:
         array = np.array(values)
@@ -158,7 +159,7 @@ class Survey:
 
     def _cell_at(self, point: Point) -> Cell:
         found = self._found.get(self._orders[point]) if point in self._orders else None
-        return found or Cell(NO_MEANING if point in self.faults else "")
+        return found or Cell(NO_MEANING * (point in self.faults), reason=self.faults.get(point, ""))
 
     def cells(self) -> dict[str, Array]:
         """Return each field of `Cell`. One that is not known yet has the phase ""."""
@@ -166,24 +167,15 @@ class Survey:
         columns = zip(Cell._fields, zip(*cells, strict=True), strict=True)
         return {name: self._over_grid(list(column)) for name, column in columns}
 
-    def reasons(self) -> Array:
-        return self._over_grid([self.faults.get(point, "") for point in self._grid])
-
     def learned_shares(self) -> Array:
-        def share(order: Order | None) -> float:
-            runs = (
-                [self._found.get(o) for o in (order, *self._other_starts(order))] if order else []
-            )
-            known = [run.phase == LEARNED for run in runs if run]
-            return sum(known) / len(known) if len(known) == self.starts else math.nan
-
-        return self._over_grid([share(self._orders.get(point)) for point in self._grid])
+        orders = (self._orders.get(point) for point in self._grid)
+        return self._over_grid([self._chances.share(o) if o else math.nan for o in orders])
 
     def replica_risks(self) -> Array:
         """Return the final risks by each coarser resolution, along the first axis."""
 
         def risks(order: Order | None) -> list[float]:
-            orders = self._coarser(order) if order else [None] * len(self.replicas)
+            orders: Sequence[Any] = (order and self._coarser(order)) or [None] * len(self.replicas)
             return [self._found[o].excess_risk if o in self._found else math.nan for o in orders]
 
         return np.moveaxis(

@@ -25,6 +25,8 @@ def to_csv(chart: Chart) -> bytes:
         for piece in _pieces(mark, chart):
             line += 1
             rows += [[mark.name, type(mark).__name__.lower(), line, *row] for row in piece]
+    if chart.caveat:  # in every row, so that no part of the table is without it
+        rows = [[*row, chart.caveat if n else "caveat"] for n, row in enumerate(rows)]
     csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")  # the mark tells Excel that γ is not two letters
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -28,6 +28,7 @@ _SAMPLES = ("run", "repeat")
 _MOST_POINTS, _MOST_ALONG_A_CURVE, _MOST_TRACES = 41, 2000, 150
 # Relative to the risk at the start. Further down is rounding error; further up is a blow-up.
 _FLOOR, _CEILING = 1e-11, 1e6
+_WIDE_GAP, _FEWEST_FOR_A_GAP = 2, 5  # a factor, and runs: fewer lie on one side by chance
 _ASPECT, _LINE_WIDTH = 2, 0.012  # the usual plot's width and its line's, over its height
 
 curve_view = partial(view, clocks=CLOCKS, when=lambda result: "samples" in result.coords)
@@ -119,6 +120,25 @@ def where_error_shows(theory: xr.Dataset, chart: Chart, measure: str = "excess_r
         x, y = _ASPECT * np.log(theory.t.values) / across, np.log(risk.clip(floor)) / up
         rise = np.log((risk + theory[f"{measure}_error"].values).clip(floor)) / up - y
         return rise / np.hypot(1, np.gradient(y) / np.gradient(x)) > _LINE_WIDTH
+
+
+class Gap(NamedTuple):
+    samples: float
+    ratio: float  # of SGD's median to the theory
+
+
+def widest_gap(theory: xr.Dataset, runs: xr.Dataset, measure: str = "excess_risk") -> Gap | None:
+    """Find where the theory is furthest from SGD's median, if it is clear of every run there."""
+    values, line = runs[measure].values, theory[measure].values
+    with np.errstate(all="ignore"):
+        line = np.exp(np.interp(runs.t.values, theory.t.values, np.log(line), right=np.nan))
+        ratios = np.median(values, axis=0) / line
+        is_clear = (values > line).all(axis=0) | (values < line).all(axis=0)
+        is_clear &= np.isfinite(ratios) & (np.minimum(line, line * ratios) > _FLOOR * line[0])
+        sizes = np.where(is_clear, np.abs(np.log(ratios)), 0)
+    if len(values) < _FEWEST_FOR_A_GAP or not sizes.max() > np.log(_WIDE_GAP):
+        return None
+    return Gap(float(runs.samples[sizes.argmax()]), float(ratios[sizes.argmax()]))
 
 
 def with_target(chart: Chart, target: float) -> Chart:

@@ -40,7 +40,6 @@ from sgdatlas.plots.summaries import quantiles, thinned
 from sgdatlas.plots.views.view import view
 
 _LOWEST_RISK = 1e-4  # of the target, so that a few converged cells do not use up the colours
-_FEW = 0.05  # of the cells: a doubt about so few failed ones is left to their hover
 _MOST_UNEVEN = 200  # the widest cell of a linear axis, over the narrowest
 _TICKS_OF_AN_EVEN_AXIS = 7
 
@@ -154,13 +153,15 @@ def phases(diagram: xr.Dataset, clock: str = "t") -> Chart:
     escapes, runs = quantiles(escapes, [0.5])[0], _runs(diagram, "phase").astype(str)
     reasons = _runs(diagram, "reason")[0] if "reason" in diagram else np.full(risks.shape, "")
     holds = _runs(diagram, "holds")[0] != 0 if "holds" in diagram else np.ones(risks.shape, bool)
+    by_sgd = _runs(diagram, "engine")[0] == "sgd" if "engine" in diagram else np.zeros_like(holds)
 
     def facts(row: int, column: int) -> str:
         risk, escape = risks[row, column], escapes[row, column]
         found = [f"final {measure.removeprefix('excess ')} {number(risk)}"] * math.isfinite(risk)
         found += [f"escape at {unit} = {number(escape)}"] * math.isfinite(escape)
         found += ["did not escape"] * math.isinf(escape) + [str(reasons[row, column])]
-        found += ["steps are too large for the theory"] * (not holds[row, column])
+        found += ["the theory may not hold"] * (not holds[row, column])
+        found += ["from one run of SGD"] * bool(by_sgd[row, column])
         return "".join(f"; {fact}" for fact in found if fact)
 
     chart = kinds_chart("phase", x, y, runs, facts)
@@ -172,10 +173,8 @@ def phases(diagram: xr.Dataset, clock: str = "t") -> Chart:
         rest = outlines(diagram, x, y)
     budget = diagram.attrs.get("samples_per_dim")
     where = [f"n/d = {number(budget)}"] if budget else []
-    is_doubtful = (~holds).mean() > _FEW or (~holds & (runs[0] == "learned")).any()
-    note = f"Steps are too large for the theory in {(~holds).sum()} of the cells." * bool(
-        is_doubtful
-    )
+    count = int((by_sgd & (runs[0] != "diverged")).sum())
+    note = f"The theory is in doubt in {count} of the cells, so SGD gave those." * bool(count)
     marks = [cells, *rest, *_critical_line(diagram, x, y)]
     return replace(
         chart, title="Phase diagram", marks=marks, where=[*where, *chart.where], note=note

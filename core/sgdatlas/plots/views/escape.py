@@ -23,8 +23,8 @@ _LIFT = {THEORY: 1.12, SECOND_THEORY: 1.21, SIMULATION: 1.3}
 def _method(result: xr.Dataset) -> tuple[str, str]:
     method = str(result.attrs.get("method"))
     used = np.unique(result.theory).tolist() if "theory" in result else [method]
-    if set(used) <= _THEORIES.keys():
-        return " or ".join(_THEORIES[theory] for theory in used), THEORY
+    if "theory" in result or method in _THEORIES:
+        return " or ".join(_THEORIES[name] for name in used if name in _THEORIES) or "ODE", THEORY
     return ("diffusion", SECOND_THEORY) if method == "diffusion" else ("SGD", SIMULATION)
 
 
@@ -63,6 +63,8 @@ def scan_of_escapes(scan: xr.Dataset, clock: str = "samples", with_budget: bool 
     axis, (name, colour) = str(scan.attrs["axis"]), _method(scan)
     variable, unit = ("samples_per_dim", "n/d") if clock == "samples" else ("time", "t")
     x, runs = scan[axis].values, scan[variable].transpose("run", axis).values
+    if "trusted" in scan:  # no diffusion is drawn where it does not hold
+        runs = np.where(scan.trusted.values == 0, np.nan, runs)
     budget = scan.horizon.values if clock == "t" else np.full(x.size, _budget(scan))
     lower, median, upper = ranked(runs, [0.25, 0.5, 0.75])
     texts = [
@@ -109,19 +111,23 @@ def scan_of_escapes(scan: xr.Dataset, clock: str = "samples", with_budget: bool 
         marks += [replace(mark, **look), key]
     across = Axis(axis_label(axis), "log", (x.min() / 1.15, x.max() * 1.15))
     up = Axis(f"{unit} at escape", "log", (low, budget.max() * 1.5**stretch))
-    return Chart("Escape time", across, up, marks, _doubts(scan, axis, median))
+    return Chart("Escape time", across, up, marks, _doubts(scan, axis))
 
 
-def _doubts(scan: xr.Dataset, axis: str, medians: np.ndarray) -> str:
-    reasons = {
-        "trusted": "Rare large steps make the diffusion untrustworthy",
-        "holds": "Steps are too large for the theory",
-    }
-    for name in reasons.keys() & set(scan.data_vars):
-        if (values := scan[axis].values[(scan[name].values == 0) & ~np.isnan(medians)]).size:
-            last = f" to {number(values[-1])}" * (values.size > 1)
-            return f"{reasons[name]} at {setting_text(axis, values[0])}{last}."
-    return ""
+def _doubts(scan: xr.Dataset, axis: str) -> str:
+    is_known = scan.time.notnull().any("run")
+    if "trusted" in scan:
+        words, fails = "The diffusion does not hold", (scan.trusted == 0) & is_known
+    elif "holds" in scan:
+        words, fails = "The theory does not hold", scan.holds == 0
+    elif "theory" in scan:
+        words, fails = "No theory holds", scan.theory == "none"
+    else:
+        return ""
+    if not (values := scan[axis].values[fails.values]).size:
+        return ""
+    last = f" to {number(values[-1])}" * (values.size > 1)
+    return f"{words} at {setting_text(axis, values[0])}{last}."
 
 
 def _budget(scan: xr.Dataset) -> float:

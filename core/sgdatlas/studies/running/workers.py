@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from sgdatlas.model.caveats import VERDICTS
 from sgdatlas.model.computation import unknown
 from sgdatlas.numerics.slices import core_count, sharing_cores
 from sgdatlas.studies.catalogue import find
@@ -53,6 +54,7 @@ def compute_batch(
             kept = [variable for variable in keep if variable in result]
             for variable in set(keep) - set(kept) - set(find(name).shown):
                 raise StudyError(f"keep: {unknown('a variable', variable, map(str, result))}")
+            kept += [name for name in VERDICTS if name in result and name not in kept]
             cells.append(Cell(number, pack(result[kept] if keep else result)))
         if time.perf_counter() > deadline:
             break

@@ -1,7 +1,5 @@
 """When steps are small enough for the ODEs, and what holds when they are not."""
 
-import warnings
-
 from sgdatlas.engines.network import samples_pulls
 from sgdatlas.model.network.activations import Hermite
 from sgdatlas.model.setup import Setup, blocks_of, student_of
@@ -9,10 +7,6 @@ from sgdatlas.model.setup import Setup, blocks_of, student_of
 # Of a relaxation time. The ODEs then misjudge the quickest rate by at most 5%.
 LARGEST_SMALL_STEP = 0.1
 _LEAST_LAG = 0.01
-
-
-class StepSizeWarning(UserWarning):
-    """A theory was used where SGD's steps are too large for it."""
 
 
 def step_time(setup: Setup) -> float:
@@ -38,10 +32,11 @@ def is_least_squares(setup: Setup) -> bool:
     return isinstance(student, Hermite) and student.degree == 1 and not samples_pulls(setup)
 
 
-def holds(setup: Setup, method: str) -> bool:
-    """The ODEs need a small step. The map needs one sample's part of it to be small.
+def has_small_steps(setup: Setup, method: str) -> bool:
+    """Judge by the settings alone, as for a unit of norm 1. `validity` judges a whole run.
 
-    Least squares is the exception: there the map is the exact mean.
+    The ODEs need a small step. The map needs one sample's part of it to be small, except for
+    least squares, whose exact mean it is.
     """
     size = step_time(setup) * fastest_rate(setup)
     if method == "ode":
@@ -50,22 +45,8 @@ def holds(setup: Setup, method: str) -> bool:
 
 
 def theory_for(setup: Setup, method: str = "auto") -> str:
-    """Resolve "auto": the ODEs, unless only the map holds."""
+    """Resolve "auto" to the theory to try first: the ODEs, unless plainly only the map holds."""
     if method != "auto":
         return method
-    return "steps" if not holds(setup, "ode") and holds(setup, "steps") else "ode"
-
-
-def caveat(setup: Setup, method: str) -> str:
-    """Return why this theory does not hold, or ""."""
-    if holds(setup, method := theory_for(setup, method)):
-        return ""
-    size = f"one step lasts {step_time(setup) * fastest_rate(setup):.2g} relaxation times"
-    if holds(setup, "steps"):
-        return f"the ODEs do not hold, since {size}: use method='steps'"
-    return f"no theory holds, since {size} and rests on few samples: simulate, or lower γ"
-
-
-def warn_of(found: str) -> None:
-    if found:
-        warnings.warn(found, StepSizeWarning, stacklevel=3)
+    needs_map = not has_small_steps(setup, "ode") and has_small_steps(setup, "steps")
+    return "steps" if needs_map else "ode"

@@ -1,0 +1,73 @@
+"""A few runs of real SGD, which settle whether a theory that is in doubt may be given."""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.engines.curves import judged_name
+from sgdatlas.engines.simulate import sgd_curves
+from sgdatlas.engines.theory.equations.step_size import step_time
+from sgdatlas.engines.theory.validity import Doubt
+from sgdatlas.model.setup import Setup, blocks_of, samples_per_time
+from sgdatlas.numerics.jit import Array
+
+RUNS = 16
+TOLERANCE = 0.2  # in the risk, and in the time at which it is reached
+# How much SGD a call may run unasked, in samples times `_width`²: a few seconds for sixteen runs.
+WORK = 2e8
+_MOST_TIMES = 41
+_MEDIAN_LIES_BETWEEN = [6, 9]  # these ranks, more often than not
+_ROUNDING = 1e-9  # of the first risk
+
+
+class Comparison(NamedTuple):
+    objection: str  # why the theory would mislead, or ""
+    error: Array  # its distance from SGD's median at each time, or NaN where that is not known
+
+
+def reach(setup: Setup, work: float = WORK) -> float:
+    """Return the time t up to which SGD may be run unasked."""
+    width = setup.p + setup.r + 4  # a sample has a fixed cost of about four units
+    return work / (width**2 * blocks_of(setup).sizes.size * samples_per_time(setup))
+
+
+def compare(
+    setup: Setup, times: Array, risks: Array, doubt: Doubt
+) -> Generator[float, None, Comparison]:
+    """Hold a theory's `risks` against SGD. Beyond SGD's `reach`, only a grave doubt stands."""
+    h, last = step_time(setup), reach(setup)
+    unchecked = f"{doubt.reason}, and SGD would take too long to check that" * doubt.is_grave
+    if last < h:
+        return Comparison(unchecked, np.full(times.size, np.nan))
+    kept = np.unique(np.linspace(times.size - 1, 0, _MOST_TIMES).round().astype(int))
+    t, theory = np.minimum(times[kept], last), risks[kept]
+    early, late = np.floor(t / h / (1 + TOLERANCE)) * h, np.ceil(t / h * (1 + TOLERANCE)) * h
+    marks, places = np.unique([0, *early, *t, *late], return_inverse=True)
+    for step in sgd_curves.job(setup, marks, RUNS):
+        yield step.fraction
+    runs = np.sort(step.result()[judged_name(setup)].values, axis=0)
+    floor, runs = _ROUNDING * runs[0, 0], runs[:, places[1:]].reshape(RUNS, 3, -1)
+
+    low, high = runs[_MEDIAN_LIES_BETWEEN].clip(floor)
+    theory, median = theory.clip(floor), runs[RUNS // 2, 1].clip(floor)
+    is_off = (theory > (1 + TOLERANCE) * high.max(axis=0)) | (
+        (1 + TOLERANCE) * theory < low.min(axis=0)
+    )
+    is_seen, blown = times[kept] <= last, int(np.isinf(runs[:, 0, -1]).sum())
+    objection = ""
+    if theory[-1] == math.inf and median[-1] == math.inf:
+        pass  # the moment of a blow-up is down to one sample
+    elif theory[-1] < math.inf and blown > RUNS / 4:
+        objection = f"{doubt.reason}, and {blown} of {RUNS} runs of SGD diverge"
+    elif (is_off & is_seen).any():
+        n = np.flatnonzero(is_off & is_seen)[-1]
+        gives = f"at t = {t[n]:.3g} the equations give {theory[n]:.2g}, and SGD {median[n]:.2g}"
+        objection = f"{doubt.reason}: {gives}"
+    elif is_off.any() or (doubt.is_on_plateau and not is_seen.all()):
+        objection = unchecked
+    with np.errstate(all="ignore"):
+        shares = np.where(median == theory, 0, np.abs(median / theory - 1))
+        shares = np.interp(times, times[kept], np.where(is_off & ~is_seen, np.nan, shares))
+        return Comparison(objection, np.where(shares == 0, 0, shares * risks))

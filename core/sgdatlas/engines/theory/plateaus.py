@@ -1,0 +1,166 @@
+"""Whether the noise that the theories leave out decides when a run leaves a plateau.
+
+On a plateau, the students' overlap with some direction of the teacher is of order 1/√d, and so are
+its fluctuations. Let σ be the smallest singular value of M. A unit's overlap gains the variance
+D = (γ/(p·batch))·V/d in a unit of time, so the noise outweighs the mean once ∫ D/σ² dt is above 1.
+The mean may then shrink far below what SGD keeps, and come back late or never.
+"""
+
+import math
+from collections.abc import Generator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.solver import ode
+from sgdatlas.engines.theory.solver.costs import PROBE_RTOL
+from sgdatlas.engines.theory.trail import Trail, new_trail
+from sgdatlas.model.data.link import Link, PolynomialLink
+from sgdatlas.model.exponent import exponent_or_none
+from sgdatlas.model.network.activations import Hermite
+from sgdatlas.model.network.starts import Start, teacher_gram
+from sgdatlas.model.network.state import state_size, unpack
+from sgdatlas.model.settings import GAMMA
+from sgdatlas.model.setup import (
+    Setup,
+    blocks_of,
+    samples_per_time,
+    schedule_of,
+    teacher_of,
+    teacher_weights_of,
+)
+from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.linalg import gram_factor
+
+_FOUND = 0.3  # σ over a unit's length, from which the noise no longer matters
+_FAR_BELOW = 3  # what the noise reaches, over the mean: chance alone rarely makes it more
+_GROWN = 1.3  # from the furthest lift, a cosine of 0.7, no more is possible
+_ROUNDING = 1e-10  # of a unit's length
+
+
+def teacher_directions(setup: Setup) -> Array:
+    """Return rows that mix the teachers into orthonormal vectors, over the span that they use."""
+    gram = tuple(map(tuple, teacher_gram(setup).tolist()))
+    return _directions(teacher_of(setup), tuple(teacher_weights_of(setup).tolist()), gram)
+
+
+@lru_cache(maxsize=64)
+def _directions(teacher: Any, weights: tuple[float, ...], gram: Any) -> Array:
+    if isinstance(teacher, Link):
+        span = teacher.span
+    elif isinstance(teacher, Hermite) and teacher.degree == 1:
+        span = np.array([weights])
+    else:
+        span = np.eye(len(weights))[np.array(weights) != 0]
+    lengths, axes = np.linalg.eigh(span @ np.array(gram) @ span.T)
+    kept = lengths > 1e-12 * lengths[-1]
+    return np.ascontiguousarray((axes[:, kept] / np.sqrt(lengths[kept])).T @ span)
+
+
+def _weakest(setup: Setup, M: Array) -> Array:
+    """Return σ for each matrix of students by teachers."""
+    return np.linalg.svd(M @ teacher_directions(setup).T, compute_uv=False)[..., -1]
+
+
+def _variances(setup: Setup, trail: Trail, end: float) -> Array:
+    """Return the variance that an overlap gains in each row. The last row lasts until `end`."""
+    blocks, durations = blocks_of(setup), np.diff(trail.t, prepend=0)
+    durations[-1] += max(end - trail.t[-1], 0)
+    return trail.variance * durations * (blocks.teacher_shares @ blocks.eigenvalues / setup.d)
+
+
+def is_on_equator(setup: Setup, trail: Trail) -> bool:
+    """Whether the run ends on the sphere with no overlap above chance, where its risk is fixed."""
+    is_fixed = setup.spherical and not setup.train_second_layer
+    return is_fixed and np.abs(trail.M[-1]).max() ** 2 * setup.d < 1
+
+
+def share_left_to_chance(setup: Setup, trail: Trail, has_escaped: bool) -> float:
+    """Return the share of the time to escape that passes while the noise to come outweighs σ.
+
+    It is 0 for a run that has not escaped, or found every direction.
+    """
+    weakest = _weakest(setup, trail.M)
+    found = np.flatnonzero(weakest**2 >= _FOUND**2 * trail.norm)
+    if not (found.size or has_escaped):
+        return 0.0
+    last = found[0] if found.size else weakest.size - 1
+    with np.errstate(all="ignore"):
+        gains = (_variances(setup, trail, 0)[1:] / (weakest[1:] * weakest[:-1]))[:last]
+    swamped = np.flatnonzero(np.cumsum(gains[::-1])[::-1] > 1)
+    return float(trail.t[swamped[-1] + 1] / trail.t[last]) if swamped.size else 0.0
+
+
+def is_stranded(
+    setup: Setup, trail: Trail, state: Array, horizon: float, noise_kept: float
+) -> Generator[float, None, bool]:
+    """Whether the theory ends on a plateau that it would leave from where the noise can take it.
+
+    It is solved again from there, at the last γ, with the share `noise_kept` of its noise term.
+    """
+    if trail.t.size < 2 or _is_plainly_settled(setup, trail):
+        return False
+    direction, starts = _lifted(setup, state, _variances(setup, trail, horizon).sum())
+    if not starts:
+        return False
+    multiple = float(schedule_of(setup).multiple(horizon * samples_per_time(setup) / setup.d))
+    gamma = min(max(setup.gamma * multiple * noise_kept, GAMMA.low), GAMMA.high)
+    plain = setup.replace(gamma=gamma, inputs=None, momentum=0.0, schedule="constant")
+    for start in starts if multiple else ():
+        after, run = new_trail(setup.p, setup.r), Outcome(np.empty(1))
+        first, until = first_state(plain, start), np.array([horizon * multiple])
+        yield from ode.solve(plain, first, until, run, rtol=PROBE_RTOL, trail=after)
+        before, now = np.linalg.norm(after.used().M[[0, -1]] @ direction, axis=-1)
+        if now > max(_GROWN * before, _FOUND * math.sqrt(after.used().norm[-1])):
+            return True
+    return False
+
+
+def _is_plainly_settled(setup: Setup, trail: Trail) -> bool:
+    """Whether σ has been found, or shrinks at a rate that a small lift would not change.
+
+    Up to the information exponent 2, that rate is the same at every small σ.
+    """
+    first, before, last = _weakest(setup, trail.M[[0, -2, -1]]) / np.sqrt(trail.norm[[0, -2, -1]])
+    if last >= _FOUND:
+        return True
+    teacher = teacher_of(setup)
+    leap = teacher.leap_index if isinstance(teacher, PolynomialLink) else exponent_or_none(setup)
+    is_shrinking = first > _ROUNDING and (last < before or last < _ROUNDING)
+    return bool(is_shrinking and setup.schedule == "constant" and (leap or math.inf) <= 2)
+
+
+def _lifted(setup: Setup, state: Array, variance: float) -> tuple[Array, list[Start]]:
+    """Return a direction of the teacher, and the state with its overlap as far out as the noise
+    takes it, to either side. There are no states unless that is far beyond the mean.
+
+    Any direction outside the span has the chance overlap √(Q⊥/d). If the noise draws it anew n
+    times, the largest draw is √(2 log n) times that.
+    """
+    M, Q, a = unpack(state[: state_size(setup.p, setup.r)], setup.p, setup.r)
+    P, directions = teacher_gram(setup), teacher_directions(setup)
+    left, sizes, right = np.linalg.svd(directions @ M)
+    found = int((sizes**2 >= _FOUND**2 * Q.diagonal().max()).sum())
+    if found == sizes.size:
+        return directions[0], []
+    direction, units = _nearest_axis(left.T[found:]) @ directions, _nearest_axis(right[found:])
+    outside = max(units @ Q @ units - np.sum((directions @ M @ units) ** 2), 1e-300)
+    draws = variance * setup.d / (2 * outside)
+    reach = math.sqrt(outside * min(2 * math.log1p(draws) / setup.d, 0.5))
+    if reach <= _FAR_BELOW * sizes[-1] or reach**2 <= _ROUNDING * Q.diagonal().max():
+        return direction, []
+    moves = (M + side * reach * np.outer(P @ direction, units) for side in (1, -1))
+    factors = (gram_factor(np.block([[P, moved], [moved.T, Q]]), setup.r) for moved in moves)
+    return direction, [Start(factor, np.array(a)) for factor in factors]
+
+
+def _nearest_axis(basis: Array) -> Array:
+    """Return the unit vector in the span of these rows that is closest to one coordinate.
+
+    From the exponent 3 on, an overlap grows fastest if one unit has all of it with one teacher.
+    """
+    closest = basis.T @ basis[:, (basis**2).sum(axis=0).argmax()]
+    return closest / np.linalg.norm(closest)
