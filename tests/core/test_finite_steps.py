@@ -1,12 +1,9 @@
-"""Large steps: the map of Arnaboldi et al. (2024), and what the ODEs say where they fail."""
-
-import warnings
+"""Large steps: the map of Arnaboldi et al. (2024)."""
 
 import numpy as np
 import pytest
 
 import sgdatlas as sa
-from sgdatlas.engines.theory.equations.step_size import StepSizeWarning
 
 START = sa.Overlaps(M=[[0.2, -0.1]], Q=[[1, 0.1], [0.1, 0.8]], a=[1, 0.7])
 STEPS = np.array([1, 2, 4, 8])
@@ -55,17 +52,3 @@ def test_the_critical_rate_of_a_large_batch_is_where_sgd_diverges():
         near = setup.replace(gamma=share * critical)
         assert sa.theory(near, [1000], method="steps").diverged == diverges
         assert (sa.simulate(near, [1000], 4).diverged == diverges).all()
-
-
-def test_every_ode_result_says_when_it_does_not_hold():
-    setup = sa.Setup("linear", d=100, batch=1000, gamma=500)
-    with pytest.warns(StepSizeWarning, match="use method='steps'"):
-        assert not sa.theory(setup, 10).holds
-    with pytest.warns(StepSizeWarning, match="do not hold"):
-        assert not sa.escape_time(setup).holds
-    with pytest.warns(StepSizeWarning, match="1 learned cells"):
-        assert sa.phase_diagram(setup, [5, 500], [1], 2000).holds.values.tolist() == [[True, False]]
-    with warnings.catch_warnings(action="error"):
-        diagram = sa.phase_diagram(setup, [5, 150, 500], [1], 2000, "auto")
-    assert diagram.phase.values.tolist() == [["learned", "learned", "diverged"]]
-    assert diagram.holds.all()

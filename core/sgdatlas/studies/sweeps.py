@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup
 from sgdatlas.studies.catalogue import find
