@@ -17,7 +17,7 @@ from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.model.refusals import NoTheoryError
 from sgdatlas.model.settings import Choice, Switch
-from sgdatlas.model.setup import SETTINGS, prerequisites, student_of
+from sgdatlas.model.setup import SETTINGS, blocks_of, prerequisites, student_of, time_of_budget
 from sgdatlas.numerics.slices import finish
 
 CHOSEN = {
@@ -47,7 +47,7 @@ PROBLEMS = {
 }
 # The product refuses at 20%, from 16 runs. Other runs may put the same theory on either side.
 MISLEADS, IS_ACCURATE = 0.35, 0.05
-_RUNS = 32
+_RUNS, _MOST_SAMPLES_PER_DIM = 32, 200
 
 
 def values_of(setting):
@@ -101,7 +101,8 @@ class Trial(NamedTuple):
 def trial(setup):
     """Hold the default theory against runs that its own pilot has not seen."""
     step = setup.gamma / (setup.p * setup.d)
-    horizon = 12 / student_of(setup).slope_power
+    most = time_of_budget(setup, _MOST_SAMPLES_PER_DIM / blocks_of(setup).sizes.size ** 0.5)
+    horizon = min(12 / student_of(setup).slope_power, most)
     times = step * np.unique(np.ceil(horizon * np.array([0.03, 0.1, 0.3, 1]) / step))
     try:
         curves, is_given = [finish(ode_curve.job(setup, times, with_error=False))], True
@@ -113,14 +114,15 @@ def trial(setup):
     slack = 1 + (MISLEADS if is_given else IS_ACCURATE)
     marks, places = np.unique([0, *times / slack, *times, *times * slack], return_inverse=True)
     runs = sa.simulate(setup, marks, pilot.RUNS + _RUNS)[judged_name(setup)].values[pilot.RUNS :]
-    gap = _gap(theory, runs[:, places[1:]].reshape(_RUNS, 3, -1), 1e-9 * runs[0, 0], is_given)
+    gap = _gap(theory, runs[:, places[1:]].reshape(_RUNS, 3, -1), runs[0, 0], is_given)
     return Trial(is_given, "pilot_runs" in curves[0].attrs or not is_given, gap)
 
 
-def _gap(theory, runs, floor, is_given):
+def _gap(theory, runs, first, is_given):
     """Return by what share the theory misses SGD's median, a little earlier or later too."""
-    blown = np.isinf(runs[:, 1, -1]).mean()
-    if theory[-1] == math.inf:
+    floor, ceiling = 1e-9 * first, 500 * first  # rounding error, and as good as diverged
+    blown = (runs[:, 1, -1] > ceiling).mean()
+    if theory[-1] > ceiling:
         return 0.0 if blown >= (0.3 if is_given else 0.9) else math.inf
     if blown > (0.5 if is_given else 0.1):
         return math.inf

@@ -1,12 +1,12 @@
 """A few runs of real SGD, which settle whether a theory that is in doubt may be given."""
 
-import math
 from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 
 from sgdatlas.engines.curves import judged_name
+from sgdatlas.engines.events import divergence_level
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations.step_size import step_time
 from sgdatlas.engines.theory.validity import Doubt
@@ -48,22 +48,25 @@ def compare(
     for step in sgd_curves.job(setup, marks, RUNS):
         yield step.fraction
     runs = np.sort(step.result()[judged_name(setup)].values, axis=0)
-    floor, runs = _ROUNDING * runs[0, 0], runs[:, places[1:]].reshape(RUNS, 3, -1)
+    # Beyond these, risks count as equal: a run just short of the level of divergence has blown up.
+    floor, ceiling = _ROUNDING * runs[0, 0], divergence_level(runs[0, 0], 0.0, setup.noise) / 2
+    runs = runs[:, places[1:]].reshape(RUNS, 3, -1)
 
-    low, high = runs[_MEDIAN_LIES_BETWEEN].clip(floor)
-    theory, median = theory.clip(floor), runs[RUNS // 2, 1].clip(floor)
+    low, high = runs[_MEDIAN_LIES_BETWEEN].clip(floor, ceiling)
+    theory, median = theory.clip(floor, ceiling), runs[RUNS // 2, 1].clip(floor, ceiling)
     is_off = (theory > (1 + TOLERANCE) * high.max(axis=0)) | (
         (1 + TOLERANCE) * theory < low.min(axis=0)
     )
     is_seen, blown = times[kept] <= last, int(np.isinf(runs[:, 0, -1]).sum())
     objection = ""
-    if theory[-1] == math.inf and median[-1] == math.inf:
+    if theory[-1] == median[-1] == ceiling:
         pass  # the moment of a blow-up is down to one sample
-    elif theory[-1] < math.inf and blown > RUNS / 4:
+    elif theory[-1] < ceiling and blown > RUNS / 4:
         objection = f"{doubt.reason}, and {blown} of {RUNS} runs of SGD diverge"
     elif (is_off & is_seen).any():
         n = np.flatnonzero(is_off & is_seen)[-1]
-        gives = f"at t = {t[n]:.3g} the equations give {theory[n]:.2g}, and SGD {median[n]:.2g}"
+        ours, real = risks[kept[n]], runs[RUNS // 2, 1, n]
+        gives = f"at t = {t[n]:.3g} the equations give {ours:.2g}, and SGD {real:.2g}"
         objection = f"{doubt.reason}: {gives}"
     elif is_off.any() or (doubt.is_on_plateau and not is_seen.all()):
         objection = unchecked
