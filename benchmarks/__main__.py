@@ -21,6 +21,7 @@ from benchmarks import (
     planted,
     retrieval,
     slider,
+    validity,
 )
 from benchmarks.timing import Line
 
@@ -35,6 +36,7 @@ GROUPS = {
         atlas.atlas,
         atlas.variants,
         estimates.estimates,
+        validity.validity,
         engines.threads,
         engines.width,
         retrieval.retrieval,

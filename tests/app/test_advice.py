@@ -22,11 +22,11 @@ def state_with(changes):
     return state
 
 
-def cell_of(state, method="ode"):
+def cell_of(state, method="auto"):
     return sa.phase_diagram(state.setup(), [state.gamma], [state.p], state.samples_per_dim, method)
 
 
-def follow_the_advice(state, method="ode"):
+def follow_the_advice(state, method="auto"):
     """Return the whole sentence, having checked that its remedy does what it says."""
     setup, cell = state.setup(), cell_of(state, method)
     if cell.phase == "learned":

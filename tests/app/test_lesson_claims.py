@@ -109,7 +109,12 @@ def log_d(first, noise, question, answer):
     )
 
 
-def information_exponent(linear, flat, question, answer):
+def information_exponent(linear, flat, question, answer, warm):
+    assert warm.colour == "chance"
+    over = {"gamma": [0.01], "start_overlap": [0.2, 0.5]}
+    budget = warm.samples_per_dim
+    shares = sa.phase_diagram(warm.setup(), samples_per_dim=budget, over=over, starts=32)
+    assert 0.2 < shares.learned_share[0] < 0.95 < shares.learned_share[1]
     assert finish(drift.job(family_of(linear))).drift.sel(m=0) > 0.5
     assert samples_per_dim(linear, 10**6) / samples_per_dim(linear, 10**5) == pytest.approx(
         1, abs=0.02

@@ -1,0 +1,24 @@
+"""For every pair of options, the default theory is what SGD does, or is rightly refused."""
+
+import pytest
+
+from option_pairs import OPTIONS, PROBLEMS, pairs_in, trial
+from sgdatlas.model.setup import SETTINGS
+
+_PARTS = 2
+
+
+def test_every_setting_that_can_change_a_run_is_an_option():
+    varied = {name for option in OPTIONS for name in option}
+    assert {setting.name for setting in SETTINGS} - varied <= {"d", "gamma", "seed", "optimizer"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(_PARTS))
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_default_theory_is_what_sgd_does(problem, part):
+    cases = list(pairs_in(problem, d=200))[part::_PARTS]
+    trials = [(changes, trial(setup)) for changes, setup in cases]
+    assert [each for each in trials if not each[1].is_right] == []
+    # Refusing everything would pass that, and so would asking SGD every time.
+    assert sum(found.is_given and not found.had_pilot for _, found in trials) > len(trials) / 3
