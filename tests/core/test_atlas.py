@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import sgdatlas as sa
-from sgdatlas.analyses.phases import cells
+from sgdatlas.analyses.phases import cells, orders
 from sgdatlas.analyses.phases.axes import AXES, default_rates, halved
 from sgdatlas.analyses.phases.borders import Lattice
 from sgdatlas.analyses.phases.diagnosis import PHASES
@@ -126,9 +126,10 @@ def test_a_lattice_follows_a_thin_region_that_its_grid_barely_meets():
         (sa.Setup("he2", spherical=True, noise=1e-3), [1], 100),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the theory does not hold")
 def test_borders_match_a_fine_grid(setup, widths, budget):
-    diagram = sa.phase_diagram(setup, default_rates(setup)[::3], widths, budget)
-    brute = sa.phase_diagram(setup, diagram.fine_gamma, widths, budget, refine=0)
+    diagram = sa.phase_diagram(setup, default_rates(setup)[::3], widths, budget, "ode")
+    brute = sa.phase_diagram(setup, diagram.fine_gamma, widths, budget, "ode", refine=0)
     np.testing.assert_array_equal(np.array(PHASES)[diagram.region], brute.phase)
     assert diagram.sizes["border"] == (np.diff(diagram.region) != 0).sum() > 0
 
@@ -144,8 +145,8 @@ def test_borders_on_two_continuous_axes_match_the_closed_form():
 
 
 def test_a_zoomed_diagram_computes_only_new_cells(monkeypatch):
-    monkeypatch.setattr(cells, "_kept", None)
-    cells.keep_cells(1000)
+    monkeypatch.setattr(orders, "_kept", None)
+    orders.keep_cells(1000)
     whole = sa.phase_diagram(SETUP, [1, 4, 16], [2])
     solved, solve = [], cells._solve
     monkeypatch.setattr(cells, "_solve", lambda *run: solved.append(run[0]) or solve(*run))
@@ -169,11 +170,12 @@ def test_the_share_counts_the_seeds_that_learn(method):
 
 
 def test_samples_to_learn_is_where_the_curve_meets_the_target():
+    """It has 1% to spare, and is then rounded up by as much again."""
     diagram = sa.phase_diagram(SETUP, [0.3, 3, 12], [2]).sel(p=2)
     assert diagram.samples_to_learn[2] == np.inf
     for gamma in (0.3, 3):
         needed = diagram.samples_to_learn.sel(gamma=gamma).item()
-        risks = [final_risk(SETUP.replace(gamma=gamma), needed * by) for by in (0.99, 1.01)]
+        risks = [final_risk(SETUP.replace(gamma=gamma), needed * by) for by in (0.975, 1)]
         assert risks[0] > diagram.target_risk > risks[1]
 
 

@@ -17,8 +17,9 @@ def on_sphere(name, d, gamma):
         ("he3", 64, 0.02, np.inf),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the ODE does not hold")
 def test_ode_check_values(name, d, gamma, expected):
-    result = sa.escape_time(on_sphere(name, d, gamma))
+    result = sa.escape_time(on_sphere(name, d, gamma), "ode")
     assert float(result.time) == pytest.approx(expected, abs=5e-4)
     assert float(result.samples) == pytest.approx(float(result.time) * d / gamma)
     assert bool(result.censored) == (expected == np.inf)

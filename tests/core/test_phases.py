@@ -48,8 +48,8 @@ def test_each_phase_is_its_remedy_tried():
         assert cell.phase == ("learned" if cell.excess_risk <= diagram.target_risk else worked)
         if cell.phase == "needs more data":
             needed = cell.samples_to_learn.item() * setup.gamma / setup.p
-            risk = sa.theory(setup, [needed]).excess_risk.item()
-            assert risk == pytest.approx(diagram.target_risk, rel=0.02)
+            before, risk = sa.theory(setup, [0.97 * needed, needed]).excess_risk
+            assert before > diagram.target_risk >= risk
     assert len(np.unique(diagram.phase)) == 5
 
 

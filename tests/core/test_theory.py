@@ -102,7 +102,7 @@ def test_drift_on_the_sphere(name):
 )
 def test_default_accuracy_through_plateaus_and_down_to_tiny_risks(setup, horizon):
     rates = Equations(setup).rates
-    result = sa.theory(setup, np.linspace(0, horizon, 400))
+    result = sa.theory(setup, np.linspace(0, horizon, 400), method="ode")
     states = integrate(lambda y: rates(y)[1], state_of(draw_start(setup)), result.t.values).T
     expected = np.array([rates(state)[0] for state in states])
     resolved = expected > 1e-8  # below this SciPy's own error takes over

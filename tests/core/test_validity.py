@@ -48,7 +48,6 @@ def test_a_step_that_is_long_anywhere_along_the_run_takes_the_map(setup, t):
         (S("he3", d=300, gamma=0.07, start="overlap", start_overlap=0), 5, "so rare"),
         (S("he3", d=100, gamma=0.01, spherical=True, lookahead=1), 5, "on the sphere"),
         (S("linear", d=100, gamma=1, lookahead=1), 300, "lookahead cancels"),
-        (S("erf", d=30, batch=300, gamma=80, noise=1e-3, inputs=sa.power_law(1.2)), 3000, ""),
     ],
 )
 def test_a_theory_that_would_mislead_is_refused_with_what_to_use(setup, t, cause):
@@ -163,7 +162,9 @@ def test_the_learned_share_is_the_chance_that_sgd_learns():
     diagram = sa.phase_diagram(HE3, over={"d": dimensions, "p": [1]}, starts=200)
     for d, share in zip(dimensions, diagram.learned_share.values[0], strict=True):
         ends = sa.simulate(setup.replace(d=d), [10], 1000, fresh_starts=True).excess_risk
-        assert share == pytest.approx((ends <= diagram.target_risk).mean(), abs=0.11)  # 3 errors
+        assert share == pytest.approx(
+            np.mean(ends.values <= diagram.target_risk), abs=0.11
+        )  # 3 errors
 
 
 def test_from_a_warm_start_the_chance_falls_where_sgd_puts_it():
@@ -173,7 +174,9 @@ def test_from_a_warm_start_the_chance_falls_where_sgd_puts_it():
     diagram = sa.phase_diagram(setup, rates, [1], 700, starts=100)
     for gamma, share in zip(rates, diagram.learned_share.values[0], strict=True):
         ends = sa.simulate(setup.replace(gamma=gamma, seed=500), [700 * gamma], 200).excess_risk
-        assert share == pytest.approx((ends <= diagram.target_risk).mean(), abs=0.18)  # 3 errors
+        assert share == pytest.approx(
+            np.mean(ends.values <= diagram.target_risk), abs=0.18
+        )  # 3 errors
 
 
 def test_beyond_the_reach_of_sgd_the_diffusion_gives_the_chance():

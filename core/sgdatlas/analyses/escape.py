@@ -15,8 +15,8 @@ from sgdatlas.engines.events import (
     RISK,
     Event,
 )
-from sgdatlas.engines.simulator import PLAIN, Variant
 from sgdatlas.engines.results import THEORIES
+from sgdatlas.engines.simulator import PLAIN, Variant
 from sgdatlas.engines.theory.diffusion import paths
 from sgdatlas.engines.theory.equations.scales import long_horizon, risk_at
 from sgdatlas.engines.theory.solver import costs, ode

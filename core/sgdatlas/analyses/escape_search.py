@@ -9,8 +9,8 @@ import xarray as xr
 from sgdatlas.analyses.escape_runs import Runs
 from sgdatlas.engines import choose, pilot
 from sgdatlas.engines.events import COMPLETED, DIVERGED
-from sgdatlas.engines.simulator import Variant
 from sgdatlas.engines.results import THEORIES, THEORY_NAMES, attributes, overall_status, validity
+from sgdatlas.engines.simulator import Variant
 from sgdatlas.engines.theory.equations.rates import Resolution
 from sgdatlas.engines.theory.equations.step_size import has_small_steps, theory_for
 from sgdatlas.engines.theory.solver import costs
