@@ -198,3 +198,8 @@ def test_studies_scripts_and_files_carry_the_axes(tmp_path):
     sa.sweep(tmp_path / "study.toml", out=tmp_path / "out.nc", progress=False)
     for found in (names["diagram"], sa.load(tmp_path / "out.nc")):
         xr.testing.assert_equal(found, expected)
+
+
+def test_starts_count_against_the_limit_on_cells():
+    with pytest.raises(ValueError, match="480 cells with starts=10000 make over 1e6 runs"):
+        sa.phase_diagram(SETUP, starts=10_000)

@@ -150,6 +150,8 @@ def _layout(
     ode.check_width(max(axes.get("p", [1])))
     if (cells := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise ValueError(f"{' and '.join(axes)} make {cells} cells; the limit is 1e6")
+    if cells * STARTS.check(starts) > MAX_CELLS:
+        raise ValueError(f"{cells} cells with starts={starts} make over 1e6 runs: lower either")
 
     def halvings(count: int) -> int:
         if refine is not None:
