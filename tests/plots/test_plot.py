@@ -56,6 +56,14 @@ def test_theory_is_a_line_and_sgd_is_points_in_a_band(theory, runs):
     assert names(chart.without_theory()) == ["SGD median", "10–90% of 5 runs"]
 
 
+def test_a_result_from_before_the_optimizer_was_a_setting_is_not_named_after_that(runs):
+    stored = runs.assign_attrs(batch=4)
+    del stored.attrs["optimizer"], stored.attrs["engine"]
+    legend = " ".join(names(Plan([runs, stored]).chart())).lower()
+    assert "4" in legend
+    assert not any(word in legend for word in ("optimizer", "engine", "default"))
+
+
 def test_it_hovers_composes_and_takes_options(theory, runs):
     figure = hv.render(sa.plot(theory, runs).opts(title="Mine", logx=False, width=333))
     assert (figure.title.text, figure.width) == ("Mine", 333)

@@ -31,6 +31,7 @@ _NOT_SETTINGS = (
     *("study", "title", "status", "sgdatlas_version", "computation", "failed_cells"),
     *("engine", "holds", "caveat", "pilot_runs", ALIGNED),
 )
+_IF_ABSENT = {"optimizer": "sgd"}  # stored results may be older than a setting
 
 
 class Part(NamedTuple):
@@ -230,7 +231,7 @@ def _combined(charts: list[Chart], settings: list[dict[str, Any]], kinds: list[A
         return overlay(*charts)
     names = []
     for name in dict.fromkeys(name for each in settings for name in each):
-        values = [str(each.get(name)) for each in settings]
+        values = [str(each.get(name, _IF_ABSENT.get(name))) for each in settings]
         if name not in _NOT_SETTINGS and any(values[a] != values[b] for a, b in alike):
             names.append(name)
             alike = [(a, b) for a, b in alike if values[a] == values[b]]
