@@ -1,5 +1,5 @@
-# Any Debian-like image with Python 3.11 or later, and its venv module.
-ARG BASE=python:3.12-slim
+# The Python that the tests run on. Any Debian-like image with 3.11 or later and venv will do.
+ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
 COPY pyproject.toml requirements.txt README.md /source/

@@ -31,7 +31,7 @@ docs: $(INSTALLED)  ## Rewrite the settings reference and the screenshots.
 
 pins:  ## Choose new versions for requirements.txt, and check that they have wheels. Needs uv.
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
-		--no-header --no-annotate --quiet --output-file requirements.txt
+		--fork-strategy fewest --no-header --no-annotate --quiet --output-file requirements.txt
 	$(PYTHON) -m tools.check_wheels
 
 $(RUNNABLE): requirements.txt pyproject.toml
