@@ -7,8 +7,9 @@ PATIENCE = 240  # seconds: a server shares two cores with Chromium and the other
 
 def until(condition, pause=time.sleep, seconds=PATIENCE):
     """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        pause(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never held"
+        pause(min(0.02 + waited / 10, 0.3))  # asking takes a core from what is waited for
     return value

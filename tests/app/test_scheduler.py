@@ -14,7 +14,8 @@ from sgdatlas.model.settings import Number
 from sgdatlas.numerics.slices import SLICE_SECONDS, Progress
 from sgdatlas_app.jobs import feeds
 from sgdatlas_app.jobs.limits import Limits
-from sgdatlas_app.jobs.scheduler import AT_ONCE, SOON, Scheduler
+from sgdatlas_app.jobs.scheduler import AT_ONCE, SOON, Pace, Scheduler
+from waiting import until
 
 ENDLESS = 10**9
 
@@ -49,7 +50,7 @@ class Tab:
         self.connected, self.pending, self.drawn, self.inverse = True, queue.Queue(), [], inverse
         self.feed = feeds.Feed("", self, lambda: self.drawn.append(self.feed.result))
 
-    def is_connected(self):
+    def is_watching(self):
         return self.connected
 
     def call_soon(self, callback):
@@ -73,13 +74,6 @@ def start(monkeypatch):
         tab.feed.stop()
 
 
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_a_drag_computes_only_its_last_value(start):
     server = start()
     tab = server.tab()
@@ -94,17 +88,47 @@ def test_a_result_overtaken_on_its_way_to_the_page_is_not_drawn(start):
     assert (tab.ask(2, AT_ONCE).answer(), len(tab.drawn)) == (1 / 2, 1)
 
 
-def test_work_stops_with_the_connection(start):
+def gets_turns(server, value):
+    """Whether the work on `value` goes on beside another visitor's, past the turn it may be in."""
+    before = server.slices.count(value)
+    server.tab().ask(1000 + len(server.tabs), Pace(0, 0), slices=4).answer()  # it goes last
+    return server.slices.count(value) > before + 1
+
+
+def test_work_stops_while_nobody_watches(start):
     server = start()
-    tab = server.tab().ask(1, slices=ENDLESS)
+    tab = server.tab().ask(1, slices=40)
     until(lambda: server.slices)
     tab.connected = False
-    time.sleep(0.4)
-    slices = len(server.slices)
-    time.sleep(0.3)
-    assert len(server.slices) == slices
+    assert not gets_turns(server, 1)
     tab.connected = True
-    until(lambda: len(server.slices) > slices)
+    assert tab.answer() == 1 and server.slices.count(1) == 40
+
+
+def test_work_that_nobody_watches_gives_up_its_memory(start):
+    server = start(job_mb=10)
+    hidden = [server.tab().ask(value, slices=20, size=10**6) for value in (1, 2)]
+    until(lambda: {1, 2} <= set(server.slices))
+    for tab in hidden:
+        tab.connected = False
+    assert server.tab().ask(4, size=10**6).answer() == 1 / 4
+    for tab in hidden:
+        tab.connected = True
+    assert [tab.answer() for tab in hidden] == [1, 1 / 2]
+    fewer, more = sorted(map(server.slices.count, (1, 2)))
+    assert fewer == 20 < more  # one had to start again
+
+
+def test_work_that_nobody_asked_for_pauses_until_it_is_asked_for(start):
+    server, pace = start(), Pace(0, 0, between_draws=0, pauses_after=0.1)
+    first, second = server.tab().ask(1, pace, slices=40), server.tab()
+    while not first.feed.is_paused:
+        first.pending.get(timeout=30)()
+    assert second.ask(1, pace, slices=40).feed.is_paused
+    assert not gets_turns(server, 1)
+    first.feed.resume()
+    assert first.answer() == second.answer() == 1 and server.slices.count(1) == 40
+    assert not second.feed.is_paused
 
 
 def test_a_failure_is_a_message_and_not_a_traceback(start):

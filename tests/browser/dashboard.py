@@ -1,12 +1,12 @@
 """A tab of the dashboard, driven as a person would drive it."""
 
-import time
 from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
-PATIENCE = 240  # seconds: the server shares two cores with Chromium and the other tests
+from waiting import PATIENCE, until
+
 expect.set_options(timeout=1000 * PATIENCE)
 PHONE = {
     "viewport": {"width": 390, "height": 844},
@@ -21,6 +21,19 @@ MODEL = """((name) => {
     const inUse = () => page.roots().flatMap((root) => [...root.references()]).find(isNamed)
     return (named.length > 1 ? inUse() : named[0]) ?? null
 })(name)"""
+# The server answers the window's requests in turn, after all that was sent before them.
+ASK_FOR_AN_ANSWER = "document.dispatchEvent(new Event('visibilitychange'))"
+HAS_CAUGHT_UP = """() => {
+    const views = [...Bokeh.index.all_views()], viewOf = new Map(views.map((v) => [v.model, v]))
+    const models = Bokeh.documents[0].roots().flatMap((root) => [...root.references()])
+    const plots = models.filter((model) => model instanceof Bokeh.Models.Plot)
+    const {query} = models.find((model) => model.class_name === "Window").data
+    const isPainted = (plot) => plot && (!plot.el.offsetWidth || plot.has_finished()
+        && !plot._needs_paint && Math.abs(plot.layout.bbox.height - plot.el.offsetHeight) <= 1)
+    return `${new URLSearchParams(query)}` === `${new URLSearchParams(location.search)}`
+        && models.every((model) => !model.class_name || viewOf.get(model)?.container?.firstChild)
+        && plots.every((plot) => isPainted(viewOf.get(plot)))
+}"""
 
 
 class Dashboard:
@@ -48,15 +61,22 @@ class Dashboard:
         if parts.scheme not in ("blob", "data") and parts.netloc != self._host:
             self.problems.append(f"outside request: {request.url}")
 
+    def catch_up(self):
+        """Wait until the server has followed every gesture, and the browser shows its answer."""
+        self.page.evaluate(ASK_FOR_AN_ANSWER)
+        self.until(lambda: not self.page.locator(".bar[aria-busy=true]").count())
+        self.until(lambda: self.page.evaluate(HAS_CAUGHT_UP))
+
     def settle(self):
-        expect(self.page.locator("[aria-busy=true], .stale")).to_have_count(0)
-        self.page.wait_for_timeout(500)  # a plot's data follows just behind its progress bar
+        """Wait until every plot is whole, too."""
+        busy = self.page.locator("[aria-busy=true], .stale")
+        self.catch_up()
+        while busy.count():
+            self.until(lambda: not busy.count())
+            self.catch_up()  # a result may have raised another question
 
     def until(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline, "the page never got there"
-            self.page.wait_for_timeout(40)
+        return until(condition, lambda seconds: self.page.wait_for_timeout(1000 * seconds))
 
     def slider(self, label):
         return self.page.get_by_role("slider", name=label, exact=True)

@@ -5,11 +5,14 @@ import os
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from pathlib import Path
 
 import psutil
+
+from waiting import until
+
+_SECONDS_TO_COMPILE = 1200  # every kernel, on a busy machine
 
 
 def free_port():
@@ -34,13 +37,15 @@ def running(command, path, folder, log, **environment):
         )
     url = f"http://localhost:{port}{path}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def answers():
+        assert process.poll() is None, log.read_text()
+        with contextlib.suppress(ConnectionError, urllib.error.URLError):
+            direct.open(url, timeout=_SECONDS_TO_COMPILE).close()
+            return True
+
     try:
-        while True:
-            assert process.poll() is None, log.read_text()
-            with contextlib.suppress(ConnectionError, urllib.error.URLError):
-                direct.open(url, timeout=300).close()
-                break
-            time.sleep(0.2)
+        until(answers, seconds=_SECONDS_TO_COMPILE)
         yield process, url
     finally:
         children = psutil.Process(process.pid).children() if process.poll() is None else []

@@ -1,5 +1,4 @@
 import re
-import time
 
 import numpy as np
 import psutil
@@ -8,8 +7,14 @@ from playwright.sync_api import expect
 import sgdatlas as sa
 from browser.dashboard import PHONE
 from sgdatlas.analyses.phases.axes import default_rates
+from waiting import until
 
 QUICK = "d=100&samples_per_dim=200"
+# A browser without a screen never hides a tab.
+SET_VISIBILITY = """(value) => {
+    Object.defineProperty(document, "visibilityState", {value, configurable: true})
+    document.dispatchEvent(new Event("visibilitychange"))
+}"""
 
 
 def expected_curve(budget=200, **changes):
@@ -213,7 +218,7 @@ def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(visit):
     assert tab.ranges("risk") == zoomed
 
 
-def test_long_work_shows_progress_and_stops_when_the_tab_closes(visit, server):
+def test_long_work_shows_progress_and_stops_when_the_tab_is_hidden_or_closed(visit, server):
     tab = visit(QUICK)
     tab.type("Dimension d", "1e7")
     tab.until(lambda: 0 < len(tab.column("risk_points", "x")) < 30)
@@ -222,11 +227,22 @@ def test_long_work_shows_progress_and_stops_when_the_tab_closes(visit, server):
     dialog.get_by_role("button", name="PDF").click()
     expect(dialog.get_by_role("status")).to_contain_text("still being computed")
     process = psutil.Process(server[0].pid)
-    assert process.cpu_percent(0.5) > 20
-    tab.page.close()
-    deadline = time.monotonic() + 10  # well before Bokeh destroys the session
-    while process.cpu_percent(0.5) > 10:
-        assert time.monotonic() < deadline
+    for leave in (lambda: tab.page.evaluate(SET_VISIBILITY, "hidden"), tab.page.close):
+        tab.page.evaluate(SET_VISIBILITY, "visible")
+        until(lambda: process.cpu_percent(0.5) > 20)
+        leave()
+        until(lambda: process.cpu_percent(0.5) < 5, seconds=10)  # before Bokeh ends the session
+
+
+def test_an_untouched_first_screen_rests_until_it_is_asked_to_go_further(visit, server):
+    tab, process = visit(), psutil.Process(server[0].pid)
+    button = tab.card("Escape time").get_by_role("button", name="Go further")
+    expect(button).to_be_visible()
+    until(lambda: process.cpu_percent(0.5) < 5, seconds=10)
+    expect(time_left := tab.card("Escape time").locator(".time-left")).to_be_empty()
+    button.click()
+    expect(button).to_be_hidden()
+    expect(time_left).to_contain_text("left")
 
 
 def test_phone_width(visit):

@@ -20,7 +20,7 @@ def wait_for_plot(tab, plot):
         return Boolean(plot && Bokeh.index.find_one(plot)?.frame.bbox.width > 50)
     }}"""
     tab.until(lambda: tab.page.evaluate(is_drawn, plot) and tab.ranges(plot) != [1, 10, 1, 10])
-    tab.page.wait_for_timeout(300)
+    tab.catch_up()
 
 
 def click_top_right(tab, plot):
@@ -99,17 +99,19 @@ def test_pins_are_told_apart_and_can_be_removed_or_returned_to(visit):
 
 def test_back_undoes_one_gesture_and_forward_does_it_again(visit):
     tab = visit(SMALL)
-    track = tab.slider("Label noise Δ").bounding_box()
+    track, box = tab.slider("Label noise Δ").bounding_box(), tab.box("Label noise Δ")
     left, right = ((track["x"] + share * track["width"], track["y"] + 12) for share in (0.1, 0.8))
+
+    def has_followed():
+        return float(tab.address.get("noise", 1e-3)) == float(box.input_value())
 
     def slow_drag():
         tab.page.mouse.move(*left)
         tab.page.mouse.down()
         for x in range(round(left[0]), round(right[0]), 20):
             tab.page.mouse.move(x, left[1])
-            tab.page.wait_for_timeout(250)
+            tab.until(has_followed)
         tab.page.mouse.up()
-        tab.until(lambda: tab.address.get("noise") == tab.box("Label noise Δ").input_value())
 
     addresses = [tab.address]
     for gesture in (

@@ -10,7 +10,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,9 +22,10 @@ from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import expect
 
 import sgdatlas as sa
-from browser.dashboard import PATIENCE, Dashboard
+from browser.dashboard import Dashboard
 from browser.server import free_port, running
 from browser.websocket_client import Visitor
+from waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
 LESSON = "page=lessons&lesson=least-squares"
@@ -47,11 +47,9 @@ def ask(url, method="GET", **headers):
         return answer
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def without_a_browser(coroutine):
@@ -75,9 +73,8 @@ def nginx(folder, port, configuration):
     )
     process = subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"])
     try:
-        while socket.socket().connect_ex(("127.0.0.1", port)):
-            assert process.poll() is None
-            time.sleep(0.05)
+        until(lambda: process.poll() is not None or is_listening(port))
+        assert process.poll() is None
         yield
     finally:
         process.terminate()
@@ -127,7 +124,7 @@ def test_a_public_server_in_two_processes(chromium, tmp_path):
             assert ask(f"{url}/ws", **UPGRADE).status == 503
             assert ask(f"{url}/health").status == 200
             other.page.close()
-            wait_until(lambda: ask(f"{url}/").status == 200)
+            until(lambda: ask(f"{url}/").status == 200)
 
             for process in psutil.Process(server.pid).children():
                 process.kill()
@@ -167,7 +164,7 @@ def test_visitors_of_a_killed_replica_get_their_state_back_from_the_other(chromi
             with contextlib.suppress(PlaywrightError):  # it is reloading just now
                 return [t for t in tabs.values() if not t.page.evaluate("window.isFirstLoad")]
 
-        wait_until(reloaded)
+        until(reloaded)
         for (rate, tab), curve in zip(tabs.items(), curves, strict=True):
             expect(tab.box("Learning rate γ")).to_have_value(rate)
             tab.until(lambda tab=tab, curve=curve: tab.risks() == curve)
@@ -193,10 +190,10 @@ def test_panel_serve_has_the_same_routes_and_limits(visit, tmp_path):
         tab.page.get_by_label("Open a result").set_input_files(tmp_path / "large.nc")
         expect(tab.page.get_by_role("heading", name="Large")).to_be_visible()
         tab.page.close()
-        wait_until(lambda: ask(url).status == 200)
+        until(lambda: ask(url).status == 200)
         assert ask(f"{url}/?a=b").headers["Location"] == "../app?a=b"
         assert ask(url, Host="elsewhere.example").status == 403
-        wait_until(lambda: ask(url.replace("/app", "/health"), "HEAD").status == 200)
+        until(lambda: ask(url.replace("/app", "/health"), "HEAD").status == 200)
 
 
 @pytest.mark.parametrize("public", ["0", "1"])
@@ -233,7 +230,7 @@ def test_a_server_without_the_check_gets_no_dashboard(chromium, tmp_path):
 
 @pytest.mark.parametrize("route", ["", "health", "robots.txt"])
 def test_head_is_answered_like_get(server, route):
-    wait_until(lambda: ask(server[1] + route).status == 200)
+    until(lambda: ask(server[1] + route).status == 200)
     head = ask(server[1] + route, "HEAD")
     assert (head.status, head.body) == (200, b"")
 
@@ -265,15 +262,17 @@ def test_scripts_are_compressed_and_cached(server):
         assert ask(f"{server[1]}static/{outside}").status in (403, 404)
 
 
-def test_mathjax_is_loaded_only_for_a_formula(visit):
+def test_material_is_loaded_once_and_mathjax_only_for_a_formula(visit):
     tab = visit("d=100&samples_per_dim=200&bokeh-absolute-url=http://elsewhere.example/")
-    fetched = (
-        "performance.getEntriesByType('resource').filter((r) => /mathjax/.test(r.name)).length"
-    )
-    assert tab.page.evaluate(fetched) == 0
+
+    def fetched(part):
+        names = tab.page.evaluate("performance.getEntriesByType('resource').map((r) => r.name)")
+        return sum(part in name for name in names)
+
+    assert (fetched("material-ui.bundle.js"), fetched("mathjax")) == (1, 0)
     tab.press("Dynamics")
     expect(tab.page.get_by_role("math").locator("svg").first).to_be_attached()
-    assert tab.page.evaluate(fetched) == 1
+    assert fetched("mathjax") == 1
 
 
 def test_no_link_names_a_session_and_no_page_names_a_cdn(server):
@@ -310,10 +309,9 @@ def test_a_tab_that_closes_with_unread_messages_leaves_cleanly(tmp_path):
         for gamma in np.linspace(1, 2, 300):
             await visitor.move("gamma", gamma, waits=False)
         visitor.close()
-        await asyncio.sleep(0.1)
+        await asyncio.to_thread(until, lambda: ask(url).status == 200)  # its place is free again
 
     command = ["panel", "serve", "app", "--address", "127.0.0.1", "--keep-alive", "5"]
     with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_VISITORS="1") as (_, url):
         without_a_browser(hurried_visitor(url))
-        wait_until(lambda: ask(url).status == 200)
     assert "ERROR" not in log.read_text() and "Traceback" not in log.read_text()

@@ -87,8 +87,8 @@ def test_every_page_is_accessible_and_fits_a_phone(visit):
         "Results",
     ):
         tab.choose("Page", title)
-        tab.until(lambda title=title: (title == "Explore") == (tab.address.get("page") is None))
-        tab.page.wait_for_timeout(1000)
+        tab.catch_up()
+        assert (title == "Explore") == ("page" not in tab.address)
         assert serious_faults(tab) == [] and unexplained(tab) == []
         edges = "(all) => all.map((frame) => frame.getBoundingClientRect().right)"
         assert max(tab.page.locator(".frame:visible").evaluate_all(edges), default=0) <= 390

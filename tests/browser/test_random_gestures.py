@@ -113,9 +113,10 @@ def test_random_gestures_leave_one_state(visit):
         pages.update(tab.page.locator("[aria-current=page]").all_text_contents())
     assert len(pages) >= 5
 
-    tab.page.wait_for_timeout(1000)
+    tab.page.evaluate("navigation.transition?.finished.catch(() => {})")
     tab.press("Explore")
-    tab.until(lambda: "page" not in tab.address)
+    tab.catch_up()  # after Back, the address is ahead of the page
+    assert "page" not in tab.address
     shorten(tab, "11")
     fresh = visit(tab.page.url.partition("?")[2], settle=False)
     tab.until(lambda: controls(tab) == controls(fresh))

@@ -72,11 +72,8 @@ def test_every_plot_can_be_read_on_every_screen(visit):
         go_to(tab, f"mode=projector&{query}")
         for width, height in SCREENS:
             tab.page.set_viewport_size({"width": width, "height": height})
-            for _ in range(20):  # a plot follows its card after a moment
-                tab.page.wait_for_timeout(100)
-                if not (found := cramped(tab, width)):
-                    break
-            else:
+            tab.catch_up()
+            if found := cramped(tab, width):
                 faults[query, width] = found
     assert not faults, "\n".join(map(str, faults.items()))
 

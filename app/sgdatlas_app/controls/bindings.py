@@ -184,7 +184,7 @@ class Controls:
 
     def field(self, widget: Any, name: str) -> Viewable:
         self.bind(widget, lambda: getattr(self.state, name), partial(self.state.choose, name))
-        return widget if name == "page" else self.hideable(name, widget)
+        return self.hideable(name, widget)
 
     def toggle(
         self,

@@ -5,12 +5,12 @@ replica can take any visitor.
 """
 
 import base64
+import hashlib
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import panel_material_ui as pmui
 from panel.io.resources import DIST_DIR
 from tornado.escape import parse_qs_bytes
 from tornado.template import Template
@@ -57,10 +57,12 @@ def _fixed_parts() -> tuple[Template, dict[str, Any]]:
         return f"static/{folder}/{file}?v={version(package)}"
 
     [shims] = DIST_DIR.glob("bundled/**/es-module-shims.min.js")
+    # The address by which Material will ask for its script, so that it can be loaded beforehand.
+    release = hashlib.md5(version(_MATERIAL).encode(), usedforsecurity=False).hexdigest()
     parts = {
         "summary": _SUMMARY,
         "icon": f"data:image/svg+xml;base64,{base64.b64encode(ICON.read_bytes()).decode()}",
-        "material": pmui.Page._render_esm(compiled=True, server=True),
+        "material": f"./static/extensions/{_MATERIAL}/{_MATERIAL}.bundle.js?{release}",
         "styles": [
             address(_MATERIAL, f"{_MATERIAL}.bundle.css"),
             address(_MATERIAL, "material-icons.css"),

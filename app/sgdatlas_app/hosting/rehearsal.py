@@ -22,7 +22,7 @@ class _UnseenTab:
     def __init__(self) -> None:
         self._due = SimpleQueue[Callable[[], None]]()
 
-    def is_connected(self) -> bool:
+    def is_watching(self) -> bool:
         return False
 
     def call_soon(self, callback: Callable[[], None]) -> None:
@@ -36,7 +36,7 @@ class _UnseenTab:
 class _Prompter:
     """Has a call computed when no visitor is waiting."""
 
-    def is_connected(self) -> bool:
+    def is_watching(self) -> bool:
         return True
 
     def prepare(self, call: Call) -> None:

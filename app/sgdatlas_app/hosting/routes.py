@@ -1,6 +1,7 @@
 """The routes that take the place of Panel's, for `sgdatlas serve` and `panel serve app` alike."""
 
 import asyncio
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import Any
 from weakref import WeakSet
@@ -8,6 +9,7 @@ from weakref import WeakSet
 from bokeh.server.urls import per_app_patterns, toplevel_patterns
 from bokeh.settings import settings
 from bokeh.util.token import generate_jwt_token, generate_session_id
+from panel.io.document import dispatch_tornado
 from panel.io.server import DocHandler, WSHandler
 from tornado.web import Finish, HTTPError, RequestHandler, authenticated
 from tornado.websocket import WebSocketClosedError
@@ -146,12 +148,24 @@ class _Socket(WSHandler):
         async with _building:
             if self.ws_connection is None:
                 return
-            # Bokeh writes a message in several parts, and Nagle's algorithm would hold some back.
+            # A message has several parts, and Nagle's algorithm would hold some back.
             self.set_nodelay(True)
             await super()._async_open(token)
             if self.ws_connection is None and self.connection and self.connection.session:
                 self.on_close()  # the tab closed while its page was being built
             await asyncio.sleep(_SECONDS_BETWEEN_BUILDS)
+
+    def send_message(self, message: Any) -> Awaitable[Any]:
+        """Write it whole and at once, so that messages arrive in the order that they were made.
+
+        While Bokeh writes one part by part, Panel queues its own, and can leave the last unsent.
+        """
+        if self.application_context not in dashboards:
+            return super().send_message(message)
+        writes: Sequence[Awaitable[None]] = ()
+        with suppress(WebSocketClosedError):  # a tab may close at any time
+            writes = dispatch_tornado(self.connection, msg=message) if self.connection else ()
+        return asyncio.gather(*writes, return_exceptions=True)
 
     def ping(self, data: str | bytes = b"") -> None:
         """After a failed ping, Bokeh would take the session from messages that are still unread."""

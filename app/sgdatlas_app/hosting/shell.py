@@ -1,21 +1,22 @@
 """The frame around the pages: header, sidebar, address, and the wait for compilation."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
-from bokeh.document import Document
 from panel.io.resources import LOCAL_DIST
 from panel.util import edit_readonly
 from panel.viewable import Viewable
 
-from sgdatlas_app.controls.bindings import Controls
+from sgdatlas_app.controls.bindings import Controls, error_of
 from sgdatlas_app.controls.components import ICON, Card, Window
 from sgdatlas_app.hosting.contents import PAGES, WholeState
 from sgdatlas_app.hosting.routes import dashboards
 from sgdatlas_app.jobs import warmup
+from sgdatlas_app.jobs.updates import echo_changes
 from sgdatlas_app.jobs.visit import BrowserVisit
 from sgdatlas_app.pages.base import CONTAINER_TYPE, Page, Stage
 from sgdatlas_app.state import links
@@ -60,14 +61,6 @@ def _side_by_side(sidebar: Viewable, stage: Viewable) -> Viewable:
     return pn.FlexBox(sidebar, stage, sizing_mode="stretch_width")
 
 
-def _keep_off_the_cdn(document: Document) -> None:
-    # Left to itself, Panel takes styles from its CDN for a page that it did not serve as HTML.
-    document.template_variables["dist_url"] = LOCAL_DIST
-    # Panel 1.11 also sends the browser there for any script that fails to load.
-    if specs := getattr(pn.io, "resource_spec", None):
-        specs.extension_cdn_map = list
-
-
 def create_app() -> Any:
     """Build the dashboard for the tab that is being served."""
     document = pn.state.curdoc
@@ -75,7 +68,9 @@ def create_app() -> Any:
     server: Any = document.session_context and document.session_context.server_context
     if server and server.application_context not in dashboards:  # so nothing checked this visitor
         return pn.pane.Str(_UNGUARDED)
-    _keep_off_the_cdn(document)
+    # Left to itself, Panel takes styles from its CDN for a page that it did not serve as HTML.
+    document.template_variables["dist_url"] = LOCAL_DIST
+    echo_changes(document)
     shell = _Shell(BrowserVisit(document))
     document.on_session_destroyed(partial(_Shell.close, shell))
     return shell.frame
@@ -84,7 +79,13 @@ def create_app() -> Any:
 class _Shell:
     def __init__(self, visit: BrowserVisit) -> None:
         self._visit, self._state = visit, WholeState()
-        self._window = Window(self._switch_projector, self._return_to)
+        actions: dict[str, Callable[[str], object]] = {
+            "page": lambda name: self._window.say(error_of(lambda: self._state.change(page=name))),
+            "return": partial(links.go_to, self._state),
+            "projector": lambda _: self._switch_projector(),
+            "visibility": lambda value: setattr(visit, "is_hidden", value == "hidden"),
+        }
+        self._window = Window(actions, visit.call_soon)
         self._controls = Controls(self._state, self._window.say, visit.call_soon)
         self._window.pages = [(name, page.title) for name, page in PAGES.items()]
         self._stage = Stage(self._controls, visit)
@@ -93,13 +94,13 @@ class _Shell:
         self._sidebar = pn.Column(sizing_mode="stretch_width")
         if complaints := links.load(self._state, visit.query):
             self._window.say(f"Part of this link was not loaded: {'; '.join(complaints)}.")
-        self._controls.follow(lambda: self._window.param.update(query=links.to_query(self._state)))
+        self._controls.follow(self._show_place)
         is_embedded = self._state.mode == "embed"
         main = _side_by_side(self._sidebar, self._stage.view) if is_embedded else self._stage.view
         self.frame = pmui.Page(
             title="SGD Atlas",
             favicon=ICON,
-            header=[self._controls.field(self._window, "page")],
+            header=[self._window],
             sidebar=[] if is_embedded else [self._sidebar],
             main=[main],
             sidebar_width=_SIDEBAR_WIDTH,
@@ -139,9 +140,8 @@ class _Shell:
     def _follow_state(self) -> None:
         self._controls.follow(lambda: self._show_page().refresh())
 
-    def _return_to(self, query: str, count: int) -> None:
-        links.go_to(self._state, query)
-        self._visit.call_soon(lambda: setattr(self._window, "returns", count))  # after the address
+    def _show_place(self) -> None:
+        self._window.param.update(page=self._state.page, query=links.to_query(self._state))
 
     def _switch_projector(self) -> None:
         if self._state.mode != "embed":

@@ -40,6 +40,17 @@ class Feed:
         """The whole result, or None."""
         return self.result if self.fraction == 1 else None
 
+    @property
+    def is_paused(self) -> bool:
+        """Work that nobody asked for has had its time, and waits for `resume`."""
+        return bool(self._ticket and self._ticket.is_paused)
+
+    def resume(self) -> None:
+        if self._ticket and self.is_paused:
+            scheduler().resume(self._ticket)
+            self._first_report = None
+            self._on_change()
+
     def want(
         self,
         pace: Pace,
@@ -94,7 +105,7 @@ class Feed:
             if then and report.result is not None and (sequel := then(report.result)):
                 return self._submit(ticket.pace, sequel, None)
         self.result, self.fraction, self.error = report
-        self.seconds_left = self._time_left()
+        self.seconds_left = 0.0 if ticket.is_paused else self._time_left()
         self._on_change()
 
     def _time_left(self) -> float:

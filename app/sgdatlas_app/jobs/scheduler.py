@@ -39,11 +39,13 @@ class Pace(NamedTuple):
     share: float  # of one visitor's turns
     # Counted in a job's own work, not on the wall clock, so that a busy server draws no more often.
     between_draws: float = 0.2
+    pauses_after: float = math.inf  # seconds of work, until the visitor asks for more
 
 
 AT_ONCE, SOON, IN_BACKGROUND = Pace(0.0, 20), Pace(0.1, 5), Pace(0.2, 1)
 NEXT = Pace(0.04, 10, 0.4)  # for a large plot, once what is due at once has been drawn
-WHEN_IDLE = Pace(1.0, 0)  # gets a turn only when no visitor waits for anything else
+# For work that nobody asked for. It gets a turn only when no visitor waits for anything else.
+WHEN_IDLE = Pace(1.0, 0, pauses_after=10)
 
 
 class Report(NamedTuple):
@@ -53,7 +55,8 @@ class Report(NamedTuple):
 
 
 class Visitor(Protocol):
-    def is_connected(self) -> bool: ...
+    def is_watching(self) -> bool:
+        """Whether the tab is open and in sight."""
 
 
 @dataclass(eq=False)
@@ -65,6 +68,10 @@ class Ticket:
     pace: Pace
     tell: Callable[[Report], None]
     issued: float = field(default_factory=time.monotonic)
+    is_paused: bool = False
+
+    def is_waiting(self) -> bool:
+        return not self.is_paused and self.visitor.is_watching()
 
 
 @dataclass(eq=False)
@@ -79,6 +86,14 @@ class _Work:
     is_busy: bool = False
     seconds: float = 0.0
     drawn_at: float = -math.inf
+
+    def tell(self, ticket: Ticket, report: Report) -> None:
+        ticket.is_paused |= report.fraction < 1 and self.seconds >= ticket.pace.pauses_after
+        ticket.tell(report)
+
+    def forget(self) -> None:
+        """Give up the memory. The job starts again when somebody waits for it."""
+        self.job, self.seconds, self.drawn_at = None, 0.0, -math.inf
 
     def take_turn(self, most_seconds: float) -> Report | None:
         assert self.job is not None
@@ -137,7 +152,7 @@ class Scheduler:
             work = self._works.setdefault(call, fresh)
             work.tickets.append(ticket)
             if work.latest:
-                ticket.tell(work.latest)
+                work.tell(ticket, work.latest)
             self._changed.notify_all()
 
     def cancel(self, ticket: Ticket) -> None:
@@ -148,11 +163,17 @@ class Scheduler:
                 if not work.tickets:
                     del self._works[work.call]
 
+    def resume(self, ticket: Ticket) -> None:
+        """Take a paused ticket on to its end."""
+        with self._changed:
+            ticket.pace, ticket.is_paused = ticket.pace._replace(pauses_after=math.inf), False
+            self._changed.notify_all()
+
     def awaited_by(self, visitor: Visitor) -> list[Call]:
         """Return the calls that a visitor's plots are not whole without."""
         with self._changed:
             tickets = [ticket for work in self._works.values() for ticket in work.tickets]
-        return [t.call for t in tickets if t.visitor is visitor and t.pace != WHEN_IDLE]
+        return [t.call for t in tickets if t.visitor is visitor and t.pace.share]
 
     def _serve(self, is_quick: bool) -> None:
         if not is_quick and sys.platform == "linux":  # only Linux has a priority for each thread
@@ -178,22 +199,24 @@ class Scheduler:
                     with contextlib.suppress(ValueError):  # larger than the whole cache
                         self._results[work.call] = report.result
             for ticket in work.tickets if report else ():
-                ticket.tell(report)  # type: ignore[arg-type]
+                work.tell(ticket, report)  # type: ignore[arg-type]
             if work.is_quick != is_quick or (report and report.fraction == 1):
                 self._changed.notify_all()
 
     def _next(self, is_quick: bool) -> _Work | float | None:
         """Return the work whose turn it is, or else how long to wait, if not for ever."""
         now, works = time.monotonic(), self._works.values()
-        in_use = sum(work.cost.peak for work in works if work.job and not work.is_quick)
+        started = [work for work in works if work.job and not work.is_quick]
+        resting = [w for w in started if not (w.is_busy or any(map(Ticket.is_waiting, w.tickets)))]
+        in_use = sum(work.cost.peak for work in started if work not in resting)
         room = 1e6 * _LARGEST_JOBS_AT_ONCE * self._limits.job_mb - in_use
         ready, waits = [], []
         for work in (w for w in works if w.is_quick == is_quick and not w.is_busy):
-            for ticket in work.tickets:
+            for ticket in (ticket for ticket in work.tickets if not ticket.is_paused):
                 fits = is_quick or work.job or work.cost.peak <= room
                 if (wait := ticket.issued + ticket.pace.delay - now) > 0:
                     waits.append(wait)
-                elif fits and ticket.visitor.is_connected():
+                elif fits and ticket.visitor.is_watching():
                     ready.append((ticket, work))
                 else:
                     waits.append(_SECONDS_BETWEEN_CONNECTION_CHECKS)
@@ -209,6 +232,13 @@ class Scheduler:
 
         ticket, work = min(ready, key=rank)
         self._last_turns[ticket.visitor] = next(self._turns)
+        if not (is_quick or work.job):  # work that nobody is watching makes room for it
+            room -= work.cost.peak
+            for other in resting:
+                if other.cost.peak > room:
+                    other.forget()
+                else:
+                    room -= other.cost.peak
         return work
 
 

@@ -1,10 +1,10 @@
-"""Many changes to a page, sent as one message that the browser can apply whole."""
+"""How the changes to a page reach the browser, so that it ends with what the server has."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bokeh.document import Document
-from bokeh.document.events import ColumnDataChangedEvent, ModelChangedEvent
+from bokeh.document.events import ColumnDataChangedEvent, DocumentChangedEvent, ModelChangedEvent
 from panel.io import hold
 from panel.io.state import set_curdoc
 
@@ -22,6 +22,21 @@ def one_update(document: Document) -> Iterator[None]:
             yield
         finally:
             _drop_changes_to_unsent_models(document)
+
+
+def echo_changes(document: Document) -> None:
+    """Send each of the browser's changes back to it.
+
+    Otherwise, when both sides change a value at once, each would end with the other's.
+    """
+
+    def echo(event: DocumentChangedEvent) -> None:
+        if isinstance(event, ModelChangedEvent) and event.setter is not None:
+            value = getattr(event.model, event.attr)
+            again = ModelChangedEvent(document, event.model, event.attr, value)
+            document.callbacks.trigger_on_change(again)
+
+    document.on_change(echo)
 
 
 def _drop_changes_to_unsent_models(document: Document) -> None:

@@ -10,7 +10,6 @@ import panel as pn
 from bokeh.document import Document
 from tornado.websocket import WebSocketClosedError
 
-from sgdatlas_app.jobs import write_queue
 from sgdatlas_app.jobs.updates import one_update
 
 
@@ -24,7 +23,6 @@ logging.getLogger("asyncio").addFilter(_is_not_about_a_closed_tab)
 
 class BrowserVisit:
     def __init__(self, document: Document) -> None:
-        write_queue.repair()
         self._document = document
         context = document.session_context  # None while the server warms up
         request, server = (
@@ -40,12 +38,13 @@ class BrowserVisit:
             None  # one at a time, so that others get a turn
         )
         self._waiting: SimpleQueue[Callable[[], None]] | None = None
+        self.is_hidden = False
         self.on_phone = bool(request and "Mobi" in request.headers.get("User-Agent", ""))
 
-    def is_connected(self) -> bool:
+    def is_watching(self) -> bool:
         """Bokeh destroys a session seconds after its tab closes; this knows at once."""
         session = getattr(self._document.session_context, "session", None)
-        return bool(session and session.connection_count)
+        return bool(session and session.connection_count) and not self.is_hidden
 
     def prepare(self, ask: Callable[[], None]) -> None:
         """Ask for the first results while the page is built, and draw those that are known.

@@ -39,7 +39,10 @@ class PlotCard(Card):
         self.feeds = list[Feed]()
         self._state, self._visit = state, visit
         self._jumps = state.jumps
-        self.actions: dict[str, Callable[[int], None]] = {"unzoom": lambda _: self._reset_zoom()}
+        self.actions: dict[str, Callable[[int], None]] = {
+            "unzoom": lambda _: self._reset_zoom(),
+            "resume": lambda _: self._resume(),
+        }
         plot.on_zoom(lambda: self.param.update(zoomed=plot.is_zoomed))
         plot.around_taps = self._keeping_hidden_fields
         if visit.on_phone:
@@ -66,6 +69,7 @@ class PlotCard(Card):
             "legend": legend,
             "progress": min(feed.fraction for feed in feeds if not feed.is_extra),
             "time_left": f"about {duration_text(seconds, 1)} left" if seconds else "",
+            "paused": any(feed.is_paused for feed in feeds),
             "zoomed": self.plot.is_zoomed,
             "stale": feeds[0].result is None if stale is None else stale,
             "note": next((feed.error for feed in feeds if feed.error), note),
@@ -84,6 +88,10 @@ class PlotCard(Card):
     def _reset_zoom(self) -> None:
         self.plot.reset_zoom()
         self.zoomed = False
+
+    def _resume(self) -> None:
+        for feed in self.feeds:
+            feed.resume()
 
     def _handle_msg(self, data: Any) -> None:
         if action := self.actions.get(str(data["kind"])):

@@ -1,9 +1,10 @@
 """The few page elements that Panel does not have. They never read a user's text as markup."""
 
-from collections.abc import Callable
-from importlib.metadata import version
+import secrets
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import param
 from panel.custom import Child, Children, JSComponent
@@ -28,19 +29,30 @@ class _Element(JSComponent):
     def __init__(self, **params: Any) -> None:
         super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
 
-    if version("panel").startswith(("1.9.", "1.10.")):
+    @classmethod
+    def _patch_datamodel_ref(cls, props: Any, ref: str, *_: Any, **__: Any) -> None:
+        """Panel would search every child for models to tag, though they tag themselves.
 
-        @classmethod
-        def _patch_datamodel_ref(cls, props: Any, ref: str, *_: Any, **__: Any) -> None:
-            """Panel would search every child for models to tag, though they tag themselves.
-
-            With a plot inside, that search is most of the cost of a slider's move.
-            """
-            if (tag := f"__ref:{ref}") not in props.tags:
-                props.tags.append(tag)
+        With a plot inside, that search is most of the cost of a slider's move.
+        """
+        if (tag := f"__ref:{ref}") not in props.tags:
+            props.tags.append(tag)
 
 
-class Dials(_Element):
+_RELAYED = WeakValueDictionary[str, "_Control"]()
+
+
+class _Control(_Element):
+    """Its script sends gestures by `relay`, so that they arrive even after its page was left."""
+
+    key = param.String(doc="Only the browser that shows the control knows this.")
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(key=secrets.token_urlsafe(12), **params)
+        _RELAYED[self.key] = self
+
+
+class Dials(_Control):
     """Sliders, each with a box for a typed value. The scale "text" has only the box.
 
     Each of `dials` has a name, label, help, low, high, scale, step and optionally zero.
@@ -52,7 +64,7 @@ class Dials(_Element):
     texts = param.Dict({})
     upright = param.Boolean(False)
 
-    _esm = _HERE / "dials.js"
+    _esm = _script("relay", "dials")
     _stylesheets = _styles("slider", "dials", "fault")
 
     def __init__(self, on_entry: Callable[[str, str], str], **params: Any) -> None:
@@ -64,7 +76,7 @@ class Dials(_Element):
             self._send_msg({"name": data["name"], "error": error})
 
 
-class Buttons(_Element):
+class Buttons(_Control):
     """Each of `options` is a value and its text, and optionally a mark and a line of detail.
 
     A press calls `on_press(value)` or, without one, sets `value`. Panel's button groups do not
@@ -78,7 +90,7 @@ class Buttons(_Element):
     help = param.String()
     maths = param.Boolean(False, doc="Typeset what stands between \\( and \\).")
 
-    _esm = _script("mathjax", "buttons")
+    _esm = _script("relay", "mathjax", "buttons")
     _stylesheets = _styles("buttons")
 
     def __init__(self, on_press: Callable[[str], None] | None = None, **params: Any) -> None:
@@ -115,6 +127,7 @@ class Card(_Element):
     progress = param.Number(1.0)
     time_left = param.String()
     stale = param.Boolean(False)
+    paused = param.Boolean(False, doc="Offer to compute further.")
     zoomed = param.Boolean(False, doc="Offer to reset the zoom.")
     exports = param.Boolean(False, doc="Offer the export dialog, which asks by messages.")
 
@@ -183,29 +196,39 @@ class Upload(_Element):
 
 
 class Window(_Element):
-    """The browser around the page: its address, navigation, Share button and notices."""
+    """The browser around the page: its address, navigation, Share button and notices.
+
+    `actions` answer its requests, by kind. `call_soon` waits until their changes have been shown.
+    """
 
     pages = param.List(doc="(name, title) for each page")
-    value = param.String(doc="The name of the page on show.")
+    page = param.String(doc="The name of the page on show.")
     query = param.String()
-    returns = param.Integer(doc="How many presses of Back or Forward have been followed.")
+    answered = param.Integer(doc="How many of its requests the page has followed.")
     notice = param.String()
     mode = param.String("normal")
     hideable = param.List(doc="(name, label) for each control that a link may hide")
 
-    _esm = _script("clipboard", "share", "address", "reconnect", "undrawn", "resizing", "window")
+    _esm = _script("clipboard", "share", "address", "reconnect", "undrawn", "window")
     _stylesheets = _styles("dialog", "window")
 
     def __init__(
-        self, on_projector: Callable[[], None], on_return: Callable[[str, int], None]
+        self,
+        actions: Mapping[str, Callable[[str], object]],
+        call_soon: Callable[[Callable[[], None]], None],
     ) -> None:
         super().__init__()
-        self._on_projector, self._on_return = on_projector, on_return
+        self._actions, self._call_soon = actions, call_soon
 
     def _handle_msg(self, data: Any) -> None:
-        if data["kind"] == "projector":
-            return self._on_projector()
-        self._on_return(str(data["query"]), int(data["returns"]))
+        if "key" in data:
+            if (control := _RELAYED.get(str(data["key"]))) is not None:
+                control._handle_msg(data["data"])
+            return
+        try:
+            self._actions[data["kind"]](str(data["text"]))
+        finally:  # or the address would wait for ever
+            self._call_soon(lambda: setattr(self, "answered", int(data["number"])))
 
     def say(self, text: str) -> None:
         """Show a notice, even one that was just dismissed. Empty text shows nothing."""

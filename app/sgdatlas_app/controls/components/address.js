@@ -2,8 +2,8 @@ const ADDRESS_EVERY_MS = 150 // browsers refuse a page that rewrites its address
 
 // Keeps the address equal to the state. Each change is one entry of the history, except that
 // the moves of one slider share theirs. Returns a function that writes the address at once.
-function followAddress(model) {
-  let timer = null, returns = 0, isNewPlace = false
+function followAddress(model, ask, isBehind) {
+  let timer = null, isNewPlace = false
   let drag = null, dragOfEntry = null
 
   for (const type of ["pointerdown", "focusin"]) addEventListener(type, () => (drag = null), true)
@@ -12,7 +12,7 @@ function followAddress(model) {
   const write = () => {
     timer = clearTimeout(timer) ?? null
     // After Back, wait until the server has followed. Its older addresses would erase Forward.
-    if (model.returns !== returns) return
+    if (isBehind()) return
     const differs = `${new URLSearchParams(location.search)}` !== `${new URLSearchParams(model.query)}`
     const isOwnEntry = isNewPlace && !(drag && drag === dragOfEntry) && window === top
     if (differs) {
@@ -24,10 +24,10 @@ function followAddress(model) {
   addEventListener("popstate", () => {
     isNewPlace = false
     drag = dragOfEntry = null
-    model.send_msg({kind: "return", query: location.search.slice(1), returns: ++returns})
+    ask("return", location.search.slice(1))
   })
   model.on("query", () => (timer ??= setTimeout(write, ADDRESS_EVERY_MS)))
-  model.on("returns", () => (timer ??= setTimeout(write)))
+  model.on("answered", () => (timer ??= setTimeout(write)))
   write()
   return write
 }

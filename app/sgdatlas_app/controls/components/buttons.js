@@ -13,7 +13,7 @@ export function render({model}) {
       if (detail) button.appendChild(document.createElement("small")).append(...lineOf(detail, model.maths))
       button.ariaPressed = model.look === "action" || model.look === "tiles" ? null : String(value === model.value)
       button.ariaDisabled = String(mark === "off")
-      button.onclick = () => mark !== "off" && model.send_msg({value})
+      button.onclick = () => mark !== "off" && relay(model, {value})
     })
   }
   model.on("options", show)

@@ -33,7 +33,7 @@ export function render({model}) {
     <header><div class="icons"></div><h2></h2><div class="controls"></div></header>
     <progress max="1"></progress>
     <div class="body"></div>
-    <div class="corners"><span class="time-left"></span><button class="unzoom" title="Show the whole plot.">Reset zoom</button></div>
+    <div class="corners"><span class="time-left"></span><button class="resume" title="Compute the rest of this plot, which may take minutes.">Go further</button><button class="unzoom" title="Show the whole plot.">Reset zoom</button></div>
     <ul class="legend"></ul>
     <ul class="legend pins" aria-label="Pinned curves"></ul>
     <p class="note"></p>`
@@ -60,7 +60,7 @@ export function render({model}) {
     button("unpin", {textContent: "×", title: "Remove this pin.", ariaLabel: `Remove the pin ${label}`})
     return entry
   }
-  part(".unzoom").onclick = () => model.send_msg({kind: "unzoom"})
+  for (const kind of ["unzoom", "resume"]) part(`.${kind}`).onclick = () => model.send_msg({kind})
   const showLegend = () => {
     part(".pins").replaceChildren(...model.pins.map(pinEntry))
     part(".legend").replaceChildren(...model.legend.map(legendEntry))
@@ -77,6 +77,7 @@ export function render({model}) {
     stale: () => card.classList.toggle("stale", model.stale),
     note: () => (part(".note").textContent = model.note),
     time_left: () => (part(".time-left").textContent = model.time_left),
+    paused: () => (part(".resume").hidden = !model.paused),
     zoomed: () => (part(".unzoom").hidden = !model.zoomed),
     legend: showLegend,
     pins: showLegend,

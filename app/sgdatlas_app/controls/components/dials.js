@@ -69,7 +69,7 @@ function createDial(model, root, errorLine, index) {
     sent = performance.now()
     errorLine.textContent = ""
     box.ariaInvalid = "false"
-    model.send_msg({name: dial().name, text: box.value})
+    relay(model, {name: dial().name, text: box.value})
   }
 
   slider.addEventListener("input", () => {

@@ -1,4 +1,6 @@
 const MS_PER_FRAME = 90
+// The server echoes values with a delay. Moving the thumb to an old one would fight the hand.
+const SETTLE_MS = 500
 
 // Every frame is in the browser already, so playing costs the server nothing.
 export function render({model, view}) {
@@ -6,7 +8,7 @@ export function render({model, view}) {
   root.className = "transport"
   root.innerHTML = `<button title="Play or pause the run."></button><input type="range" min="0" aria-label="Moment" title="The moment on show."><output></output>`
   const [button, slider, label] = root.children
-  let timer = null
+  let timer = null, touched = -Infinity, settle = null
 
   const show = () => {
     // A lesson has a filter of the same name as the page that lent its plots.
@@ -36,9 +38,15 @@ export function render({model, view}) {
   }
 
   button.onclick = () => (timer === null ? play() : pause())
-  slider.oninput = show
+  slider.oninput = () => {
+    touched = performance.now()
+    show()
+  }
   slider.onchange = pause
-  model.on("value", follow)
+  model.on("value", () => {
+    clearTimeout(settle)
+    settle = setTimeout(follow, Math.max(0, touched + SETTLE_MS - performance.now()))
+  })
   model.on("labels", show)
   follow()
   pause()

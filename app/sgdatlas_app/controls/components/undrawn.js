@@ -2,7 +2,6 @@
 // is lost. Until then they write to a stand-in: drawing shows the latest values anyway.
 function standIn(kind, part, make) {
   const {prototype} = kind.prototype.default_view, {initialize} = prototype
-  // On each view, because from Bokeh 3.10 a view's own empty field hides its prototype's.
   prototype.initialize = function () {
     initialize.call(this)
     this[part] ??= make()

@@ -21,29 +21,46 @@ export function render({model, view}) {
     notice.hidden = !text
     if (label === "Close") hideTimer = setTimeout(act, 4000 + MS_PER_CHARACTER * text.length)
   }
-  const writeAddress = followAddress(model)
+
+  let asked = 0
+  const isBehind = () => model.answered !== asked
+  const ask = (kind, text = "") => {
+    model.send_msg({kind, text, number: ++asked})
+    root.ariaBusy = "true"
+  }
+  model.on("answered", () => (root.ariaBusy = String(isBehind())))
+  addEventListener("gesture", ({detail}) => model.send_msg(detail))
+  const tellVisibility = () => ask("visibility", document.visibilityState)
+  document.addEventListener("visibilitychange", tellVisibility)
+  if (document.hidden) tellVisibility()
+  const writeAddress = followAddress(model, ask, isBehind)
 
   const [tabs, menu] = root.children
+  const markPage = (name) => {
+    menu.value = name
+    for (const tab of tabs.children) tab.ariaCurrent = tab.value === name ? "page" : null
+  }
+  // Ask even for the page on show: the server may be on its way to another.
+  const openPage = (name) => {
+    ask("page", name)
+    markPage(name)
+  }
   for (const [name, title] of model.pages) {
     const tab = Object.assign(document.createElement("button"), {textContent: title, value: name})
-    tab.onclick = () => (model.value = name)
+    tab.onclick = () => openPage(name)
     tabs.append(tab)
     menu.add(new Option(title, name))
   }
-  menu.onchange = () => (model.value = menu.value)
-  const markPage = () => {
-    menu.value = model.value
-    for (const tab of tabs.children) tab.ariaCurrent = tab.value === model.value ? "page" : null
-  }
-  model.on("value", markPage)
-  markPage()
+  menu.onchange = () => openPage(menu.value)
+  for (const name of ["page", "answered"]) model.on(name, () => isBehind() || markPage(model.page))
+  markPage(model.page)
 
   const openShare = shareDialog(model, root), projector = root.querySelector(".projector")
   root.querySelector(".share").onclick = () => {
     writeAddress()
     openShare()
   }
-  projector.onclick = () => model.send_msg({kind: "projector"})
+  projector.onclick = () => ask("projector")
   const showMode = () => {
     const scale = model.mode === "projector" ? PROJECTOR_SCALE : 1, {style} = document.documentElement
     style.setProperty("--scale", scale)
@@ -54,8 +71,8 @@ export function render({model, view}) {
   showMode()
   // In a narrow window, the controls are under the plots, and start folded away.
   const frame = view.parent.model.data
-  if (matchMedia(NARROW).matches && model.value !== "results") frame.sidebar_open = false
-  model.on("value", () => model.value === "results" && (frame.sidebar_open = true)) // it is where files are opened
+  if (matchMedia(NARROW).matches && model.page !== "results") frame.sidebar_open = false
+  model.on("page", () => model.page === "results" && (frame.sidebar_open = true)) // it is where files are opened
   document.documentElement.lang = "en"
   view.model.document.on_event("connection_lost", () =>
     say("The connection to the server is lost. Your settings are in the address.", "Reload", () =>

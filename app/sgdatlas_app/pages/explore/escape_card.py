@@ -71,7 +71,8 @@ class EscapeCard:
             )
         note = f"Escaped: {describe(overlap_event(state.setup()))}."
         if further.call and further.fraction < 1:
-            note += f" SGD goes on to d = {number(further.call.values()['values'][-1])}."
+            goes = "can go" if further.is_paused else "goes"
+            note += f" SGD {goes} on to d = {number(further.call.values()['values'][-1])}."
         self.card.report(*feeds, note=note)
 
 
