@@ -211,3 +211,16 @@ def test_the_samples_to_learn_are_enough(setup):
         p, gamma = cell.at.item()
         again = sa.phase_diagram(setup, [gamma], [p], cell.samples_to_learn.item())
         assert again.phase == "learned" or again.engine == "sgd", (p, gamma)
+
+
+@pytest.mark.slow
+def test_a_chance_that_the_theory_gave_is_that_of_sgd():
+    """At this d only the cells near a border are run by SGD."""
+    setup, rates = (
+        HE3.replace(d=500, start="overlap", start_overlap=0.2),
+        [2e-4, 0.004, 0.016, 0.04],
+    )
+    shares = sa.phase_diagram(setup, rates, [1], 2000, starts=16).learned_share.values[0]
+    for gamma, share in zip(rates, shares, strict=True):
+        ends = sa.simulate(setup.replace(gamma=gamma), [2000 * gamma], 16, fresh_starts=True)
+        assert share == pytest.approx(np.mean(ends.excess_risk.values <= 0.005), abs=0.3)

@@ -39,7 +39,7 @@ _LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.75
 _LEAST_RISK = 1e-9  # of the target, below which rounding sets the error
 _SPARE_SAMPLES = 1.01  # for the error of a loose solve, so that the samples needed are enough
 _SATURATED = 300  # a squared norm
-_WORK = 10 * pilot.WORK  # that eight cells may take unasked
+_WORK, _LITTLE_WORK = 10 * pilot.WORK, pilot.WORK / 20
 
 
 class Order(NamedTuple):
@@ -76,6 +76,11 @@ LEFT_TO_SGD = "left to SGD"  # the phase of a cell whose theory is in doubt, unt
 def can_simulate(problem: Problem) -> bool:
     """Whether SGD may be run on it unasked."""
     return time_of_budget(*problem) <= pilot.reach(problem.setup, _WORK)
+
+
+def is_quick_to_simulate(problem: Problem) -> bool:
+    """Whether SGD takes only a tenth of a second, as at a small d, where its noise is large."""
+    return time_of_budget(*problem) <= pilot.reach(problem.setup, _LITTLE_WORK)
 
 
 def run_cells(orders: Sequence[Order], take: Take) -> Task:

@@ -2,7 +2,8 @@
 
 The theory has no noise, so its starts can agree where SGD's runs do not. It is believed only far
 from any border: where every start, and half or twice the γ or the samples, give the same answer.
-Any other cell is run by SGD or, where that would take too long, by the diffusion.
+Any other cell, and any that is quick, is run by SGD or, where that would take too long, by the
+diffusion.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sgdatlas.analyses.phases.cells import Cell, Order, can_simulate
+from sgdatlas.analyses.phases.cells import Cell, Order, can_simulate, is_quick_to_simulate
 from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING
 from sgdatlas.analyses.phases.orders import fulfil
 from sgdatlas.analyses.phases.plane import Problem
@@ -18,7 +19,8 @@ from sgdatlas.engines import choose
 from sgdatlas.model.settings import SEED
 from sgdatlas.numerics.slices import Task, scaled
 
-_NEARBY = (0.5, 2.0)
+# Multiples of γ and of the samples. The last has half the noise, and twice the time.
+_NEARBY = ((1, 0.5), (1, 2), (0.5, 1), (2, 1), (0.5, 4))
 _SHARE_OF_THEORY = 0.1  # of the time, for each of its two rounds
 
 
@@ -43,6 +45,7 @@ class Chances:
             yield from self._fulfil([self._deciding[order] for order in orders], client)
             return
         clear = [order for order in orders if self._cells[order].engine != "sgd"]
+        clear = [order for order in clear if not is_quick_to_simulate(order.problem)]
         rounds: list[Callable[[Order], Iterable[Order]]] = [self._nearby, self._from_each_start]
         for n, others in enumerate(rounds):
             asked = {order: list(others(order)) for order in clear}
@@ -86,9 +89,7 @@ class Chances:
     def _nearby(self, order: Order) -> Iterator[Order]:
         setup, budget = order.problem
         like = order._replace(method=self._cells[order].engine, diagnosed=False)
-        for factor in _NEARBY:
-            yield like._replace(problem=Problem(setup, factor * budget))
+        for faster, longer in _NEARBY:
             with contextlib.suppress(ValueError):  # γ is at its limit
-                yield like._replace(
-                    problem=Problem(setup.replace(gamma=factor * setup.gamma), budget)
-                )
+                changed = setup.replace(gamma=faster * setup.gamma)
+                yield like._replace(problem=Problem(changed, longer * budget))

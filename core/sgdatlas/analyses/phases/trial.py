@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sgdatlas.analyses.phases.cells import can_simulate
+from sgdatlas.analyses.phases.cells import can_simulate, is_quick_to_simulate
 from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.engines import pilot
 from sgdatlas.engines.curves import blank_records, judged_name
@@ -18,14 +18,13 @@ from sgdatlas.model.setup import time_of_budget
 
 # Where a theory holds, SGD's runs scatter around it by less than these factors.
 MARGIN_IN_SAMPLES, _MARGIN_IN_RISK = 1.4, 1.25
-_QUICK = pilot.WORK / 20  # so little that it is always run. That covers a small d.
 _MISSES_ALLOWED = 1
 
 
 def sgd_learns(problem: Problem, target: float) -> Generator[float, None, bool]:
-    """Run SGD, unless a theory that is in no doubt learns with a margin."""
+    """Run SGD, unless that is slow and a theory that is in no doubt learns with a margin."""
     setup, horizon = problem.setup, time_of_budget(*problem)
-    if horizon > pilot.reach(setup, _QUICK):
+    if not is_quick_to_simulate(problem):
         times, run = (
             horizon / np.array([MARGIN_IN_SAMPLES, 1]),
             Outcome(*blank_records(setup, (2,))),
