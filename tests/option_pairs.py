@@ -107,6 +107,8 @@ def trial(setup):
     try:
         curves, is_given = [finish(ode_curve.job(setup, times, with_error=False))], True
     except NoTheoryError as refusal:
+        if "hardly ever meets" in str(refusal):  # such equations cannot be solved, to compare
+            return Trial(False, False, math.inf)
         method = "steps" if "method='steps'" in str(refusal) else "ode"
         job = ode_curve.job(setup, times, with_error=False, method=method, with_pilot=False)
         curves, is_given = [finish(job)], False

@@ -160,7 +160,7 @@ class _Curve:
         options: Any = {"method": self._method, "rtol": self._rtol}
         solving = solve_and_judge(setup, first, times, self._outcome, **options)
         self._theory, doubt = yield from scaled(solving, 0, share)
-        if doubt and with_pilot:
+        if doubt and with_pilot and not doubt.is_certain:
             self._is_withheld = self._method == "auto"
             comparing = pilot.compare(setup, times, self._outcome.risks, doubt)
             self._objection, self._gap_to_sgd = yield from scaled(comparing, share, 0.09)

@@ -14,6 +14,7 @@ import numpy as np
 from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 
+_HARDLY_MET = 1e-7
 _NODES = np.linspace(-8, 8, 64)  # one sample in 10¹⁵ lies further out
 
 
@@ -26,6 +27,12 @@ class Tails(NamedTuple):
 
     def largest_among(self, samples: float) -> float:
         return float(self.sizes[self.chances[:-1].searchsorted(1 / samples)])
+
+    @property
+    def is_beyond_reach(self) -> bool:
+        """Whether most of E[u²] comes from samples so rare that a run hardly meets one."""
+        rare = self.chances.searchsorted(_HARDLY_MET)
+        return bool(self.masses[:rare] @ self.sizes[:rare] > 0.5)
 
     def saturated_share(self, usual_jump: float) -> float:
         """Return the share of E[u²] that is lost if a jump J counts as only J/(1 + J)."""

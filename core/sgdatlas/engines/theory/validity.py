@@ -59,6 +59,7 @@ class Doubt(NamedTuple):
     reason: str
     is_grave: bool  # it stands, unless SGD shows otherwise
     is_on_plateau: bool = False  # so that agreeing with SGD early on proves nothing
+    is_certain: bool = False  # the equations were not even solved
 
 
 class Verdict(NamedTuple):
@@ -85,6 +86,9 @@ def solve_and_judge(
     out too long for them, the map. With `end_only`, how the run got to its end is of no account.
     """
     theory = theory_for(setup, method)
+    if method == "auto" and (yield from _rests_on_unmet_samples(setup, first)):
+        reason = "the mean step rests on huge samples that a run hardly ever meets"
+        return Verdict(theory, Doubt(reason, True, is_certain=True))
     while True:
         trail = new_trail(setup.p, setup.r)
         yield from ode.solve(
@@ -100,6 +104,15 @@ def solve_and_judge(
                 break
         theory = "steps"
     return Verdict(theory, (yield from _doubt(gauges, theory, end_only)))
+
+
+def _rests_on_unmet_samples(setup: Setup, first: Array) -> Generator[float, None, bool]:
+    """Such equations say nothing of a run, and are so stiff that solving them would take hours."""
+    if not tails_of(setup).is_beyond_reach:
+        return False
+    trail, start = new_trail(setup.p, setup.r), Outcome(np.empty(1), np.empty((1, 0)))
+    yield from ode.solve(setup, first, np.zeros(1), start, trail=trail)
+    return _Gauges(setup, trail.used(), start, 0.0).jumps()[2] > _SATURATED[1]
 
 
 class _Gauges:
