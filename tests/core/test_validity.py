@@ -45,6 +45,11 @@ def test_a_step_that_is_long_anywhere_along_the_run_takes_the_map(setup, t):
     [
         (HE3, 100, "can leave a plateau"),
         (S("he2", gamma=0.1, start="overlap", start_overlap=0), 5, "can leave a plateau"),
+        (
+            S("he2", p=2, d=200, gamma=0.1, train_second_layer=True, start=sa.Overlaps(M=[[0, 0]])),
+            20,
+            "can leave a plateau",
+        ),
         (S("he3", d=300, gamma=0.07, start="overlap", start_overlap=0), 5, "so rare"),
         (S("he3", d=100, gamma=0.01, spherical=True, lookahead=1), 5, "hardly ever meets"),
         (S("linear", d=100, gamma=1, lookahead=1), 300, "lookahead cancels"),

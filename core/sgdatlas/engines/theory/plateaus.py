@@ -95,28 +95,40 @@ def share_left_to_chance(setup: Setup, trail: Trail, has_escaped: bool) -> float
 
 
 def is_stranded(
-    setup: Setup, trail: Trail, state: Array, horizon: float, noise_kept: float
+    setup: Setup, trail: Trail, ends: tuple[Array, Array], horizon: float, noise_kept: float
 ) -> Generator[float, None, bool]:
     """Whether the theory ends on a plateau that it would leave from where the noise can take it.
 
-    It is solved again from there, at the last γ, with the share `noise_kept` of its noise term.
+    That is tried from its first state, with the noise of one relaxation time, and from its last,
+    with that of the whole run. The theory keeps the share `noise_kept` of its noise term.
     """
     if trail.t.size < 2 or _is_plainly_settled(setup, trail):
         return False
-    direction, starts = _lifted(setup, state, _variances(setup, trail, horizon).sum())
-    if not starts:
-        return False
-    multiple = float(schedule_of(setup).multiple(horizon * samples_per_time(setup) / setup.d))
-    gamma = min(max(setup.gamma * multiple * noise_kept, GAMMA.low), GAMMA.high)
-    plain = setup.replace(gamma=gamma, inputs=None, momentum=0.0, schedule="constant")
-    for start in starts if multiple else ():
-        after, run = new_trail(setup.p, setup.r), Outcome(np.empty(1))
-        first, until = first_state(plain, start), np.array([horizon * multiple])
-        yield from ode.solve(plain, first, until, run, rtol=PROBE_RTOL, trail=after)
-        before, now = np.linalg.norm(after.used().M[[0, -1]] @ direction, axis=-1)
-        if now > max(_GROWN * before, _FOUND * math.sqrt(after.used().norm[-1])):
-            return True
+    variances = _variances(setup, trail, horizon)
+    early = variances[trail.t * trail.rate[0] <= 1].sum()
+    last_multiple = schedule_of(setup).multiple(horizon * samples_per_time(setup) / setup.d)
+    for state, variance, multiple in (
+        (ends[0], early, 1.0),
+        (ends[1], variances.sum(), last_multiple),
+    ):
+        direction, starts = _lifted(setup, state, variance)
+        for start in starts if multiple else ():
+            gamma = min(max(float(setup.gamma * multiple * noise_kept), GAMMA.low), GAMMA.high)
+            plain = setup.replace(gamma=gamma, inputs=None, momentum=0.0, schedule="constant")
+            if (yield from _finds(plain, start, direction, float(horizon * multiple))):
+                return True
     return False
+
+
+def _finds(
+    setup: Setup, start: Start, direction: Array, horizon: float
+) -> Generator[float, None, bool]:
+    trail, first = new_trail(setup.p, setup.r), first_state(setup, start)
+    times, run = np.array([horizon]), Outcome(np.empty(1))
+    yield from ode.solve(setup, first, times, run, rtol=PROBE_RTOL, trail=trail)
+    trail = trail.used()
+    before, now = np.linalg.norm(trail.M[[0, -1]] @ direction, axis=-1)
+    return bool(now > max(_GROWN * before, _FOUND * math.sqrt(trail.norm[-1])))
 
 
 def _is_plainly_settled(setup: Setup, trail: Trail) -> bool:

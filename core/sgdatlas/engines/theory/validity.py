@@ -103,7 +103,7 @@ def solve_and_judge(
             if np.allclose(mapped.risks, outcome.risks, _SAME_CURVE, equal_nan=True):
                 break
         theory = "steps"
-    return Verdict(theory, (yield from _doubt(gauges, theory, end_only)))
+    return Verdict(theory, (yield from _doubt(gauges, first, theory, end_only)))
 
 
 def _rests_on_unmet_samples(setup: Setup, first: Array) -> Generator[float, None, bool]:
@@ -169,7 +169,9 @@ class _Gauges:
         return rate / max(self.trail.rate.max(), 1 / self.horizon) if self.horizon else 0.0
 
 
-def _doubt(gauges: _Gauges, theory: str, end_only: bool) -> Generator[float, None, Doubt | None]:
+def _doubt(
+    gauges: _Gauges, first: Array, theory: str, end_only: bool
+) -> Generator[float, None, Doubt | None]:
     setup, trail, step = gauges.setup, gauges.trail, gauges.step
     if theory == "steps" and is_least_squares(setup) and not setup.train_second_layer:
         return None  # the map is its exact mean
@@ -177,7 +179,7 @@ def _doubt(gauges: _Gauges, theory: str, end_only: bool) -> Generator[float, Non
     if gauges.status == DIVERGED:
         return _doubt_of_a_blow_up(setup, usual, saturated)
     if gauges.status != ESCAPED:
-        at_end = trail, gauges.state, gauges.horizon
+        at_end = trail, (first, gauges.state), gauges.horizon
         if (yield from plateaus.is_stranded(setup, *at_end, 1 - saturated)):
             return Doubt("SGD's noise can leave a plateau on which the mean stays", True, True)
         if end_only and saturated < _WHOLLY_SATURATED and plateaus.is_on_equator(setup, trail):
