@@ -7,6 +7,8 @@ from sgdatlas_app.jobs import feeds, prepared
 from sgdatlas_app.jobs.limits import Limits
 from sgdatlas_app.jobs.scheduler import Scheduler
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start_server(monkeypatch, tmp_path):

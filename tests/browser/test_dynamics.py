@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 import sgdatlas as sa
+
+pytestmark = pytest.mark.slow
 
 QUICK = "page=dynamics&d=100&samples_per_dim=200"
 

@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 import sgdatlas as sa
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_escape_page(visit, tmp_path):
     tab = visit("page=escape&patience=1e5&noise=0")

@@ -2,12 +2,15 @@ import re
 
 import numpy as np
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 import sgdatlas as sa
 from browser.dashboard import PHONE
 from sgdatlas.analyses.phases.axes import default_rates
 from waiting import until
+
+pytestmark = pytest.mark.slow
 
 QUICK = "d=100&samples_per_dim=200"
 # A browser without a screen never hides a tab.
@@ -183,9 +186,9 @@ def test_apply_takes_the_advice_and_back_undoes_it(visit):
 def test_divergence_is_drawn_and_explained(visit):
     tab = visit(f"{QUICK}&student=square&p=1&r=1&gamma=5&escape_axis=p")
     expect(tab.sentence).to_contain_text("because γ is above the critical 0.167")
-    assert sum(risk is not None for risk in tab.risks()) > 100
+    assert sum(risk is not None for risk in tab.risks("finite steps")) > 100
     assert tab.points("risk", "diverged")
-    assert 1 in tab.points("escape", "ODE did not escape")
+    assert 1 in tab.points("escape", "ODE or finite steps did not escape")
     expect(tab.page.get_by_text("15 of 15 SGD runs diverged")).to_be_visible()
 
 
@@ -193,7 +196,7 @@ def test_the_sgd_diagram(visit):
     tab = visit("d=10&samples_per_dim=100&source=sgd&escape_axis=gamma")
     diagram = sa.phase_diagram(sa.Setup(r=2, d=10, noise=1e-3), samples_per_dim=100, method="sgd")
     assert tab.phases() == diagram.phase.values.ravel().tolist()
-    expect(tab.sentence).to_contain_text("this SGD run")
+    expect(tab.sentence).to_contain_text(re.compile(r"\d+ of 15 SGD runs end"))
 
 
 def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(visit):

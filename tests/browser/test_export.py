@@ -1,10 +1,13 @@
 import csv
 import io
 
+import pytest
 import xarray as xr
 from playwright.sync_api import expect
 
 import sgdatlas as sa
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_a_slider_to_files_and_back(visit, tmp_path):

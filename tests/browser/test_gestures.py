@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 import sgdatlas as sa
 from browser.dashboard import MODEL
 
+pytestmark = pytest.mark.slow
+
 SMALL = (
     "d=30&samples_per_dim=100&patience=1e4&retrieval_d=8&width=2&trials=2&horizon=5"
     "&nodes=500&groups=2&degree=3&race_steps=10&sparse_n=100&tensor_n=20"

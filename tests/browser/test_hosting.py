@@ -27,6 +27,8 @@ from browser.server import free_port, running
 from browser.websocket_client import Visitor
 from waiting import PATIENCE, until
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 LESSON = "page=lessons&lesson=least-squares"
 UPGRADE = {

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 import sgdatlas as sa
 from browser.dashboard import PHONE
 
+pytestmark = pytest.mark.slow
+
 QUICK = "d=100&samples_per_dim=200"
 
 

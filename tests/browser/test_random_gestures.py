@@ -2,11 +2,15 @@
 
 import random
 
+import pytest
+
 import sgdatlas as sa
 from browser.test_gestures import SMALL
 from sgdatlas.model.setup import time_of_budget
 from sgdatlas_app.hosting.contents import WholeState
 from sgdatlas_app.state import links
+
+pytestmark = pytest.mark.slow
 
 GESTURES = 300
 TEXTS = ("1", "2", "3", "0.5", "0.05", "20", "1,000", "0,5", "-1", "", "<b>")

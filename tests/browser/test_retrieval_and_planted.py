@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 import sgdatlas as sa
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_phase_retrieval_page(visit, tmp_path):
     tab = visit(

@@ -10,6 +10,8 @@ from sgdatlas_app.lessons.shelf import shelf
 from sgdatlas_app.pages import PAGES
 from sgdatlas_app.pages.base import TabbedPage
 
+pytestmark = pytest.mark.slow
+
 QUICK = "d=100&samples_per_dim=200"
 SMALL = (
     f"{QUICK}&patience=1e4&retrieval_d=8&width=2&trials=2&horizon=5&dmft_time=2"

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from browser.test_gestures import SMALL
 
+pytestmark = pytest.mark.slow
+
 WATCH_THE_SOCKET = """() => {
     const {send} = WebSocket.prototype
     window.line = {sent: []}

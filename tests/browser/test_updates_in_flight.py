@@ -1,8 +1,11 @@
 """An update that meets a page in the middle of a change is applied whole."""
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.test_gestures import SMALL, wait_for_plot
+
+pytestmark = pytest.mark.slow
 
 # A second view of each plot and widget, held for ever in the moment before it would be drawn.
 BUILD_WITHOUT_DRAWING = """async () => {
