@@ -16,6 +16,8 @@ from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.numerics.slices import finish
 from sgdatlas.numerics.streams import data_streams
 
+pytestmark = pytest.mark.slow
+
 
 def from_zero(name, p, gamma, d):
     start = sa.Overlaps(M=np.zeros((1, p)), Q=np.eye(p))

@@ -5,9 +5,14 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.averages.base import USUAL, fill_averages
+from sgdatlas.engines.theory.averages.choose import method_for
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of, unpack
+from sgdatlas.model.parts import parts_of
+from sgdatlas.numerics.jit import compact_kernel
+from sgdatlas.numerics.ode.integrator import ALL_TERMS
 
 QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
 OCTIC = [0.1, 0.5, 0.2, -0.3, 0.1, 0.2, -0.1, 0.1, 0.3]
@@ -53,7 +58,7 @@ def assert_rates_match(student, teacher, p, r, options):
         start=sa.Overlaps(**twins.overlaps_of(factor, r, a)),
         **options,
     )
-    risk, out = Equations(setup).rates(state_of(draw_start(setup)))
+    risk, out = equations_of(setup).rates(state_of(draw_start(setup)))
     expected = twins.reference_rates(setup, points=64)
     for found, wanted in zip((risk, *unpack(out, p, r)), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-8 * np.abs(wanted).max() + 1e-12)
@@ -75,23 +80,28 @@ def test_pairs_that_span_several_blocks(activation):
     assert_rates_match(activation, activation, 15, 2, {})
 
 
-def rates_allowing(error, setup):
-    equations = Equations(setup)
-    equations.work.precision[0] = error
-    return equations.rates(state_of(draw_start(setup)))[1]
+@compact_kernel
+def _fill(method, parts, state, terms, rounding, out):
+    fill_averages(method, parts, state, terms, rounding, out)
+
+
+def noise_allowing(error, setup):
+    method, averages = method_for(setup, USUAL)
+    _fill(method, parts_of(setup), state_of(draw_start(setup)), ALL_TERMS, error, averages)
+    return np.tril(averages.V)
 
 
 @pytest.mark.parametrize("p", [2, 5, 16])
 @pytest.mark.parametrize("student", ["erf", "relu", "abs"])
 def test_single_precision_stays_within_the_error_that_it_is_allowed(student, p):
     setup = sa.Setup(student, p=p, r=2, gamma=p, noise=1e-3, second_layer="gaussian")
-    doubles = rates_allowing(0, setup)
-    assert 0 < np.abs(rates_allowing(1e-3, setup) - doubles).max() < 1e-5
-    np.testing.assert_array_equal(rates_allowing(1e-10, setup), doubles)
+    doubles = noise_allowing(0, setup)
+    assert 0 < np.abs(noise_allowing(1e-3, setup) - doubles).max() < 1e-5
+    np.testing.assert_array_equal(noise_allowing(1e-10, setup), doubles)
 
 
 def test_single_precision_never_parts_two_equal_units():
     factor = np.random.default_rng(0).standard_normal((6, 6))
     factor[5] = factor[4]
     setup = sa.Setup(start=sa.Overlaps(**twins.overlaps_of(factor, 2, np.ones(4))), gamma=4)
-    np.testing.assert_array_equal(rates_allowing(1e-3, setup), rates_allowing(0, setup))
+    np.testing.assert_array_equal(noise_allowing(1e-3, setup), noise_allowing(0, setup))

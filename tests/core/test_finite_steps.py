@@ -5,6 +5,8 @@ import pytest
 
 import sgdatlas as sa
 
+pytestmark = pytest.mark.slow
+
 START = sa.Overlaps(M=[[0.2, -0.1]], Q=[[1, 0.1], [0.1, 0.8]], a=[1, 0.7])
 STEPS = np.array([1, 2, 4, 8])
 

@@ -12,7 +12,7 @@ import sgdatlas as sa
 from sgdatlas.engines.overlaps import chain
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.equations import rates as equations
+from sgdatlas.engines.theory.averages import choose
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.formulas.vocabulary import ARGUMENT_COUNTS
 from sgdatlas.model.network.activations import Formula
@@ -226,7 +226,7 @@ def test_a_polynomial_formula_takes_the_exact_route():
 def test_a_new_formula_compiles_nothing():
     def use(student, teacher=None):
         sa.theory(sa.Setup(student, teacher), 0.1), sa.simulate(sa.Setup(student, teacher), 0.1, 1)
-        return [len(k.signatures) for k in (ode._advance, chain.advance, equations._fill_risks)]
+        return [len(k.signatures) for k in (ode._advance, chain.advance, choose._fill_risks)]
 
     assert use("tanh") == use(sa.formula("atan(x) + |x - 1|")) == use("relu", sa.link("z1*z2"))
 

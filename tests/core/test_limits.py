@@ -5,11 +5,13 @@ import sgdatlas as sa
 import twins
 from sgdatlas.analyses import mean_field
 from sgdatlas.analyses.unit_forces import Forces
-from sgdatlas.engines.theory.equations.rates import RiskMeter
+from sgdatlas.engines.theory.averages.choose import RiskMeter
 from sgdatlas.experiments import limits
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of
 from sgdatlas.numerics.slices import finish
+
+pytestmark = pytest.mark.slow
 
 CUBIC = sa.hermite(0.2, 1, 0.5, 0.3)
 

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 import sgdatlas as sa
 import twins
 from sgdatlas.analyses.portrait import phase_portrait
-from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, stated_error
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.numerics.slices import finish
+
+pytestmark = pytest.mark.slow
 
 CUBIC = [0.1, 1, 0.5, 0.3]
 LINK = "z1 + z1*z2 - 0.3 z1^2 z2^3 + 2"
@@ -53,8 +55,10 @@ def test_rates_match_quadrature(student, teacher):
     exact = student != "relu" and teacher == LINK
     expected = twins.reference_rates(setup, 600)
     state = state_of(draw_start(setup))
-    risk, out = Equations(setup).rates(state)
-    replicas = np.array([Equations(setup, resolution).rates(state)[1] for resolution in REPLICAS])
+    risk, out = equations_of(setup).rates(state)
+    replicas = np.array(
+        [equations_of(setup, resolution).rates(state)[1] for resolution in REPLICAS]
+    )
     # Only dQ/dt holds the sampled noise term. The grid is good to about 1e-4 across a kink.
     errors = [0, 0, unpack(stated_error(out, replicas, 0), 3, 2)[1], 0]
     for found, wanted, error in zip((risk, *unpack(out, 3, 2)), expected, errors, strict=True):

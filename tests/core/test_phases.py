@@ -68,7 +68,7 @@ def test_giving_up_hopeless_remedies_changes_no_phase(setup, monkeypatch):
         return sa.phase_diagram(setup, default_rates(setup)[::2], [2, 3, 4, 6], refine=0).phase
 
     quick = phases()
-    monkeypatch.setattr(diagnosis, "_FLOW_TIMES_OF_HOPE", np.inf)
+    monkeypatch.setattr(diagnosis, "_PATIENCE", np.inf)
     np.testing.assert_array_equal(quick, phases())
 
 
@@ -76,7 +76,7 @@ def test_a_remedy_that_settles_above_its_target_is_given_up():
     setup = SETUP.replace(p=8, gamma=25)
     first, at_target = state_of(draw_start(setup)), Event(RISK, risk=1e-4, stops=True)
     early, late = (Outcome(np.empty(1)) for _ in range(2))
-    list(ode.solve(setup, first, np.array([3e4]), early, at_target, rtol=0.3, hope_until=300))
+    list(ode.solve(setup, first, np.array([3e4]), early, at_target, rtol=0.3, give_up_after=600))
     list(ode.solve(setup, first, np.array([3e4]), late, at_target, rtol=0.3))
     assert early.event_time == late.event_time == np.inf
     assert early.end_time < late.end_time / 10
@@ -178,8 +178,12 @@ def test_cells_with_a_sampled_noise_term_are_the_ends_of_their_curves():
 )
 def test_cells_of_other_problems_are_the_ends_of_their_curves(setup):
     for p in (1, 3, 5):
-        diagram = sa.phase_diagram(setup, rates := default_rates(setup)[1::2], [p], refine=0)
-        ends = [sa.theory(setup.replace(p=p, gamma=g), [500 * g / p]).excess_risk for g in rates]
+        rates = default_rates(setup)[1::2]
+        diagram = sa.phase_diagram(setup, rates, [p], method="ode", refine=0)
+        curves = (
+            sa.theory(setup.replace(p=p, gamma=g), [500 * g / p], method="ode") for g in rates
+        )
+        ends = [curve.excess_risk for curve in curves]
         np.testing.assert_allclose(diagram.excess_risk[0], np.ravel(ends), rtol=0.01)
 
 

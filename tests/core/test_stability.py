@@ -3,7 +3,7 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of
 
@@ -34,7 +34,7 @@ def test_erf_check_values(r, expected):
 def test_the_full_jacobian_crosses_zero_there(student):
     teachers = np.array([[1, 0], [0.5, 0.8]])
     setup = sa.Setup(student, start=sa.Overlaps(**twins.overlaps_of(np.tile(teachers, (3, 1)), 2)))
-    equations, centre = Equations(setup), state_of(draw_start(setup))
+    equations, centre = equations_of(setup), state_of(draw_start(setup))
 
     def top_eigenvalue(gamma):
         def rate(state):

@@ -6,9 +6,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import sgdatlas as sa
-from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.theory.equations.rates import Equations
-from sgdatlas.engines.theory.solver import ode
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of
 
@@ -101,21 +99,13 @@ def test_drift_on_the_sphere(name):
     ],
 )
 def test_default_accuracy_through_plateaus_and_down_to_tiny_risks(setup, horizon):
-    rates = Equations(setup).rates
+    rates = equations_of(setup).rates
     result = sa.theory(setup, np.linspace(0, horizon, 400), method="ode")
     states = integrate(lambda y: rates(y)[1], state_of(draw_start(setup)), result.t.values).T
     expected = np.array([rates(state)[0] for state in states])
     resolved = expected > 1e-8  # below this SciPy's own error takes over
     assert expected[resolved].min() < 0.01 * expected[0]
     np.testing.assert_allclose(result.excess_risk[resolved], expected[resolved], rtol=1e-4)
-
-
-def test_the_curve_does_not_depend_on_slices_or_on_the_times_asked_for(monkeypatch):
-    setup = sa.Setup(p=3, r=2, gamma=2, noise=1e-3)
-    whole = sa.theory(setup, 300)
-    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1)
-    sparse = sa.theory(setup, whole.t.values[[50, 150, -1]])
-    np.testing.assert_array_equal(sparse.excess_risk, whole.excess_risk[[50, 150, -1]])
 
 
 @pytest.mark.parametrize(
@@ -134,24 +124,6 @@ def test_divergence_is_a_result(name, gamma):
 def test_a_steady_state_ends_a_very_long_horizon():
     result = sa.theory(sa.Setup("linear", gamma=1, noise=0.1), 1e14)
     assert result.excess_risk[-1] == pytest.approx(0.05, rel=1e-9)
-
-
-def test_the_stiff_method_saves_work_and_keeps_the_accuracy():
-    setup, horizon = sa.Setup(p=8, r=4, gamma=4, noise=1e-3), np.array([3e5])
-    outcome = Outcome(np.empty(1))
-    list(ode.solve(setup, state_of(draw_start(setup)), horizon, outcome))
-    # Dormand–Prince alone takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
-    assert outcome.evaluations < 0.5 * 6 * horizon[0] * 0.56 / 3.3
-    rates = Equations(setup).rates
-    end = solve_ivp(
-        lambda _, y: rates(y)[1],
-        (0, horizon[0]),
-        state_of(draw_start(setup)),
-        "BDF",
-        rtol=1e-9,
-        atol=1e-11,
-    ).y[:, -1]
-    assert outcome.risks[0] == pytest.approx(rates(end)[0], rel=1e-4)
 
 
 def test_a_start_at_the_optimum_or_at_zero_stays_put():

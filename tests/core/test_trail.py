@@ -7,7 +7,7 @@ import pytest
 
 import sgdatlas as sa
 from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.engines.theory.trail import new_trail
 from sgdatlas.model.network.starts import draw_start

@@ -151,7 +151,7 @@ def test_power_laws_have_their_check_values(exponent, source, risks):
     """The values are those of the equations for each of the 1000 modes, without bins."""
     zero = sa.Overlaps(M=[[0]], Q=[[0]])
     setup = sa.Setup("linear", noise=1e-3, start=zero, inputs=sa.power_law(exponent, source))
-    curve = sa.theory(setup, [0.001, 0.01, 0.1, 1, 10])
+    curve = sa.theory(setup, [0.001, 0.01, 0.1, 1, 10], method="ode")
     np.testing.assert_allclose(curve.excess_risk, risks, rtol=2e-3)
 
 

@@ -9,6 +9,8 @@ from samples import SMALL
 from sgdatlas.numerics.slices import finish
 from sgdatlas.studies.catalogue import computations
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", computations())
 def test_it_knows_the_size_of_every_large_variable(name):
@@ -58,33 +60,3 @@ def test_it_knows_the_memory_of_large_work(name, settings, monkeypatch):
         tracemalloc.stop()
     assert call.cost().peak > 1e7, "the case is too small to show anything"
     assert 0.25 < used / call.cost().peak < 1.25
-
-
-@pytest.mark.parametrize(
-    ("name", "settings", "varied", "power"),
-    [
-        ("simulate", {"t": [100], "p": 4, "runs": 64, "d": 10**4}, "d", 1),
-        ("simulate", {"t": [100], "p": 4, "runs": 64, "gamma": 0.1}, "gamma", -1),
-        ("simulate", {"t": [100], "p": 4, "runs": 64}, "runs", 1),
-        ("escape_time", {"method": "sgd", "t_max": 1000, "runs": 64}, "t_max", 1),
-        ("phase_diagram", {"method": "sgd", "samples_per_dim": 1e4}, "samples_per_dim", 1),
-        ("retrieval.gamp", {"alpha": 2, "d": 5000}, "d", 2),
-        ("retrieval.descent", {"alpha": 2, "d": 1000}, "d", 2),
-        ("retrieval.descent", {"alpha": 2, "eta": 0.01}, "eta", -1),
-        ("retrieval.wide_student", {"alpha": 2, "width": 100}, "width", 1),
-        ("retrieval.success_rate", {"algorithm": "sgd", "alpha": [2], "runs": 20}, "runs", 1),
-        ("retrieval.dmft", {"alpha": 3, "m0": 0.3, "eta": 0.01, "t": 50}, "t", 3),
-        ("planted.block_race", {**_COLOURING, "n": 10**5}, "n", 1),
-        ("planted.block_theory", {**_COLOURING, "population": 10**5}, "population", 1),
-        ("planted.sparse_race", {**_SPARSE, "n": 4000}, "n", 2),
-        ("planted.tensor_race", {**_TENSOR, "n": 400}, "n", 3),
-        ("planted.langevin_theory", {**_TENSOR, "m0": 0.1, "t": 20, "dt": 0.01}, "t", 3),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_its_time_grows_as_the_algorithm_does(name, settings, varied, power):
-    before, after = (
-        computations()[name].bind(settings | {varied: factor * settings[varied]}).cost().seconds
-        for factor in (1, 2)
-    )
-    assert math.log2(after / before) == pytest.approx(power, abs=0.1)

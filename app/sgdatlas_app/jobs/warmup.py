@@ -34,9 +34,8 @@ _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup("tanh"), [0.01], runs=1),
     lambda: sa.mean_field(sa.Setup("tanh"), [0]),
     lambda: sa.escape_time(sa.Setup("tanh"), "diffusion", t_max=0.01),
-    lambda: sa.theory(sa.Setup(momentum=0.999), [1]),
+    lambda: sa.theory(sa.Setup(loss="logistic"), [1], method="ode"),
     lambda: sa.simulate(sa.Setup(momentum=0.999), [0.01], runs=1),
-    lambda: sa.theory(sa.Setup(batch=100), [1], method="steps"),
     lambda: sa.simulate(sa.Setup(), [0.01], runs=1, method="weights"),
 ]
 

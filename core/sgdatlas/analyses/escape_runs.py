@@ -8,10 +8,10 @@ import numpy as np
 from sgdatlas.engines import sgd
 from sgdatlas.engines.events import COMPLETED, DIVERGED, Event, Outcome
 from sgdatlas.engines.simulator import PLAIN, Member, Variant
+from sgdatlas.engines.theory.averages.base import Resolution
 from sgdatlas.engines.theory.diffusion import paths
 from sgdatlas.engines.theory.diffusion.scope import Tails, is_trusted
-from sgdatlas.engines.theory.equations.blocks import first_state
-from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.single_index import diffusion
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.validity import Verdict, solve_and_judge

@@ -11,9 +11,9 @@ from sgdatlas.engines import choose, pilot
 from sgdatlas.engines.events import COMPLETED, DIVERGED
 from sgdatlas.engines.results import THEORIES, THEORY_NAMES, attributes, overall_status, validity
 from sgdatlas.engines.simulator import Variant
-from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.averages.base import Resolution
 from sgdatlas.engines.theory.equations.step_size import has_small_steps, theory_for
-from sgdatlas.engines.theory.solver import costs
+from sgdatlas.engines.theory.solver.accuracy import DEFAULT_RTOL
 from sgdatlas.engines.theory.solver.uncertainty import stated_error
 from sgdatlas.engines.theory.validity import Doubt, Verdict
 from sgdatlas.model.refusals import NoTheoryError
@@ -62,7 +62,7 @@ class Search:
             for n, (replica, resolution) in enumerate(zip(replicas, resolutions, strict=True), 2):
                 yield from scaled(replica.by_coarser_theory(theories, resolution), n * share, share)
             coarse = np.array([replica.times for replica in replicas])
-            self._error = stated_error(runs.times, coarse, costs.DEFAULT_RTOL)
+            self._error = stated_error(runs.times, coarse, DEFAULT_RTOL)
 
     def _settle(self, doubt: Doubt) -> Task:
         """Put random runs in the theory's place or, if it was named, hold it against them."""

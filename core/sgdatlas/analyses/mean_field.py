@@ -33,14 +33,16 @@ from sgdatlas.model.setup import (
     student_of,
 )
 from sgdatlas.numerics.jit import Array
-from sgdatlas.numerics.slices import Job, Task, finish, reporting
-from sgdatlas.numerics.stiff_flow import StiffFlow
+from sgdatlas.numerics.ode import plain
+from sgdatlas.numerics.ode.integrator import Control
+from sgdatlas.numerics.slices import Job, finish, reporting
 
 INFINITE_D = Switch(
     "infinite_d", "d = ∞", "Take different units to be orthogonal outside the span."
 )
 MAX_UNITS = 2000  # where every pair is visited
 _COLLAPSED = 1e-6  # of the largest squared norm, or of the unit's own a²
+_TOLERANCE = 3e-5  # of one step, in its worst entry
 _LONGEST_CRAWL = 1e6  # relaxation times
 
 
@@ -118,32 +120,18 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
     elapsed = [schedule_of(setup).elapsed(time * ages_per_time) / ages_per_time for time in times]
     risks, states = np.full(times.size, np.nan), np.full((times.size, p, r + 2), np.nan)
 
-    latest_risk = forces(first[:, :-1], first[:, -1])[0]
-    ceiling = divergence_level(latest_risk, forces.null_risk, noise=0.0)
+    first_risk = forces(first[:, :-1], first[:, -1])[0]
+    ceiling = divergence_level(first_risk, forces.null_risk, noise=0.0)
 
-    def rates(state: Array) -> Array:
-        nonlocal latest_risk
-        units = state.reshape(p, r + 2)
-        latest_risk, pull, output_rate = forces(units[:, :-1], units[:, -1])
+    def rates(units: Array) -> tuple[float, Array]:
+        risk, pull, output_rate = forces(units[:, :-1], units[:, -1])
         pull -= setup.weight_decay * units[:, :-1]
         if is_kinked:
             pull += _brake(units, pull)
         if setup.spherical:
             radial = (pull * units[:, :-1]).sum(axis=1) / (units[:, :-1] ** 2).sum(axis=1)
             pull -= radial[:, None] * units[:, :-1]
-        return np.column_stack([pull, output_rate * second_layer_rate]).ravel()
-
-    def integrate() -> Task:
-        flow = StiffFlow(rates, first.ravel(), elapsed[-1], rtol=1e-5, atol=1e-5 * setup.d**-0.5)
-        for n, goal in enumerate(elapsed):
-            for is_at_end in flow.advance(goal):
-                if is_at_end and (flow.has_failed or not latest_risk <= ceiling):
-                    risks[n:] = math.inf
-                    return
-                yield 0.999 * flow.t / elapsed[-1]
-            states[n] = flow.at(goal).reshape(p, r + 2)
-            risks[n] = forces(states[n, :, :-1], states[n, :, -1])[0]
-            yield 0.999 * flow.t / max(elapsed[-1], 1e-300)
+        return risk, np.column_stack([pull, output_rate * second_layer_rate])
 
     def result() -> xr.Dataset:
         status = (
@@ -160,4 +148,8 @@ def unit_flow(setup: Setup, t: ArrayLike, *, infinite_d: bool = False) -> Job[xr
             attributes(setup, method="mean field", infinite_d=int(infinite_d), status=status),
         )
 
-    return reporting(integrate(), result)
+    # The overlaps start at 1/√d, and their errors count against that.
+    control = Control(rate=student_of(setup).slope_power, floor=setup.d**-0.5, low_order_share=1.0)
+    until = np.maximum.accumulate(elapsed)
+    solving = plain.solve(rates, first, until, control, _TOLERANCE, ceiling, risks, states)
+    return reporting(solving, result)

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from sgdatlas.engines.theory.equations.rates import Equations
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.settings import Number
 from sgdatlas.model.setup import SETUP, Setup, student_of
@@ -35,11 +35,11 @@ def phase_portrait(setup: Setup, a: float = 1.0, top: float = 1.5) -> Job[xr.Dat
         raise ValueError("a phase portrait needs isotropic inputs and no momentum")
     from scipy.optimize import root  # slow to import, and rarely needed
 
-    equations, free = Equations(setup), 1 if setup.spherical else 2
+    equations, free = equations_of(setup), 1 if setup.spherical else 2
 
     def flow(point: Array) -> Array:
         m, q = np.append(point, 1.0)[:2]
-        return equations.rates(equations.whole_state(np.array([m, q, a])))[1][:free]
+        return equations.rates(np.array([m, q, a]))[1][:free]
 
     def grid(count: int) -> list[Array]:
         if setup.spherical:

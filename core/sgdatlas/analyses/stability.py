@@ -8,7 +8,8 @@ import xarray as xr
 
 from sgdatlas.engines import choose
 from sgdatlas.engines.results import attributes
-from sgdatlas.engines.theory.equations.rates import USUAL, Equations, Resolution
+from sgdatlas.engines.theory.averages.base import USUAL, Resolution
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.engines.theory.equations.scales import null_risk, risk_at
 from sgdatlas.engines.theory.equations.step_size import (
     LARGEST_SMALL_STEP,
@@ -202,7 +203,7 @@ class _Neighbourhood:
 
     def __init__(self, setup: Setup, optimum: Start, resolution: Resolution) -> None:
         self._setup, exact = setup, parts_of(setup).has_closed_form
-        self._equations, self._centre = Equations(setup, resolution), state_of(optimum)
+        self._equations, self._centre = equations_of(setup, resolution), state_of(optimum)
         self._optimum = optimum
         self._nudge, self._tolerance = (_NUDGE, 1e-8) if exact else (_NUDGE_AT_A_KINK, 1e-4)
         # At zero risk, unit label noise gives a_i a_j E[σ'σ']/(p·batch), which is H/batch.
@@ -215,8 +216,7 @@ class _Neighbourhood:
     def _noise_terms(self, states: Array, label_noise: float = 0.0) -> Array:
         free = self._equations.parts.with_data(noise=label_noise).with_optimizer(spherical=False)
         noisy, flow = (
-            self._equations.rates_of_many(states, free.with_optimizer(gamma=g))[1]
-            for g in (1.0, 0.0)
+            self._equations.rates(states, free.with_optimizer(gamma=g))[1] for g in (1.0, 0.0)
         )
         return unpack(noisy - flow, self._setup.p, self._setup.r)[1]
 

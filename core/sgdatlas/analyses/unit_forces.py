@@ -11,9 +11,8 @@ import math
 import numpy as np
 from scipy.special import factorial
 
-from sgdatlas.engines.theory.equations.moments import new_fields
+from sgdatlas.engines.theory.averages.series import Series, fill_series, new_series, sum_series
 from sgdatlas.engines.theory.equations.scales import null_risk
-from sgdatlas.engines.theory.equations.spectra import Spectra, fill_series, new_spectra, sum_series
 from sgdatlas.model.network.activations import Erf, Hermite
 from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.model.setup import Setup, student_of
@@ -42,7 +41,7 @@ class Forces:
         self._is_erf = student == Erf()
         self._polynomial = student if isinstance(student, Hermite) else None
         terms = 2 * WIDTH if self._polynomial else TERMS
-        self._spectra = new_spectra(single, network, new_fields(network), terms)
+        self._expansion = new_series(single, terms)
         self._series = padded_zeros(setup.p, 3, terms)
         self._teachers = np.pad(network.ridges, [(0, 0), (0, 1)])
         self._teacher_weights = network.teacher_weights
@@ -54,10 +53,10 @@ class Forces:
     def __call__(self, units: Array, a: Array) -> tuple[float, Array, Array]:
         """Return the excess risk, d(m, s)/dt and da/dt."""
         units, c = np.ascontiguousarray(units), -a / a.size
-        _fill_unit_series(self._spectra, units, self._series)
-        teachers = self._teachers, self._teacher_weights, self._spectra.series
+        _fill_unit_series(self._expansion, units, self._series)
+        teachers = self._teachers, self._teacher_weights, self._expansion.coefficients
         taught = _series_sums(
-            units, self._series, *teachers, np.zeros(1), np.ones(1), False, self._spectra
+            units, self._series, *teachers, np.zeros(1), np.ones(1), False, self._expansion
         )
         if self._polynomial:
             among = self._polynomial_sums(self._polynomial, units, c)
@@ -66,7 +65,7 @@ class Forces:
         else:
             students = units, c, self._series
             among = _series_sums(
-                units, self._series, *students, self._cosines, self._masses, True, self._spectra
+                units, self._series, *students, self._cosines, self._masses, True, self._expansion
             )
         risk = max(0.0, self.null_risk + float(c @ (taught[:, 0] + among[:, 0] / 2)))
         sums = taught + self._feedback * among
@@ -138,9 +137,9 @@ def _monomials(variables: int, degree: int, units: int) -> Array:
 
 
 @kernel
-def _fill_unit_series(spectra: Spectra, units: Array, series: Array) -> None:
+def _fill_unit_series(expansion: Series, units: Array, series: Array) -> None:
     for i in range(len(units)):
-        fill_series(spectra.table, _norm(units[i]), series[i])
+        fill_series(expansion.table, _norm(units[i]), series[i])
 
 
 @kernel
@@ -161,7 +160,7 @@ def _series_sums(
     cosines: Array,
     masses: Array,
     same: bool,
-    spectra: Spectra,
+    expansion: Series,
 ) -> Array:
     """Return the sums over `others` by Hermite series. With `same`, a unit's own ξ is 1."""
     last = units.shape[1] - 1
@@ -178,7 +177,7 @@ def _series_sums(
                 )
                 overlap = inside + cosine * units[i, last] * others[k, last]
                 value, slope, bend, _ = sum_series(
-                    series[i], other_series[k], overlap * scale, spectra.powers
+                    series[i], other_series[k], overlap * scale, expansion.powers
                 )
                 sums[i, 0] += weight * value
                 sums[i, 1] += weight * bend

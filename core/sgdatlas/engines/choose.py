@@ -89,7 +89,7 @@ WEIGHTS = Engine("weights", frozenset(_DEFAULTS), {})
 CHAIN = Engine("chain", _GENERAL, _GAUSSIAN)
 SCALAR_CHAIN = Engine("scalar chain", _ONE_UNIT, _ONLY_M | _IN_PAIRS | _NAMED_SCHEDULE)
 
-# The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` is its simplest form.
+# The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` for its textbook form.
 ODE = Engine("ode", _GENERAL, _GAUSSIAN)
 PLAIN_ODE = Engine("plain ode", _PLAIN, _IN_PAIRS | _NAMED_SCHEDULE)
 DIFFUSION = Engine(

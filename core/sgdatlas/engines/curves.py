@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines.theory.equations.rates import USUAL, sampled_readings
+from sgdatlas.engines.theory.averages.base import USUAL
+from sgdatlas.engines.theory.averages.choose import sampled_readings
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import teacher_gram
 from sgdatlas.model.network.state import momenta_shape, state_size, unpack

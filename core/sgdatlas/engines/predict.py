@@ -21,10 +21,12 @@ from sgdatlas.engines.curves import (
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
 from sgdatlas.engines.results import THEORIES, attributes, overall_status, validity
-from sgdatlas.engines.theory.equations.blocks import first_state, momenta_of, whole_size
-from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.averages.base import Resolution
+from sgdatlas.engines.theory.equations.layout import first_state, kept_overlaps
+from sgdatlas.engines.theory.equations.rates import whole_size
 from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.engines.theory.solver import costs, ode
+from sgdatlas.engines.theory.solver.accuracy import DEFAULT_RTOL
 from sgdatlas.engines.theory.solver.uncertainty import (
     REPLICAS,
     WITH_ERROR,
@@ -49,7 +51,7 @@ RTOL = Number("rtol", "Tolerance", "Relative error allowed in the excess risk.",
 
 
 def theory(
-    setup: Setup, t: ArrayLike, *, rtol: float = costs.DEFAULT_RTOL, method: str = "auto"
+    setup: Setup, t: ArrayLike, *, rtol: float = DEFAULT_RTOL, method: str = "auto"
 ) -> xr.Dataset:
     """Find what SGD does from the start of `setup`, by the equations of high dimension.
 
@@ -115,7 +117,7 @@ def ode_curve(
     setup: Setup,
     t: ArrayLike,
     *,
-    rtol: float = costs.DEFAULT_RTOL,
+    rtol: float = DEFAULT_RTOL,
     with_error: bool = True,
     method: str = "auto",
     with_pilot: bool = True,
@@ -149,7 +151,7 @@ class _Curve:
         self._is_withheld = False  # while it may yet be refused
 
     def _blank(self) -> tuple[Outcome, Readings]:
-        size = keeps_momenta(self._setup) * whole_size(self._setup, True)
+        size = keeps_momenta(self._setup) * whole_size(self._setup)
         records = blank_records(self._setup, (self._times.size,), size)
         return Outcome(*records), Readings(self._setup, *records)
 
@@ -181,7 +183,7 @@ class _Curve:
     def result(self) -> xr.Dataset:
         setup, times = self._setup, self._times
         outcome, readings = self._blank() if self._is_withheld else (self._outcome, self._readings)
-        momenta = momenta_of(setup, outcome.states) if keeps_momenta(setup) else None
+        momenta = kept_overlaps(setup.p, setup.r, outcome.states) if keeps_momenta(setup) else None
         variables = curve_variables(setup, ("t",), readings, outcome.states, momenta)
         errors = [] if self._gap_to_sgd is None else [self._gap_to_sgd]
         if self._resolutions:

@@ -22,8 +22,8 @@ from sgdatlas.engines.events import (
 from sgdatlas.engines.overlaps.chain import Chain
 from sgdatlas.engines.overlaps.scalar_chain import ScalarChain
 from sgdatlas.engines.simulator import CLOCK, DIVERGENCE, ESCAPE, Member, Runs, Simulator
-from sgdatlas.engines.theory.equations.blocks import first_state
-from sgdatlas.engines.theory.equations.rates import RiskMeter
+from sgdatlas.engines.theory.averages.choose import RiskMeter
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.equations.scales import null_risk
 from sgdatlas.engines.weights.steps import WeightSpace
 from sgdatlas.model.computation import Cost

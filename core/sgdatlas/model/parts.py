@@ -1,16 +1,19 @@
 """A `Setup`, resolved into the plain numbers and arrays that engines and their kernels read."""
 
 import math
+import threading
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from sgdatlas.formulas.instructions import code_of
 from sgdatlas.model.data.inputs import Data
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.losses import CompiledLoss
 from sgdatlas.model.network.layers import ERF, Network, Units, layer_of
+from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import teacher_gram
 from sgdatlas.model.optimizers.base import Optimizer
 from sgdatlas.model.optimizers.schedule import Schedule, TypedSchedule
@@ -76,6 +79,14 @@ def parts_of(setup: Setup) -> Parts:
     return Parts(data, network_of(setup), loss_of(setup).compiled, optimizer_of(setup))
 
 
+def network_key(setup: Setup) -> Any:
+    """Return the settings that make the network."""
+    given = setup.start if isinstance(setup.start, GivenStart) else None
+    teacher = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
+    return setup.p, setup.r, setup.student, teacher
+
+
+@cached(LRUCache(64), key=network_key, lock=threading.Lock())  # a diagram's cells share them
 def network_of(setup: Setup) -> Network:
     teacher = teacher_of(setup)
     if isinstance(teacher, PolynomialLink):

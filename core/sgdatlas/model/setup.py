@@ -399,19 +399,6 @@ def _answers_signs(teacher: Any, r: int, weights: Sequence[float] | None) -> boo
     return bool(np.allclose(np.abs(labels), 1))
 
 
-def beyond_plain(setup: Setup) -> list[str]:
-    """Return what the simplest kernels need and `setup` lacks. The general ones need nothing."""
-    needs = {
-        "isotropic inputs": setup.inputs is None,
-        "no momentum": not setup.momentum,
-        "no lookahead": not setup.lookahead,
-        "the square or the correlation loss": loss_of(setup).feedback is not None,
-        "a continuous teacher, or a polynomial link": not teacher_is_rough(setup),
-        "a schedule that is not a formula": setup.schedule in NAMED_SCHEDULES,
-    }
-    return [need for need, met in needs.items() if not met]
-
-
 def teacher_weights_of(setup: Setup) -> Array:
     return np.ones(setup.r) if setup.teacher_weights is None else np.array(setup.teacher_weights)
 

@@ -67,3 +67,17 @@ def multiply(left: Array, right: Array, out: Array) -> None:
                 j0, j1, j2, j3 = j0 + y * b0, j1 + y * b1, j2 + y * b2, j3 + y * b3
             c[i, g0], c[i, g1], c[i, g2], c[i, g3] = i0, i1, i2, i3
             c[j, g0], c[j, g1], c[j, g2], c[j, g3] = j0, j1, j2, j3
+
+
+@helper
+def multiply_narrow(left: Array, right: Array, out: Array) -> None:
+    """The same, four rows by one vector at a time, which suits rows of a vector or two."""
+    b, c, last = in_groups(right), in_groups(out), len(left) - 1
+    for i in range(0, last + 1, 4):
+        j, m, n = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        for g in range(b.shape[1]):
+            u = v = x = y = repeat(0.0)
+            for k in range(len(b)):
+                u, v = u + left[i, k] * b[k, g], v + left[j, k] * b[k, g]
+                x, y = x + left[m, k] * b[k, g], y + left[n, k] * b[k, g]
+            c[i, g], c[j, g], c[m, g], c[n, g] = u, v, x, y

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload
 from numpy.typing import NDArray
 
 from sgdatlas.numerics.linking import CompactCompiler, HelperCompiler
@@ -28,6 +29,7 @@ _INTERNAL = {
     **_OPTIONS,
     "no_cpython_wrapper": True,
     "_nrt": False,
+    "forceinline": False,  # left unset, it would be inherited from the first caller
     "pipeline_class": HelperCompiler,
 }
 _SECONDS_TO_REPEAT_CTRL_C = 0.05
@@ -125,9 +127,25 @@ def helper(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small helper into its callers, so that their loops still vectorise."""
-    return _compiled(function, forceinline=True, **_INTERNAL)
+    return _compiled(function, **_INTERNAL | {"forceinline": True})
 
 
 def pasted(function: Function) -> Function:
     """Paste a function into its callers. Unlike a helper, it may then return a view of an array."""
     return _compiled(function, inline="always", **_INTERNAL)
+
+
+def implements(generic: Callable[..., Any], cls: type) -> Callable[[Function], Function]:
+    """Make a helper the meaning of `generic` where its first argument is a `cls`, by reference.
+
+    A kernel that calls `generic` is compiled for each such class, with only that class's code.
+    """
+
+    def register(function: Function) -> Function:
+        @overload(generic, jit_options=_INTERNAL, strict=False)
+        def _(first: Any, *_: Any) -> Function | None:
+            return function if getattr(first, "title", None) == cls.__name__ else None
+
+        return function
+
+    return register

@@ -30,7 +30,7 @@ class _Reference(types.Type):
     def __init__(self, title: str, members: dict[str, types.Type]) -> None:
         # A short name, since it is part of the symbol of each function that takes one.
         super().__init__(f"{title}_{hashlib.sha256(repr(members).encode()).hexdigest()[:16]}")
-        self.members = members
+        self.title, self.members = title, members
 
 
 def by_reference(cls: Tuple) -> Tuple:

@@ -21,9 +21,10 @@ from sgdatlas.engines import pilot, sgd
 from sgdatlas.engines.curves import readings
 from sgdatlas.engines.events import NOTHING, RISK, Event, Outcome
 from sgdatlas.engines.simulator import Member
-from sgdatlas.engines.theory.equations.blocks import whole_size
-from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
+from sgdatlas.engines.theory.averages.base import USUAL, Resolution
+from sgdatlas.engines.theory.equations.rates import whole_size
 from sgdatlas.engines.theory.solver import ode
+from sgdatlas.engines.theory.solver.accuracy import LOOSEST_FINE_RTOL
 from sgdatlas.engines.theory.validity import Verdict, solve_and_judge
 from sgdatlas.model.network.state import state_size, unpack
 from sgdatlas.model.parts import parts_of
@@ -35,7 +36,7 @@ CELL_RTOL = 0.1
 _SAMPLED_LOSS_RTOL = 0.01  # a kink in the loss hides part of a step's error from its estimate
 _CLOSE = 0.01  # to the target. Such a cell is solved again, at last as its curve is.
 # Where the risk still falls this fast, a small shift in time is a large error.
-_LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.75
+_LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.92
 _LEAST_RISK = 1e-9  # of the target, below which rounding sets the error
 _SPARE_SAMPLES = 1.01  # for the error of a loose solve, so that the samples needed are enough
 _SATURATED = 300  # a squared norm
@@ -90,7 +91,7 @@ def run_cells(orders: Sequence[Order], take: Take) -> Task:
     if order.method == "diffusion":
         take(order, (yield from _diffuse(order, landscapes[0])))
         return
-    size = whole_size(setup, True) if setup.momentum else landscapes[0].first.size
+    size = whole_size(setup)
     records = 1 if order.method == "sgd" else _LAST_STRETCH.size
     runs = [Outcome(np.empty(records), np.zeros((records, size))) for _ in orders]
     engine, holds = "sgd", True
@@ -138,7 +139,7 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Generator[float,
     before, risk = run.risks
     is_steep = _LEAST_RISK * target < risk < _STEEP_FALL * before
     if is_steep or abs(risk / target - 1) < _CLOSE:
-        yield from solve(rtol=rtol / 5)
+        yield from solve(rtol=min(rtol / 5, LOOSEST_FINE_RTOL))
     if abs(run.risks[-1] / target - 1) < _CLOSE / 5 or _is_saturated(setup, run):
         yield from solve()
     return verdict

@@ -23,10 +23,10 @@ from cachetools import LRUCache, cached
 from sgdatlas.analyses.escape_events import overlap_event
 from sgdatlas.analyses.stability import critical_gamma_or_nan
 from sgdatlas.engines.events import DIVERGED, RISK, Event, Outcome
-from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.equations.scales import long_horizon, target_risk
 from sgdatlas.engines.theory.solver import ode
-from sgdatlas.engines.theory.solver.costs import PROBE_RTOL
+from sgdatlas.engines.theory.solver.accuracy import PROBE_RTOL
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA
@@ -44,7 +44,7 @@ _FLOW_RTOL = 0.01
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
-_FLOW_TIMES_OF_HOPE = 2  # by then a run has had time to leave the plateaus that the flow leaves
+_PATIENCE = 4  # times the flow's time: by then a run has left the plateaus that the flow leaves
 
 Timing: TypeAlias = Generator[float, None, float]
 
@@ -61,13 +61,13 @@ def _probe(
     until: float,
     method: str,
     since: float = 0.0,
-    hope_until: float = math.inf,
+    give_up_after: float = math.inf,
 ) -> Generator[float, None, Outcome]:
     outcome, at_target = Outcome(np.empty(1)), Event(RISK, risk=target, stops=True)
     outcome.event_time = outcome.least_risk = math.inf
     if since < until:
         times, theory = np.array([until]), "auto" if method == "sgd" else method
-        options: Any = {"since": since, "method": theory, "hope_until": hope_until}
+        options: Any = {"since": since, "method": theory, "give_up_after": give_up_after}
         # One flow decides a whole row, and a loose one may end in another minimum.
         rtol = (
             _FLOW_RTOL
@@ -142,8 +142,8 @@ def diagnose(
         return Diagnosis(LEARNED, time * ages_per_time)
 
     flow_time = yield from landscape.flow_time(until)
-    hope_until = _FLOW_TIMES_OF_HOPE * flow_time if setup.schedule == "constant" else math.inf
-    probe = partial(_probe, target=target, until=until, method=method, hope_until=hope_until)
+    give_up_after = _PATIENCE * flow_time if setup.schedule == "constant" else math.inf
+    probe = partial(_probe, target=target, until=until, method=method, give_up_after=give_up_after)
 
     def quiet() -> Timing:
         return (yield from probe(setup.replace(noise=0.0), first)).event_time

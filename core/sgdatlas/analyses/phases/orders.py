@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from sgdatlas.analyses.phases.cells import LEFT_TO_SGD, Cell, Order, Take, run_cells
 from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.engines import sgd
-from sgdatlas.engines.theory.equations.rates import USUAL
+from sgdatlas.engines.theory.averages.base import USUAL
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, scaled, sharing_cores, side_by_side
 

@@ -22,7 +22,7 @@ from sgdatlas.analyses.phases.trial import MARGIN_IN_SAMPLES, sgd_learns
 from sgdatlas.analyses.stability import rate_scale
 from sgdatlas.engines import sgd
 from sgdatlas.engines.results import attributes
-from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon, target_risk
 from sgdatlas.engines.theory.solver import costs
 from sgdatlas.model.computation import Cost, computation

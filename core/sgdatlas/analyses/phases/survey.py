@@ -17,7 +17,7 @@ from sgdatlas.analyses.phases.orders import fulfil, weight
 from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.results import THEORIES
-from sgdatlas.engines.theory.equations.rates import Resolution
+from sgdatlas.engines.theory.averages.base import Resolution
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Task, scaled

@@ -10,8 +10,8 @@ from sgdatlas.engines import pilot
 from sgdatlas.engines.curves import blank_records, judged_name
 from sgdatlas.engines.events import Outcome
 from sgdatlas.engines.simulate import sgd_curves
-from sgdatlas.engines.theory.equations.blocks import first_state
-from sgdatlas.engines.theory.solver.costs import LOOSEST_FINE_RTOL
+from sgdatlas.engines.theory.equations.layout import first_state
+from sgdatlas.engines.theory.solver.accuracy import LOOSEST_FINE_RTOL
 from sgdatlas.engines.theory.validity import solve_and_judge
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.setup import time_of_budget

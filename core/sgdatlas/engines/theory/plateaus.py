@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from sgdatlas.engines.events import Outcome
-from sgdatlas.engines.theory.equations.blocks import first_state
+from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.solver import ode
-from sgdatlas.engines.theory.solver.costs import PROBE_RTOL
+from sgdatlas.engines.theory.solver.accuracy import PROBE_RTOL
 from sgdatlas.engines.theory.trail import Trail, new_trail
 from sgdatlas.model.data.link import Link, PolynomialLink
 from sgdatlas.model.exponent import exponent_or_none

@@ -56,10 +56,10 @@ def unit_rate(network: Network, state: Array, longest: float, i: int, G: Array) 
 
 
 @helper
-def note(trail: Trail, network: Network, t: float, state: Array, gauges: Array) -> None:
-    """Note the end of a step, where the right-hand side left the rate and the variance."""
-    if not trail.t.size:
-        return
+def note(
+    trail: Trail, network: Network, t: float, state: Array, gauges: tuple[float, float]
+) -> None:
+    """Note the end of a step, with its rate and its variance."""
     n = trail.rows[0] - 1
     if n < 1 or (trail.t[n] >= _AGEING * trail.t[n - 1] and n + 1 < trail.t.size):
         n += 1

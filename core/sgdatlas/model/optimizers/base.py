@@ -10,7 +10,7 @@ The decay is ω or, on the sphere, the radial pull g_i·W_i. There the engine th
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sgdatlas.model.optimizers.schedule import Schedule, multiple_at
 from sgdatlas.numerics.interpreter import value_and_slope
@@ -44,6 +44,41 @@ class Step(NamedTuple):
     is_first_layer: bool
 
 
+class Terms(Protocol):
+    """An optimizer's part in the equations of the overlaps Ω_b, in each block b of the inputs:
+
+        dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + (γ/p) n_b N
+
+    It is a named tuple, by reference, that `implements` `fill_drift` and `fill_noise`.
+    """
+
+    @property
+    def kept_rows(self) -> int:
+        """Count the vectors that it keeps for each unit. They are rows of Ω after the weights."""
+
+    @property
+    def rate(self) -> float:
+        """Return how fast those relax, or inf."""
+
+    def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
+        """Return each block's factor c_b on G, and n_b on N, for plain overlaps."""
+
+
+def fill_drift(
+    terms: Terms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+) -> None:
+    """Write the moving rows of AΩ, given those of Ω and the students' `pulled` = c_b GΩ.
+
+    It is linear in both. Every row is padded to whole vectors. The rate is `multiple`·γ.
+    """
+    raise TypeError("only a kernel can call this")
+
+
+def fill_noise(terms: Terms, optimizer: Optimizer, multiple: float, V: Array, out: Array) -> None:
+    """Write N over the moving rows. Only the lower triangles of V and of N count."""
+    raise TypeError("only a kernel can call this")
+
+
 class Algorithm(NamedTuple):
     """An optimizer's file declares one of these."""
 
@@ -53,6 +88,9 @@ class Algorithm(NamedTuple):
     update: Callable[[Optimizer, Step, Array, Array, Array], None]
     state_size: Callable[[Optimizer], int]  # k: the numbers that it keeps for each weight
     settings: tuple[str, ...] = ()  # the fields of `Setup` that have a meaning only for it
+    # terms(optimizer, the time h of a step, h for the map or 0 for the ODEs, a rate that counts as
+    # instant). Without it, there is no theory.
+    terms: Callable[[Optimizer, float, float, float], Terms] | None = None
 
 
 @inline

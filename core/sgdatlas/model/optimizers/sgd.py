@@ -3,12 +3,21 @@
     F = g − decay·W,       H ← βH + (1 − β)F,       W += hH
 
 So β = 0 is plain SGD at the same γ (Paquette and Paquette 2021). The second layer has no momentum.
+
+In the equations, F = s_b G·(W*, W) − decay·W, and H relaxes at the rate κ = (1 − β)/h:
+
+    dW/dt = H + (1 − β)(F − H),       dH/dt = κ(F − H),       N = (V/batch) ⊗ vvᵀ,  v = (1 − β, κ)
+
+The ODEs drop the terms in 1 − β, which are of the order of h. Without H, dW/dt = F and v = 1.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
-from sgdatlas.model.optimizers.base import Algorithm, Optimizer, Step
-from sgdatlas.numerics.jit import Array, inline, plug_in
+from sgdatlas.model.optimizers.base import Algorithm, Optimizer, Step, fill_drift, fill_noise
+from sgdatlas.numerics.jit import Array, implements, inline, plug_in
+from sgdatlas.numerics.lanes import in_groups
+from sgdatlas.numerics.references import by_reference
 
 
 @inline
@@ -41,4 +50,48 @@ def update(optimizer: Optimizer, step: Step, weights: Array, gradient: Array, st
     move(weights, H, weights.size, 1.0, gradient, step.rate, step.decay, beta)
 
 
-ALGORITHM = Algorithm("SGD", update, lambda optimizer: int(optimizer.momentum > 0), ("momentum",))
+@by_reference
+class SgdTerms(NamedTuple):
+    kept_rows: int
+    rate: float  # κ
+    direct: float  # the share of F that moves W at once
+
+    def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
+        return eigenvalues, eigenvalues * shares
+
+
+def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> SgdTerms:
+    kappa = (1 - optimizer.momentum) / h
+    if not optimizer.momentum or kappa > instant:
+        return SgdTerms(0, math.inf, 1.0)
+    return SgdTerms(1, kappa, kappa * step)
+
+
+@implements(fill_drift, SgdTerms)
+def _drift(
+    terms: SgdTerms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+) -> None:
+    p, own, moved = len(pulled), in_groups(rows), in_groups(out)
+    for i in range(p):
+        for g in range(own.shape[1]):
+            force = in_groups(pulled)[i, g] - decays[i] * own[i, g]
+            if terms.kept_rows:
+                H = own[p + i, g]
+                moved[p + i, g], force = terms.rate * (force - H), H + terms.direct * (force - H)
+            moved[i, g] = multiple * force
+
+
+@implements(fill_noise, SgdTerms)
+def _noise(terms: SgdTerms, optimizer: Optimizer, multiple: float, V: Array, out: Array) -> None:
+    p, on_W, on_H, share = len(V), multiple * terms.direct, terms.rate, 1.0 / optimizer.batch
+    for i in range(p):
+        for j in range(i + 1):
+            out[i, j] = on_W * on_W * share * V[i, j]
+            if terms.kept_rows:
+                out[p + i, j] = out[p + j, i] = on_H * on_W * share * V[i, j]
+                out[p + i, p + j] = on_H * on_H * share * V[i, j]
+
+
+ALGORITHM = Algorithm(
+    "SGD", update, lambda optimizer: int(optimizer.momentum > 0), ("momentum",), _terms
+)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.theory.equations.sampling import fill_factor
+from sgdatlas.engines.theory.averages.samples import fill_factor
 from sgdatlas.model.data.teacher import label
 from sgdatlas.model.network.layers import Network, Units
 from sgdatlas.model.network.state import output_weight, row_of

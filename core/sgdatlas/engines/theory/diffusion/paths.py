@@ -10,59 +10,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.events import (
-    COMPLETED,
-    DIVERGED,
-    ESCAPED,
-    OVERLAP,
-    RUNNING,
-    Event,
-    Outcome,
-    divergence_level,
-    holds,
-    new_scratch,
-)
+from sgdatlas.engines.events import ESCAPED, Event, Outcome
 from sgdatlas.engines.theory.diffusion import kicks
 from sgdatlas.engines.theory.diffusion.scope import Tails
-from sgdatlas.engines.theory.equations.isotropic import fill_rates
-from sgdatlas.engines.theory.equations.rates import Equations
-from sgdatlas.engines.theory.equations.workspace import (
-    EVERYTHING,
-    RISK_ORDER,
-    Estimator,
-    Workspace,
-    risk_of,
-    teacher_risk,
-)
-from sgdatlas.model.network.layers import Network
+from sgdatlas.engines.theory.equations.layout import fill_state, unknowns_of
+from sgdatlas.engines.theory.equations.rates import Equations, equations_of
+from sgdatlas.engines.theory.equations.scales import null_risk
+from sgdatlas.engines.theory.solver import steps
 from sgdatlas.model.network.starts import Start, history_of
-from sgdatlas.model.network.state import state_of, state_size
-from sgdatlas.model.optimizers.schedule import multiple_at
+from sgdatlas.model.network.state import state_of
 from sgdatlas.model.parts import Parts
-from sgdatlas.model.setup import Setup, student_of, teacher_weights_of, time_of_budget
-from sgdatlas.numerics import runge_kutta as rk
-from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, padded_zeros
+from sgdatlas.model.setup import Setup, student_of, teacher_weights_of
+from sgdatlas.numerics.jit import Array, compact_kernel, helper
+from sgdatlas.numerics.lanes import WIDTH
+from sgdatlas.numerics.ode import dormand_prince
+from sgdatlas.numerics.ode.extrapolation import new_slow_term
+from sgdatlas.numerics.ode.integrator import (
+    DORMAND_PRINCE,
+    RUNNING,
+    Control,
+    Integrator,
+    new_integrator,
+)
+from sgdatlas.numerics.ode.stepping import accepts, is_running, move_on, restart
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.slices import Task
 from sgdatlas.numerics.streams import Purpose, stream
-from sgdatlas.numerics.tableaux import DORMAND_PRINCE, NODES, STAGES
 
 LONGEST_STEP = 0.25  # in relaxation times of one unit
 # A run can cross the threshold and come back between two kicks, so each must be small beside it.
 _KICK_SHARE = 0.02
 # The error allowed in a step of the ODEs, as shares of its own size and of a kick's.
 _OF_THE_STEP, _OF_THE_KICK = 1e-4, 0.02
-_ROUGH_POINTS = 0.2  # what the error estimate sees of one sample point's weight
-_BISECTIONS = 16
-_SLOPES = int(STAGES[DORMAND_PRINCE]) + 1
+_BISECTIONS = 16  # far finer than the spread of the runs
+_EVALUATIONS = dormand_prince.STAGES + 1  # of a step, since a kick leaves no slope to reuse
 _NANOSECONDS_PER_SLICE = 5e6
 
-_CLOCK = np.dtype(
-    [(name, float) for name in ("t", "step", "kicked_until", "ceiling", "variance_rate")]
-    + [(name, float) for name in Tails._fields]
-    + [(name, np.int64) for name in ("status", "kicks")],
-    align=True,
+_KICKED = np.dtype(
+    [(name, float) for name in ("until", "variance_rate", *Tails._fields)] + [("times", np.int64)]
 )
 
 
@@ -75,22 +60,17 @@ class Run(NamedTuple):
 
 @by_reference
 class _Path(NamedTuple):
-    clock: Array
-    state: Array
-    trial: Array
-    between: Array
-    slopes: Array
-    event_scratch: Array
-    longest_step: float
+    watch: steps.Watch
+    kicker: kicks.Kicker
+    kicked: Array  # one record
+    gamma: float  # that of the equations is (1 − N/d) times this
     largest_kick: float  # to a cosine
-    onset: float  # the schedule's, in time
-    horizon: float
 
 
 def nanoseconds(setup: Setup, rates: float) -> float:
     """Guess the cost of one step, given that of the ODEs' right-hand side."""
     size = setup.r + setup.p
-    return _SLOPES * rates + kicks.VECTORS * size * (30 + 2 * size)
+    return _EVALUATIONS * rates + kicks.VECTORS * size * (30 + 2 * size)
 
 
 def longest_step(setup: Setup, a: Array) -> float:
@@ -111,145 +91,83 @@ def run(
 
     `reach` is about how far a cosine has to move for the event. `step_cost` is in nanoseconds.
     """
-    equations = Equations(setup)
-    network, kicker = equations.network, kicks.new_kicker(equations.parts)
-    cooler = equations.parts.with_optimizer(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
-    problem = network, cooler, equations.work, equations.estimator, kicker, setup.gamma
-    rows = padded_zeros(3 + _SLOPES, state_size(setup.p, setup.r))
-    onset = time_of_budget(setup, cooler.optimizer.schedule.onset)
-    budget = math.ceil(_NANOSECONDS_PER_SLICE / step_cost)
+    equations, null, times = equations_of(setup), null_risk(setup), np.array([horizon])
+    kicker = kicks.new_kicker(equations.parts)
+    parts = equations.parts.with_optimizer(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
+    equations, slow = equations._replace(parts=parts), new_slow_term(equations.averages.slow, 0)
+    budget = _EVALUATIONS * math.ceil(_NANOSECONDS_PER_SLICE / step_cost)
     for done, (start, number, event, outcome) in enumerate(runs):
         words = stream(setup.seed, Purpose.ALGORITHM, number, history_of(setup)).bit_generator
         kicker.streams[:] = words.random_raw((4, WIDTH))
-        clock, rows[:] = np.zeros(1, _CLOCK), 0
-        rows[0, : state_size(setup.p, setup.r)] = state_of(start)
-        limits = longest_step(setup, start.a), _KICK_SHARE * reach, onset, horizon
-        state, trial, between = rows[:3]
-        path = _Path(clock, state, trial, between, rows[3:], new_scratch(network, event), *limits)
-        while _advance(*problem, path, event, budget) == RUNNING:
-            yield (done + float(clock["t"][0]) / horizon) / len(runs)
-        end = clock[0]
-        tails[number] = Tails(float(end["second"]), float(end["fourth"]))
-        outcome.end_time, outcome.status = float(end["t"]), int(end["status"])
+        control = Control(
+            rate=student_of(setup).slope_power,
+            first_step=math.inf,
+            longest_step=longest_step(setup, start.a),
+            breakpoint=steps.drop_time(setup),
+            bisections=_BISECTIONS,
+            stopping=1,
+            stiffest=DORMAND_PRINCE,
+        )
+        first = unknowns_of(equations.work.layout, 1, state_of(start))
+        integrator = new_integrator(first, 0.0, times, control, events=2, slow=slow)
+        watch = steps.new_watch(setup, parts, event, -math.inf, null)
+        path = _Path(watch, kicker, np.zeros(1, _KICKED), setup.gamma, _KICK_SHARE * reach)
+        clock = integrator.clock[0]
+        while clock["status"] == RUNNING:
+            clock["pause"] = clock["evaluations"] + budget
+            _advance(equations, integrator, path)
+            yield (done + float(clock["t"]) / horizon) / len(runs)
+        tails[number] = Tails(*(float(path.kicked[0][name]) for name in Tails._fields))
+        outcome.end_time, outcome.status = float(clock["t"]), steps.STATUSES[clock["status"]]
         outcome.event_time = outcome.end_time if outcome.status == ESCAPED else math.inf
-        yield (done + 1) / len(runs)
+    yield 1.0
 
 
 @compact_kernel
-def _advance(
-    network: Network,
-    parts: Parts,
-    work: Workspace,
-    estimator: Estimator | None,
-    kicker: kicks.Kicker,
-    gamma: float,
-    path: _Path,
-    event: Event,
-    budget: int,
-) -> int:
-    """Try up to `budget` steps, and return the status. The γ of `parts` is (1 − N/d)·`gamma`."""
-    clock, state, trial, slopes = path.clock[0], path.state, path.trial, path.slopes
-    for _ in range(budget):
-        t = clock["t"]
-        drop_ahead = parts.optimizer.schedule.factor != 1.0 and t < path.onset < path.horizon
-        limit = path.onset if drop_ahead else path.horizon
-        step = min(clock["step"], limit - t)
-        risk = 0.0
-        for stage in range(_SLOPES if step else 1):
-            rk.stage_state(state, slopes, DORMAND_PRINCE, stage, step, trial)
-            multiple = _multiple(parts, path, t + NODES[DORMAND_PRINCE, stage] * step)
-            risk = fill_rates(
-                network, parts, work, estimator, trial, multiple, EVERYTHING, slopes[stage]
-            )
-            if not clock["ceiling"]:
-                null_risk = teacher_risk(network, work.fields)
-                clock["ceiling"] = divergence_level(risk, null_risk, parts.data.noise)
-            if stage == 0 and not risk <= clock["ceiling"]:
-                clock["status"] = DIVERGED
-            elif stage == 0 and holds(network, state, risk, event, path.event_scratch):
-                clock["status"] = ESCAPED
-            if clock["status"] != RUNNING:
-                return clock["status"]
-
-        proposed = path.longest_step
-        if step:
-            tolerance = 1e-14 + _OF_THE_STEP * step * rk.largest_size(slopes[0])
-            tolerance += _OF_THE_KICK * math.sqrt(step * clock["variance_rate"])
-            if estimator is not None:  # the rates jump as sample points cross a kink
-                jump = _ROUGH_POINTS / estimator.samples.doubles.labels.size * work.drive[0]
-                tolerance += jump * path.longest_step
-            error_ratio = rk.local_error(state, slopes, step, DORMAND_PRINCE) / tolerance
-            proposed = min(proposed, step * rk.step_factor(error_ratio, DORMAND_PRINCE))
-            if not error_ratio <= 1.0:
-                clock["step"] = min(proposed, 0.9 * step)
-                if clock["step"] <= max(1e-14 * t, 1e-300):
-                    clock["status"] = DIVERGED  # a blow-up in finite time
-                    break
-                continue
-            if holds(network, trial, risk, event, path.event_scratch):
-                clock["t"] += step * _first_moment(network, work, estimator, path, step, event)
-                clock["status"] = ESCAPED
-                break
-            for m in range(state.size):
-                state[m] = trial[m]
-            if step == limit - t:
-                clock["t"], proposed = limit, clock["step"]
-            else:
-                clock["t"] += step
-            if clock["t"] == path.horizon:
-                clock["status"] = COMPLETED
-                break
-        _kick(network, parts, kicker, gamma, path, proposed)
-    return clock["status"]
-
-
-@inline
-def _multiple(parts: Parts, path: _Path, t: float) -> float:
-    schedule = parts.optimizer.schedule
-    return multiple_at(schedule, t / path.onset * schedule.onset, path.clock[0]["t"] >= path.onset)
+def _advance(equations: Equations, integrator: Integrator, path: _Path) -> None:
+    """Take steps and kicks by turns, until the run ends or the driver pauses."""
+    clock, kicked, work = integrator.clock[0], path.kicked[0], equations.work
+    while is_running(integrator):
+        _, roughness = steps.attempt(equations, path.watch, integrator)
+        h = clock.length
+        tolerance = _OF_THE_STEP * h * clock.speed + _OF_THE_KICK * math.sqrt(
+            h * kicked.variance_rate
+        )
+        if not accepts(integrator, tolerance, roughness, 0.0):
+            continue
+        steps.find_events(equations, path.watch, integrator)
+        move_on(integrator)
+        if clock.status == RUNNING and (h or not kicked.times):
+            fill_state(work.layout, integrator.y, work.state)
+            _kick(equations.parts, integrator, path, work.state)
+            for n in range(work.layout.unknowns):
+                integrator.y[n] = work.state[work.layout.in_state[n]]
+            restart(integrator)
 
 
 @helper
-def _kick(
-    network: Network, parts: Parts, kicker: kicks.Kicker, gamma: float, path: _Path, proposed: float
-) -> None:
-    """Choose the next step, at most `proposed`, and add the noise up to its middle."""
-    clock, batch = path.clock[0], parts.optimizer.batch
-    multiple, sgd_step = _multiple(parts, path, clock["t"]), gamma / (network.p * parts.data.d)
-    kicks.sample(network, parts, kicker, path.state, clock["kicks"])
-    largest, second, fourth = kicks.moments(network, kicker, path.state)
+def _kick(parts: Parts, integrator: Integrator, path: _Path, state: Array) -> None:
+    """Shorten the next step until a kick is small, and add the noise up to its middle."""
+    clock, kicked, network, batch = (
+        integrator.clock[0],
+        path.kicked[0],
+        parts.network,
+        parts.optimizer.batch,
+    )
+    multiple = steps.multiple_at(parts, path.watch, integrator, clock.t)
+    sgd_step = path.gamma / (network.p * parts.data.d)
+    kicks.sample(network, parts, path.kicker, state, kicked.times)
+    largest, second, fourth = kicks.moments(network, path.kicker, state)
     rate = multiple**2 * sgd_step / batch  # of variance, for a pull of size 1
-    clock["variance_rate"], clock["kicks"] = rate * largest, clock["kicks"] + 1
-    step = min(proposed, max(sgd_step, path.largest_kick**2 / clock["variance_rate"]))
-    if not clock["t"]:
-        clock["step"] = step / 2
+    kicked.variance_rate, kicked.times = rate * largest, kicked.times + 1
+    small = max(sgd_step, path.largest_kick**2 / kicked.variance_rate)
+    clock.step = min(clock.step, integrator.control.longest_step, small)
+    if not clock.t:
+        clock.step /= 2
         return
-    duration = max(0.0, clock["t"] + step / 2 - clock["kicked_until"])
-    clock["step"], clock["kicked_until"] = step, clock["kicked_until"] + duration
-    clock["second"] += duration * rate * second
-    clock["fourth"] += duration * rate * (multiple * sgd_step / batch) ** 2 * fourth
+    duration = max(0.0, clock.t + clock.step / 2 - kicked.until)
+    kicked.until += duration
+    kicked.second += duration * rate * second
+    kicked.fourth += duration * rate * (multiple * sgd_step / batch) ** 2 * fourth
     outside = multiple * parts.optimizer.gamma / (network.p * batch)
-    kicks.kick(network, parts, kicker, path.state, math.sqrt(duration * rate), outside)
-
-
-@helper
-def _first_moment(
-    network: Network,
-    work: Workspace,
-    estimator: Estimator | None,
-    path: _Path,
-    step: float,
-    event: Event,
-) -> float:
-    """Return the fraction of the last step at which `event` came to hold."""
-    before, after, between, risk = 0.0, 1.0, path.between, 0.0
-    for _ in range(_BISECTIONS):
-        middle = 0.5 * (before + after)
-        rk.interpolate((path.state, path.trial), path.slopes, step, middle, DORMAND_PRINCE, between)
-        if event.kind != OVERLAP:
-            risk = risk_of(network, work.fields, estimator, between, RISK_ORDER)
-        if holds(network, between, risk, event, path.event_scratch):
-            after = middle
-        else:
-            before = middle
-    return after
+    kicks.kick(network, parts, path.kicker, state, math.sqrt(duration * rate), outside)

@@ -1,5 +1,5 @@
 """The right-hand side of the ODEs, dΣ/dt = GΣ + ΣGᵀ + (γ/(p·batch)) V.
 
-`reference` states it in plain NumPy: read that first. `rates` is its compiled twin. It takes the
-averages over two fields from `moments` or `spectra`, and V from `noise` or `sampling`.
+`reference` states it in plain NumPy: read that first. `rates` is its compiled twin, on the unknowns
+of `layout`. It takes G and V from `averages`, and the optimizer says what a step does with them.
 """

@@ -1,222 +1,268 @@
-"""The equations of one setup, ready for the kernels. `reference` is their plain twin."""
+"""The right-hand side, for any data, network, loss and optimizer. `reference` is its plain twin.
 
-from typing import NamedTuple
+    dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + h·A_bΩ_bA_bᵀ + (γ/p) n_b N,        da_i/dt = η·(the pull on a_i)
+
+The averages give G and V. The optimizer makes the drift A_b of c_b·G, and the noise term N of V.
+For plain SGD, A_b = s_bG − ω, N = V/batch and n_b = s_b²f_b (Saad and Solla 1995; Loureiro 2024,
+eq. 2.26; Yoshida and Okada 2019). With h = 0 these are the ODEs. With h = γ/(pd) they are the mean
+change in one step, over h (Arnaboldi et al. 2024). `layout` says what Ω_b is.
+"""
+
+import math
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from sgdatlas.engines.network import has_closed_pairs, is_exact, samples_pulls
-from sgdatlas.engines.theory.equations.blocks import joined, new_mover, whole_size
-from sgdatlas.engines.theory.equations.general import fill_general_rates, new_general
-from sgdatlas.engines.theory.equations.isotropic import fill_rates
-from sgdatlas.engines.theory.equations.moments import Fields, new_fields
-from sgdatlas.engines.theory.equations.noise import new_noise_scratch, table_order
-from sgdatlas.engines.theory.equations.pulls import Pulls, new_pulls, read, shape_size
-from sgdatlas.engines.theory.equations.sampling import new_samples
-from sgdatlas.engines.theory.equations.spectra import NO_SPECTRA, new_spectra
-from sgdatlas.engines.theory.equations.workspace import (
-    EVERYTHING,
-    RISK_ORDER,
-    YES,
-    Estimator,
-    General,
-    Workspace,
-    risk_of,
+from sgdatlas.engines.theory.averages.base import USUAL, Averages, Resolution, fill_averages
+from sgdatlas.engines.theory.averages.choose import method_for
+from sgdatlas.engines.theory.equations.layout import (
+    Layout,
+    fill_state,
+    layout_of,
+    overlaps_in_blocks,
+    states_of,
 )
-from sgdatlas.model.network.layers import Network
-from sgdatlas.model.network.state import pair_count, row_length, state_size
-from sgdatlas.model.parts import Parts, network_of, parts_of
-from sgdatlas.model.setup import Setup, beyond_plain, classifies, teacher_is_rough
-from sgdatlas.numerics.hermite import TERMS
-from sgdatlas.numerics.jit import Array, compact_kernel, inline
-from sgdatlas.numerics.lanes import padded_zeros
+from sgdatlas.engines.theory.equations.step_size import is_least_squares, step_time
+from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import row_of, state_size
+from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers.base import Terms, fill_drift, fill_noise
+from sgdatlas.model.parts import Parts, parts_of
+from sgdatlas.model.setup import Setup, blocks_of
+from sgdatlas.numerics.dense import multiply_narrow, padded
+from sgdatlas.numerics.jit import Array, compact_kernel, helper
+from sgdatlas.numerics.lanes import in_groups, padded_zeros
+from sgdatlas.numerics.ode.integrator import ALL_TERMS
+from sgdatlas.numerics.references import by_reference
+
+# The wide matrices. The teachers' rows of MOVED are 0, and so is all of ZERO.
+_OMEGA, _MOVED, _TRANSPOSED, _ZERO = (cast(int, which) for which in np.arange(4))
 
 
-class Resolution(NamedTuple):
-    """How finely to estimate what has no closed form."""
-
-    points: int = 2048
-    terms: int = TERMS
-    scramble: int = 0
-
-
-USUAL = Resolution()
-
-
-class Equations:
-    """The ODEs of one setup, as the first four arguments of the kernels that use them.
-
-    With a `step` h above 0, the rates are the change in one step of SGD, over h.
-    """
-
-    def __init__(self, setup: Setup, resolution: Resolution = USUAL, step: float = 0.0) -> None:
-        network, p, r = network_of(setup), setup.p, setup.r
-        teachers = len(network.ridges)
-        basis = padded_zeros(teachers + p, r + p)
-        basis[:teachers, :r] = network.ridges @ network.P
-        fields = new_fields(network, table_order(network) if is_exact(setup) else 2)
-        size = shape_size(p, r) if samples_pulls(setup) else pair_count(p)
-        self.setup, self.network, self.parts = setup, network, parts_of(setup)
-        self.work = Workspace(
-            fields,
-            np.zeros((p, p)),
-            padded_zeros(size),
-            padded_zeros(size),
-            np.zeros(1),
-            np.zeros(2),
-            np.zeros(2),
-            basis,
-            padded_zeros(p, teachers + p),
-            padded_zeros(p, r + p),
-            new_noise_scratch(network, fields),
-        )
-        self.general: General | None = None
-        if step or beyond_plain(setup):
-            points = resolution.points * samples_pulls(setup)
-            pulls = new_pulls(setup, network, points, resolution.scramble)
-            self.general = new_general(setup, pulls, new_mover(setup, network, step))
-        self.estimator = _new_estimator(setup, network, fields, resolution, self.general)
-
-    def whole_state(self, state: Array) -> Array:
-        """Return a state as these equations lay it out. Momenta that it lacks are 0."""
-        setup, size = self.setup, state_size(self.setup.p, self.setup.r)
-        if self.general is None:
-            return state[:size]
-        whole = np.zeros(whole_size(setup, bool(setup.momentum)))
-        whole[: state.size] = state[: whole.size]
-        if setup.inputs is None:
-            rows = state[:size].reshape(1, setup.p, row_length(setup.p, setup.r))[..., :-1]
-            whole[: whole_size(setup, False)] = joined(state[:size], rows)
-        return whole
-
-    def rates(self, state: Array, parts: Parts | None = None) -> tuple[float, Array]:
-        """Return the excess risk and d(state)/dt, by the setup's own parts or by others."""
-        risks, rates = self.rates_of_many(state[None], parts)
-        return float(risks[0]), rates[0]
-
-    def rates_of_many(
-        self, states: Array, parts: Parts | None = None, multiple: float = 1.0
-    ) -> tuple[Array, Array]:
-        """The same for each row of `states`, at the rate `multiple`·γ."""
-        states = np.ascontiguousarray(states)
-        risks, out = np.empty(len(states)), np.zeros_like(states)
-        problem = self.network, parts or self.parts, self.work, self.estimator
-        _rates(*problem, states, multiple, risks, out)
-        return risks, out
+@by_reference
+class Workspace(NamedTuple):
+    layout: Layout
+    eigenvalues: Array  # [block]: s_b
+    drift_weights: Array  # c_b, for each column of a wide matrix
+    noise_weights: Array  # [block]: n_b
+    total_noise_weight: float
+    sums: Array  # of the unknowns, over the blocks
+    state: Array  # of the network
+    wide: Array  # [which, row, column]
+    flat: Array  # the same, as [which, place]
+    pulled: Array  # [student, column]: c_b GΩ_b
+    noise: Array  # [row, row]: N
+    flat_noise: Array
+    decays: Array  # [student]
+    shrinks: Array  # [row]
 
 
-def _new_estimator(
-    setup: Setup, network: Network, fields: Fields, resolution: Resolution, general: General | None
-) -> Estimator | None:
-    if general is None and has_closed_pairs(setup):
-        return None
-    by_series = not has_closed_pairs(setup) and not teacher_is_rough(setup)
-    points = resolution.points * (by_series and not samples_pulls(setup))
-    return Estimator(
-        new_spectra(setup, network, fields, resolution.terms) if by_series else NO_SPECTRA,
-        new_samples(setup, network, points, resolution.scramble),
-        general,
+@by_reference
+class Equations(NamedTuple):
+    """The equations of one setup, with all the arrays that they work in."""
+
+    parts: Parts
+    terms: Terms  # the optimizer's
+    step: float  # h, or 0
+    fourth_moment: float  # its share of h·s²GΩGᵀ, which is known only for least squares
+    method: Any  # of averaging
+    averages: Averages
+    work: Workspace
+
+    def slopes(self, multiple: float, states: Array, sums: Array) -> tuple[Array, Array]:
+        """Return the risks and the slopes of [point, block, unknown], at the rate `multiple`·γ."""
+        y, risks = padded(states), np.empty(len(states))
+        out = np.zeros_like(y)
+        flat, flat_out = y.reshape(len(y), -1), out.reshape(len(y), -1)
+        _fill_slopes(self, multiple, padded(sums), flat, flat_out, risks)
+        return risks, out[..., : states.shape[-1]]
+
+    def rates(self, states: Array, parts: Parts | None = None) -> tuple[Array, Array]:
+        """Return the risks and the rates of the network's states, by its own parts or by others.
+
+        The states must be all the unknowns: the inputs have one block, and the optimizer no rows.
+        """
+        layout, rows = self.work.layout, states.reshape(-1, states.shape[-1])
+        y = rows[:, layout.in_state]
+        risks, slopes = self._replace(parts=parts or self.parts).slopes(1.0, y[:, None], y)
+        return risks.reshape(states.shape[:-1]), states_of(layout, slopes).reshape(states.shape)
+
+
+def terms_of(setup: Setup, step: float = 0.0, instant: float = math.inf) -> Terms:
+    """The optimizer leaves out any of its rows that relax faster than the rate `instant`."""
+    make = OPTIMIZERS[setup.optimizer].terms
+    assert make, "`choose.ODE` lists only the optimizers that have terms"
+    return make(parts_of(setup).optimizer, step_time(setup), step, instant)
+
+
+def whole_size(setup: Setup) -> int:
+    """Return the length of a whole state that lacks nothing."""
+    blocks, kept_rows = blocks_of(setup).sizes.size, terms_of(setup).kept_rows
+    unknowns = layout_of(setup.p, setup.r, kept_rows, blocks).unknowns
+    return state_size(setup.p, setup.r) + (blocks * unknowns if blocks > 1 or kept_rows else 0)
+
+
+def equations_of(
+    setup: Setup, resolution: Resolution = USUAL, terms: Terms | None = None
+) -> Equations:
+    """Return the ODEs. `as_map` turns them into the map of finite steps."""
+    p, r, parts, terms = setup.p, setup.r, parts_of(setup), terms or terms_of(setup)
+    s, shares = blocks_of(setup)[:2]
+    layout = layout_of(p, r, terms.kept_rows, s.size)
+    size, (drift_weights, noise_weights) = layout.size, terms.block_weights(s, shares)
+    wide, noise = padded_zeros(4, size, s.size * size), np.zeros((size, size))
+    teachers = overlaps_in_blocks(setup, draw_start(setup)) if setup.inputs else [parts.network.P]
+    for block, overlaps in enumerate(teachers):
+        wide[_OMEGA, :r, block * size : block * size + r] = overlaps[:r, :r]
+    work = Workspace(
+        layout,
+        s,
+        padded(np.repeat(drift_weights, size)),
+        s * noise_weights,
+        float(s @ noise_weights),
+        padded_zeros(layout.unknowns),
+        np.zeros(state_size(p, r)),
+        wide,
+        wide.reshape(4, -1),
+        padded_zeros(p, s.size * size),
+        noise,
+        noise.reshape(-1),
+        np.zeros(p),
+        np.zeros(size),
     )
+    return Equations(parts, terms, 0.0, 0.0, *method_for(setup, resolution), work)
 
 
-class RiskMeter:
-    """What runs are judged by: the excess risk or, for labels ±1, the share of wrong signs."""
-
-    def __init__(self, setup: Setup) -> None:
-        self._setup, network = setup, network_of(setup)
-        fields, no_points = new_fields(network), Resolution(points=0)
-        self._sampled = teacher_is_rough(setup) and new_pulls(setup, network, USUAL.points, 0)
-        self._arguments = network, fields, _new_estimator(setup, network, fields, no_points, None)
-
-    def __call__(self, states: Array) -> Array:
-        """States lie along the last axis."""
-        if self._sampled:
-            return _readings(self._arguments[0], self._sampled, states)[
-                int(classifies(self._setup))
-            ]
-        risks = np.empty(states.shape[:-1])
-        rows = np.ascontiguousarray(states).reshape(-1, states.shape[-1])
-        _fill_risks(*self._arguments, rows, risks.reshape(-1))
-        return risks
-
-
-def sampled_readings(setup: Setup, states: Array) -> Array:
-    """Return the excess risk, the share of wrong signs and the mean loss, along the first axis."""
-    network = network_of(setup)
-    return _readings(network, new_pulls(setup, network, USUAL.points, 0), states)
-
-
-def _readings(network: Network, pulls: Pulls, states: Array) -> Array:
-    found = np.full((3, *states.shape[:-1]), np.nan)
-    rows = np.ascontiguousarray(states).reshape(-1, states.shape[-1])
-    _fill_readings(network, pulls, rows, found.reshape(3, -1))
-    return found
+def as_map(equations: Equations, setup: Setup) -> Equations:
+    fourth_moment = is_least_squares(setup) / setup.batch
+    return equations._replace(step=step_time(setup), fourth_moment=fourth_moment)
 
 
 @compact_kernel
-def _fill_readings(network: Network, pulls: Pulls, states: Array, out: Array) -> None:
-    for n in range(len(states)):
-        if np.isfinite(states[n]).all():
-            out[0, n], out[1, n], out[2, n] = read(network, pulls, states[n], YES)
-
-
-@compact_kernel
-def _fill_risks(
-    network: Network, fields: Fields, estimator: Estimator | None, states: Array, out: Array
+def _fill_slopes(
+    equations: Equations, multiple: float, sums: Array, y: Array, out: Array, risks: Array
 ) -> None:
-    for n in range(len(states)):
-        out[n] = risk_of(network, fields, estimator, states[n], RISK_ORDER)
+    for n in range(len(y)):
+        fill_rates(equations, multiple, ALL_TERMS, 0.0, sums[n], y[n], out[n])
+        risks[n] = equations.averages.errors[0]
 
 
-@compact_kernel
-def _rates(
-    network: Network,
-    parts: Parts,
-    work: Workspace,
-    estimator: Estimator | None,
-    states: Array,
+@helper
+def fill_rates(
+    equations: Equations,
     multiple: float,
-    risks: Array,
+    terms: int,
+    rounding: float,
+    sums: Array,
+    y: Array,
     out: Array,
 ) -> None:
-    for n in range(len(states)):
-        risks[n] = fill_any_rates(
-            network, parts, work, estimator, states[n], multiple, EVERYTHING, out[n]
+    """Write the slope of the flat unknowns `y` at the rate `multiple`·γ, given their `sums`.
+
+    The state and its averages are left in `equations`. `fill_averages` explains `terms`.
+    """
+    parts, work, averages = equations.parts, equations.work, equations.averages
+    optimizer, r, h = parts.optimizer, parts.network.r, equations.step
+    fill_state(work.layout, sums, work.state)
+    fill_averages(equations.method, parts, work.state, terms, rounding, averages)
+    _fill_decays(parts, work, averages.G)
+    _fill_omega(work, y)
+    _move(equations.terms, work, averages.G, multiple, _OMEGA, _OMEGA)
+    fill_noise(equations.terms, optimizer, multiple, averages.V, work.noise[r:, r:])
+    _write_flow(work, optimizer.gamma / parts.network.p, out)
+    for i in range(parts.network.p):
+        out[i] = multiple * optimizer.second_layer_rate * averages.on_a[i]
+    if h:
+        _add_square(equations.terms, work, averages.G, multiple, _TRANSPOSED, h, out)
+    if equations.fourth_moment:  # the same square, of only the part of A that G makes
+        _move(equations.terms, work, averages.G, multiple, _OMEGA, _ZERO)
+        share = h * equations.fourth_moment
+        _add_square(equations.terms, work, averages.G, multiple, _ZERO, share, out)
+    if optimizer.spherical:
+        _keep_norms(work, h, y, out)
+
+
+@helper
+def _fill_decays(parts: Parts, work: Workspace, G: Array) -> None:
+    """A unit's decay is ω or, on the sphere, its radial pull (GΣ)_ii."""
+    network = parts.network
+    for i in range(network.p):
+        decay, row = parts.optimizer.weight_decay, row_of(network, work.state, i)
+        for u in range(network.r + network.p if parts.optimizer.spherical else 0):
+            decay += G[i, u] * row[u]
+        work.decays[i] = decay
+
+
+@helper
+def _fill_omega(work: Workspace, y: Array) -> None:
+    layout = work.layout
+    for b in range(work.eigenvalues.size):
+        omega, entries = work.flat[_OMEGA, b * layout.size :], y[b * work.sums.size + layout.p :]
+        for e in range(layout.rows.size):
+            omega[layout.in_wide[e]] = omega[layout.mirrored_in_wide[e]] = entries[e]
+
+
+@helper
+def _move(terms: Terms, work: Workspace, G: Array, multiple: float, of: int, own: int) -> None:
+    """Write A times the wide matrix `of` to MOVED. The part of A without G acts on `own`."""
+    pulled, weights, r = in_groups(work.pulled), in_groups(work.drift_weights), work.layout.r
+    multiply_narrow(G, work.wide[of, : r + len(pulled)], work.pulled)
+    for i in range(len(pulled)):
+        for g in range(weights.size):
+            pulled[i, g] *= weights[g]
+    fill_drift(terms, multiple, work.pulled, work.decays, work.wide[own, r:], work.wide[_MOVED, r:])
+
+
+@helper
+def _write_flow(work: Workspace, temperature: float, out: Array) -> None:
+    """Write AΩ + (AΩ)ᵀ + temperature·n_b N."""
+    layout, noise = work.layout, work.flat_noise
+    for b in range(work.eigenvalues.size):
+        moved, rates = work.flat[_MOVED, b * layout.size :], out[b * work.sums.size + layout.p :]
+        weight = temperature * work.noise_weights[b]
+        for e in range(layout.rows.size):
+            drift = moved[layout.in_wide[e]] + moved[layout.mirrored_in_wide[e]]
+            rates[e] = drift + weight * noise[layout.in_square[e]]
+
+
+@helper
+def _add_square(
+    terms: Terms, work: Workspace, G: Array, multiple: float, own: int, weight: float, out: Array
+) -> None:
+    """Add weight·AΩAᵀ, given AΩ in MOVED."""
+    layout = work.layout
+    for b in range(work.eigenvalues.size):
+        moved, turned = (
+            work.flat[_MOVED, b * layout.size :],
+            work.flat[_TRANSPOSED, b * layout.size :],
         )
+        for e in range(layout.rows.size):
+            place, mirrored = layout.in_wide[e], layout.mirrored_in_wide[e]
+            turned[place], turned[mirrored] = moved[mirrored], moved[place]
+    _move(terms, work, G, multiple, _TRANSPOSED, own)
+    for b in range(work.eigenvalues.size):
+        moved, rates = work.flat[_MOVED, b * layout.size :], out[b * work.sums.size + layout.p :]
+        for e in range(layout.rows.size):
+            rates[e] += weight * moved[layout.in_wide[e]]
 
 
-@inline
-def fill_any_rates(
-    network: Network,
-    parts: Parts,
-    work: Workspace,
-    estimator: Estimator | None,
-    state: Array,
-    multiple: float,
-    part: int,
-    out: Array,
-) -> float:
-    """As `isotropic.fill_rates`, by whichever form the estimator calls for."""
-    if estimator is not None:
-        return _by_estimator(
-            network, parts, work, estimator, estimator.general, state, multiple, part, out
-        )
-    return fill_rates(network, parts, work, estimator, state, multiple, part, out)
+@helper
+def _keep_norms(work: Workspace, h: float, y: Array, out: Array) -> None:
+    """After a step, a unit's weights are multiplied by 1 − h·k_i, which restores their plain norm.
 
-
-@inline
-def _by_estimator(
-    network: Network,
-    parts: Parts,
-    work: Workspace,
-    estimator: Estimator,
-    general: General | None,
-    state: Array,
-    multiple: float,
-    part: int,
-    out: Array,
-) -> float:
-    if general is not None:
-        return fill_general_rates(
-            network, parts, work, estimator, general, state, multiple, part, out
-        )
-    return fill_rates(network, parts, work, estimator, state, multiple, part, out)
+    For h = 0 that subtracts (k_i + k_j) Ω_ij, with k_i half of the norm's rate of growth.
+    """
+    layout, shrinks, length = work.layout, work.shrinks, work.sums.size
+    for i in range(layout.p):
+        norm = growth = 0.0
+        for b, s in enumerate(work.eigenvalues):
+            place = b * length + layout.norms[i]
+            norm, growth = norm + y[place] / s, growth + out[place] / s
+        stretch = math.sqrt(1.0 + h * growth / norm)
+        shrinks[layout.r + i] = growth / (norm * stretch * (1.0 + stretch))
+    for b in range(work.eigenvalues.size):
+        entries, rates = y[b * length + layout.p :], out[b * length + layout.p :]
+        for e in range(layout.rows.size):
+            own, other = shrinks[layout.rows[e]], shrinks[layout.columns[e]]
+            both = own + other - h * own * other
+            rates[e] = (1.0 - h * both) * rates[e] - both * entries[e]

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import polynomial
 
-from sgdatlas.engines.theory.equations.points import gaussian_points
-from sgdatlas.engines.theory.equations.rates import USUAL, RiskMeter
+from sgdatlas.engines.theory.averages.base import USUAL
+from sgdatlas.engines.theory.averages.choose import RiskMeter
+from sgdatlas.engines.theory.averages.points import gaussian_points
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.starts import Start, teacher_gram
 from sgdatlas.model.network.state import state_of, state_size

@@ -1,7 +1,7 @@
 """When steps are small enough for the ODEs, and what holds when they are not."""
 
-from sgdatlas.engines.network import samples_pulls
 from sgdatlas.model.network.activations import Hermite
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, blocks_of, student_of
 
 # Of a relaxation time. The ODEs then misjudge the quickest rate by at most 5%.
@@ -29,7 +29,9 @@ def momentum_matters(setup: Setup) -> bool:
 
 def is_least_squares(setup: Setup) -> bool:
     student = student_of(setup)
-    return isinstance(student, Hermite) and student.degree == 1 and not samples_pulls(setup)
+    return (
+        isinstance(student, Hermite) and student.degree == 1 and parts_of(setup).splits_into_pairs
+    )
 
 
 def has_small_steps(setup: Setup, method: str) -> bool:

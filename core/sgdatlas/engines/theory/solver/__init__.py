@@ -1,4 +1,1 @@
-"""From the equations to curves and events.
-
-`theory` is the computation, `ode` one solve, and `stepping` and `forecast` one step of it.
-"""
+"""From the equations to curves and events. `ode` is one solve, by the driver in `numerics.ode`."""

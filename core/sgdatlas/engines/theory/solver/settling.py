@@ -6,78 +6,121 @@ slow down, or a direction of the teacher that the students barely see is growing
 """
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgdatlas.model.network.state import unpack
-from sgdatlas.numerics.jit import Array
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import row_of, state_size
+from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.ode.integrator import COMPLETED, Integrator
+from sgdatlas.numerics.references import by_reference
 
-AGEING = math.sqrt(2)  # from one snapshot to the next
+_AGEING = math.sqrt(2)  # from one snapshot to the next, so that three span a doubling
 # By then a relaxation has died out. So has the ringing of momentum, in which the risk also rises.
-RELAXATION_TIMES = 10
-
-_BARELY_SEEN = 0.3  # a singular value of the cosines between students and teachers
+_RELAXATION_TIMES = 10
+_BARELY_SEEN = 0.1  # a sum of squared cosines
 _LEAST_EVALUATIONS = 600  # in a doubling of the age, so that only a crawl is cut short
 _TREMBLE, _RISK_TREMBLE = 2e-3, 1e-2  # relative to the state and to the risk
 _SLOWING, _SPEEDING_UP = 0.85, 1.05  # ratios of speeds, on either side of a steady drift
 _STEEPENING = 1.1  # a ratio of slopes on log axes: 1 for a power law, and √2 for an exponential
 _SAFETY, _MARGIN = 3.0, 0.1  # times the rate of fall, and in the log of the risk
 
+# All but the first four are changes since the snapshot before. `slope` is the risk's, on log axes.
+_FIELDS = "due", "t", "risk", "evaluations", "effort", "moved", "speed", "fall", "slope"
+_SNAPSHOT = np.dtype([(name, float) for name in _FIELDS])
 
-class Snapshot(NamedTuple):
-    t: float
-    risk: float
+
+@by_reference
+class Settling(NamedTuple):
+    last: Array  # one record, which is NaN until it is known
     state: Array
-    evaluations: int
+    seen: Array  # [teacher]
+    gram: Array  # [teacher, teacher]
+    looseness: float  # how much more than usual a run may tremble, or 0 if it never rests
+    give_up_after: float
+    target: float
 
 
-def is_at_rest(snapshots: Sequence[Snapshot], p: int, r: int, looseness: float) -> bool:
-    """Whether a run only trembles. Sampled rates never vanish: they jump as points cross a kink."""
-    if len(snapshots) < 3:
-        return False
-    first, last = snapshots[-3], snapshots[-1]
-    moved = np.abs(last.state - first.state).max() / np.abs(last.state).max()
-    return bool(
-        last.evaluations >= first.evaluations + _LEAST_EVALUATIONS
-        and abs(last.risk - first.risk) <= looseness * _RISK_TREMBLE * last.risk
-        and moved <= looseness * _TREMBLE
-        and not _may_leave_a_plateau(snapshots, p, r, _SLOWING)
-    )
+_NEVER = Settling(
+    np.full(len(_FIELDS), math.inf).view(_SNAPSHOT),
+    np.zeros(0),
+    np.zeros(0),
+    np.eye(0),
+    0.0,
+    0.0,
+    0.0,
+)
 
 
-def will_miss(snapshots: Sequence[Snapshot], p: int, r: int, target: float, horizon: float) -> bool:
-    """Whether the risk would miss `target` even if it fell at several times its present rate.
+def new_settling(
+    network: Network, slowest_rate: float, looseness: float, give_up_after: float, target: float
+) -> Settling:
+    if not looseness and give_up_after == math.inf:
+        return _NEVER
+    p, r, last = network.p, network.r, np.full(len(_FIELDS), math.nan)
+    last[0] = max(_RELAXATION_TIMES / slowest_rate, 0.0 if looseness else give_up_after / 2)
+    arrays = last.view(_SNAPSHOT), np.zeros(state_size(p, r)), np.zeros(r), np.zeros((r, r))
+    return Settling(*arrays, looseness, give_up_after, target)
+
+
+@helper
+def look(
+    settling: Settling, network: Network, state: Array, risk: float, integrator: Integrator
+) -> None:
+    """Take a snapshot at the end of a step, and bring the run to rest or end it if it has settled.
+
+    It is at rest if it only trembles. Sampled rates never vanish: they jump as points cross a kink.
+    """
+    last, clock = settling.last[0], integrator.clock[0]
+    t, moved, size = clock.end, 0.0, 0.0
+    for n in range(state.size):
+        moved, size = max(moved, abs(state[n] - settling.state[n])), max(size, abs(state[n]))
+        settling.state[n] = state[n]
+    fall, effort = abs(math.log(last.risk / risk)), clock.evaluations - last.evaluations
+    speed, slope = moved / (t - last.t), fall / math.log(t / last.t)
+
+    if not _sees_more(settling, network, state):
+        clock.at_rest |= (
+            speed <= _SLOWING * last.speed
+            and effort + last.effort >= _LEAST_EVALUATIONS
+            and fall + last.fall < settling.looseness * _RISK_TREMBLE
+            and moved + last.moved < settling.looseness * _TREMBLE * size
+        )
+        is_due = t >= settling.give_up_after and speed <= _SPEEDING_UP * last.speed
+        if is_due and _will_miss(last, slope, integrator.times[-1] / t, risk / settling.target):
+            clock.status = COMPLETED
+    last.due, last.t, last.risk, last.evaluations = _AGEING * t, t, risk, clock.evaluations
+    last.effort, last.moved, last.speed, last.fall, last.slope = effort, moved, speed, fall, slope
+
+
+@inline
+def _will_miss(last: Any, slope: float, ageing: float, excess: float) -> bool:
+    """Whether the risk would stay `excess` too high even at several times its rate of fall.
 
     The fall is continued as a power law or, if it is steepening on log axes, as an exponential.
     A rise counts as a fall, since it may turn into one.
     """
-    if len(snapshots) < 3:
-        return False
-    first, second, last = snapshots[-3:]
-    before, now = _slope(first, second), _slope(second, last)
-    ahead = horizon / last.t - 1 if now > _STEEPENING * before else math.log(horizon / last.t)
-    is_too_far = math.log(last.risk / target) > _SAFETY * max(before, now) * ahead + _MARGIN
-    return is_too_far and not _may_leave_a_plateau(snapshots, p, r, _SPEEDING_UP)
+    ahead = ageing - 1 if slope > _STEEPENING * last.slope else math.log(ageing)
+    return math.log(excess) > _SAFETY * max(last.slope, slope) * ahead + _MARGIN
 
 
-def _slope(earlier: Snapshot, later: Snapshot) -> float:
-    return abs(math.log(earlier.risk / later.risk)) / math.log(later.t / earlier.t)
+@inline
+def _sees_more(settling: Settling, network: Network, state: Array) -> bool:
+    """Whether a barely seen direction has grown in the students since the last snapshot.
 
-
-def _may_leave_a_plateau(snapshots: Sequence[Snapshot], p: int, r: int, speed_ratio: float) -> bool:
-    first, second, last = snapshots[-3:]
-    if _speed(second, last) > speed_ratio * _speed(first, second):
-        return True
-    before, now = _seen(second, p, r), _seen(last, p, r)
-    return bool(((before < now) & (now < _BARELY_SEEN)).any())
-
-
-def _speed(earlier: Snapshot, later: Snapshot) -> float:
-    return float(np.abs(later.state - earlier.state).max()) / (later.t - earlier.t)
-
-
-def _seen(snapshot: Snapshot, p: int, r: int) -> Array:
-    M, Q, _ = unpack(snapshot.state, p, r)
-    return np.linalg.svd(M / np.sqrt(np.abs(Q.diagonal()) + 1e-300), compute_uv=False)
+    With C the cosines, pivot k of CCᵀ is what they see of teacher k apart from the earlier ones.
+    """
+    gram, has_grown = settling.gram, False
+    for k in range(min(network.r, network.p)):
+        for m in range(k + 1):
+            entry = 0.0
+            for i in range(network.p):
+                row = row_of(network, state, i)
+                entry += row[k] * row[m] / (abs(row[network.r + i]) + 1e-300)
+            for n in range(m):
+                entry -= gram[k, n] * gram[m, n] / max(gram[n, n], 1e-300)
+            gram[k, m] = entry
+        has_grown |= settling.seen[k] < gram[k, k] < _BARELY_SEEN
+        settling.seen[k] = gram[k, k]
+    return has_grown

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdatlas.engines.theory.equations.rates import USUAL, Resolution
+from sgdatlas.engines.theory.averages.base import USUAL, Resolution
 from sgdatlas.model.settings import Switch
 from sgdatlas.numerics.jit import Array
 

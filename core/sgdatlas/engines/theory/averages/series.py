@@ -1,4 +1,4 @@
-"""Gaussian averages over two fields for any activation, from its Hermite series.
+"""I₂ and its derivatives for any activation, from its Hermite series.
 
 With b_n the coefficients of z ↦ σ(√q z), E σσ̃ = Σ ρⁿ b_n b̃_n. The b_n are tabulated over q once
 per activation, so the kernel is the same for all. A cut series is still a true model, so the risk
@@ -12,14 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.theory.equations.moments import Fields
+from sgdatlas.engines.theory.averages.base import risk_of
+from sgdatlas.engines.theory.averages.i2 import (
+    DRIFT_ORDER,
+    Pairs,
+    fill_i2,
+    load_state,
+    mean_square,
+    new_pairs,
+)
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.activations import MAX_DEGREE, Activation, spectrum_of_monomials
 from sgdatlas.model.network.layers import ERF, HINGE, Network
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, student_of, teacher_of
 from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.dense import dot
-from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.jit import Array, helper, implements, kernel
 from sgdatlas.numerics.lanes import (
     WIDTH,
     in_groups,
@@ -36,32 +45,44 @@ from sgdatlas.numerics.special import arcsine
 # Rows are even in asinh(√q/_KNEE), from just below q = 0 to q = 10⁵. Past that, σ is taken to
 # go on growing as the same power of its argument.
 _KNEE, _SPACING, _ROWS = 0.05, 0.025, 384
-_SMALLEST_VARIANCE = 1e-14
-_COLLAPSED = 1e-8
+_SMALLEST_VARIANCE = 1e-14  # so that a unit of length 0 has a cosine
+_COLLAPSED = 1e-8  # of a squared length: too little to show in the risk
 _ROOTS = np.sqrt(np.arange(quadrature.TERMS + 2.0))
 
 
 @by_reference
-class Spectra(NamedTuple):
-    table: Array  # [row, n], for the student
-    series: Array  # [unit, s, n]: the coefficients of σ⁽ˢ⁾(√q z)
-    powers: Array
+class Series(NamedTuple):
+    pairs: Pairs
+    table: Array  # [row, n], for the student. It is empty if every I₂ has a closed form
+    coefficients: Array  # [unit, s, n]: those of σ⁽ˢ⁾(√q z)
+    powers: Array  # one vector, for `sum_series`
 
 
-NO_SPECTRA = Spectra(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
-
-
-def new_spectra(setup: Setup, network: Network, fields: Fields, terms: int) -> Spectra:
-    teachers, teacher = len(network.ridges), teacher_of(setup)
+def new_series(setup: Setup, terms: int) -> Series:
+    """With 0 `terms`, there are only the closed forms."""
+    network, teacher = parts_of(setup).network, teacher_of(setup)
+    teachers, pairs, no_table = len(network.ridges), new_pairs(network), np.empty((0, 0))
+    if not terms:
+        return Series(pairs, no_table, np.empty((0, 0, 0)), np.empty(0))
     series = padded_zeros(teachers + network.p, 3, terms)
-    for k, variance in enumerate(fields.variances[:teachers]):
+    for k, variance in enumerate(pairs.variances[:teachers]):
         if isinstance(teacher, PolynomialLink):
             scaled = teacher.ridges[1][k] * math.sqrt(variance) ** np.arange(MAX_DEGREE + 1)
             series[k, 0, : MAX_DEGREE + 1] = spectrum_of_monomials(scaled)
         # With no table, the coefficients are in place already.
-        table = _table(teacher) if isinstance(teacher, Activation) else np.empty((0, 0))
+        table = _table(teacher) if isinstance(teacher, Activation) else no_table
         _fill_teacher(table, variance, series[k])
-    return Spectra(_table(student_of(setup)), series, padded_zeros(WIDTH))
+    return Series(pairs, _table(student_of(setup)), series, padded_zeros(WIDTH))
+
+
+@implements(risk_of, Series)
+def _risk(series: Series, network: Network, state: Array) -> float:
+    """This leaves the table of pairs filled to order 2."""
+    load_state(network, state, series.pairs)
+    fill_i2(network, series.pairs, DRIFT_ORDER)
+    if series.table.size:
+        _fill_other_pairs(network, series)
+    return 0.5 * mean_square(series.pairs)
 
 
 @lru_cache(maxsize=16)
@@ -114,45 +135,48 @@ def fill_series(table: Array, variance: float, series: Array) -> None:
 
 
 @helper
-def fill_general_pairs(network: Network, fields: Fields, spectra: Spectra) -> None:
+def _fill_other_pairs(network: Network, expansion: Series) -> None:
     """Fill the table's entries (0,0), (1,1) and (2,0) for the pairs that have no exact form."""
     teacher, student, teachers = network.teacher, network.student, len(network.ridges)
-    units, table, series = teachers + network.p, fields.table, spectra.series
-    _blur_collapsed_units(network, fields)
+    pairs, series = expansion.pairs, expansion.coefficients
+    units, table = teachers + network.p, pairs.table
+    _blur_collapsed_units(network, pairs)
     if HINGE in (teacher.kind, student.kind):
-        _fill_hinge_pairs(network, fields)
+        _fill_hinge_pairs(network, pairs)
         if teacher.kind == student.kind:
             return
     for u in range(teachers, units):
-        fill_series(spectra.table, fields.variances[u], series[u])
+        fill_series(expansion.table, pairs.variances[u], series[u])
     for u in range(units):
         kind_u = teacher.kind if u < teachers else student.kind
         for v in range(u + 1):
             kind_v = teacher.kind if v < teachers else student.kind
             if max(kind_u, kind_v) <= ERF or kind_u == kind_v == HINGE:
                 continue
-            spread = max(fields.variances[u], _SMALLEST_VARIANCE)
-            spread *= max(fields.variances[v], _SMALLEST_VARIANCE)
-            cosine = fields.covariance[u, v] / math.sqrt(spread)
-            sums = sum_series(series[u], series[v], max(min(cosine, 1.001), -1.001), spectra.powers)
+            spread = max(pairs.variances[u], _SMALLEST_VARIANCE)
+            spread *= max(pairs.variances[v], _SMALLEST_VARIANCE)
+            cosine = pairs.covariance[u, v] / math.sqrt(spread)
+            sums = sum_series(
+                series[u], series[v], max(min(cosine, 1.001), -1.001), expansion.powers
+            )
             table[0, 0, u, v] = table[0, 0, v, u] = sums[0]
             table[1, 1, u, v] = table[1, 1, v, u] = sums[1]
             table[2, 0, u, v], table[2, 0, v, u] = sums[2], sums[3]
 
 
 @helper
-def _blur_collapsed_units(network: Network, fields: Fields) -> None:
+def _blur_collapsed_units(network: Network, pairs: Pairs) -> None:
     """A unit can shrink onto its kink at w = 0 and stay there, which is as stiff as |a|/|w|.
 
     So one far smaller than both its a and the largest unit is given a little variance of its own.
     """
-    students, largest = range(len(network.ridges), len(fields.covariance)), 0.0
+    students, largest = range(len(network.ridges), len(pairs.covariance)), 0.0
     for u in students:
-        largest = max(largest, fields.variances[u])
+        largest = max(largest, pairs.variances[u])
     for u in students:
-        least = _COLLAPSED * min(largest, (network.p * fields.weights[u]) ** 2)
-        if fields.variances[u] < least:
-            fields.variances[u] = least
+        least = _COLLAPSED * min(largest, (network.p * pairs.weights[u]) ** 2)
+        if pairs.variances[u] < least:
+            pairs.variances[u] = least
 
 
 @helper
@@ -179,7 +203,7 @@ def sum_series(
 
 
 @helper
-def _fill_hinge_pairs(network: Network, fields: Fields) -> None:
+def _fill_hinge_pairs(network: Network, pairs: Pairs) -> None:
     """For αx + β|x|, with θ = asin(cosine): E σ'σ̃' = αα̃ + (2/π)ββ̃θ (Cho and Saul 2009).
 
     The lanes of other kinds get nonsense, which the series then replaces.
@@ -188,16 +212,16 @@ def _fill_hinge_pairs(network: Network, fields: Fields) -> None:
     units = teachers + network.p
     first = 0 if network.teacher.kind == HINGE else teachers
     last = units if network.student.kind == HINGE else teachers
-    linear, kinked = fields.means[0], fields.means[1]  # free once the exact pairs are done
+    linear, kinked = pairs.means[0], pairs.means[1]  # free once the exact pairs are done
     for u in range(units):
         layer = network.teacher if u < teachers else network.student
         linear[u], kinked[u] = layer.monomials[0, 0], layer.monomials[0, 1]
-    table, covariance = in_groups(fields.table), in_groups(fields.covariance)
+    table, covariance = in_groups(pairs.table), in_groups(pairs.covariance)
     for u in range(first, last):
-        variance = max(fields.variances[u], _SMALLEST_VARIANCE)
+        variance = max(pairs.variances[u], _SMALLEST_VARIANCE)
         for g in range(covariance.shape[1]):
             overlap = covariance[u, g]
-            spread = variance * larger(in_groups(fields.variances)[g], _SMALLEST_VARIANCE)
+            spread = variance * larger(in_groups(pairs.variances)[g], _SMALLEST_VARIANCE)
             cosine = overlap / sqrt(spread)
             cosine = where(cosine > 1.0, 1.0, where(cosine < -1.0, -1.0, cosine))
             # Both from one cosine: their square-root singularities have to cancel at ±1.

@@ -1,4 +1,8 @@
-"""The noise term of the ODEs, E[ℰ² σ'(λ_i) σ'(λ_j)], exactly. It is most of the cost.
+"""I₄(i, j, k, m) = E σ'(λ_i) σ'(λ_j) σ_k(λ_k) σ_m(λ_m), summed into the noise term, in closed form:
+
+    E[ℰ² σ'(λ_i) σ'(λ_j)] = Σ_km c_k c_m I₄(i, j, k, m)
+
+It is most of the cost of the equations.
 
 With σ = erf + π for a polynomial π, the product σ'σ' has three kinds of term:
 
@@ -15,11 +19,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.theory.equations.moments import (
-    Fields,
+from sgdatlas.engines.theory.averages.i2 import (
+    Pairs,
     fill_erf_means,
-    fill_exact_pairs,
-    new_fields,
+    fill_i2,
+    new_pairs,
     polynomial_mean,
 )
 from sgdatlas.model.network.activations import MAX_DEGREE
@@ -30,9 +34,9 @@ from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, r
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 
-_UNROLL = 4
+_UNROLL = 4  # sums in flight, which hides the latency of each
 _SINGLE_ROUNDING = 1e-8  # of a sum, over the size of its terms
-_LEAST_DISTANCE = 1e-4  # squared, between two units
+_LEAST_DISTANCE = 1e-4  # squared, between two units: below it, rounding would part them
 _WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
 
 
@@ -40,7 +44,7 @@ _WIDEST_IN_SINGLES = 1e4  # a variance; the tilts take nearly all of it away
 class _Tilts(NamedTuple):
     """The pairs of students, and the room to work out their terms, all in one precision."""
 
-    pairs: Array  # [group, i or j, lane], as unit numbers; the last group is padded with repeats
+    ij: Array  # [group, i or j, lane], as unit numbers; the last group is padded with repeats
     covariance: Array
     weights: Array
     with_pair: Array  # [i or j, unit]: covariances
@@ -48,17 +52,17 @@ class _Tilts(NamedTuple):
 
 
 @by_reference
-class NoiseScratch(NamedTuple):
+class I4Scratch(NamedTuple):
     doubles: _Tilts  # whose covariance and weights are those of the fields
     singles: _Tilts
     per_unit: Array  # [·, ·, unit]
     gathered: Array  # [·, ·]
     own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1; the first entry is Σ_ij
-    tilted: Fields  # by one student
+    tilted: Pairs  # by one student
     same_parity: bool  # every σ is even, or every σ is odd
 
 
-def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
+def new_i4_scratch(network: Network, pairs: Pairs) -> I4Scratch:
     teacher, student = network.teacher, network.student
     units = len(network.ridges) + network.p
     shape = max(2, student.degree), max(teacher.degree, student.degree) + 1
@@ -68,13 +72,13 @@ def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
         for layer in (teacher, student)
         for power in [*np.nonzero(layer.monomials)[1], *[1] * (layer.kind == ERF)]
     }
-    return NoiseScratch(
-        _new_tilts(network.p, fields.covariance, fields.weights),
+    return I4Scratch(
+        _new_tilts(network.p, pairs.covariance, pairs.weights),
         _new_tilts(network.p, np.zeros((units, units), np.float32), np.zeros(units, np.float32)),
         lanes.zeros(*shape, units),
         lanes.zeros(shape[0] + 1, shape[0] + 1),
         lanes.zeros(2, MAX_DEGREE + 1),
-        new_fields(network, max(2, student.degree - 1)) if is_bent else fields,
+        new_pairs(network, max(2, student.degree - 1)) if is_bent else pairs,
         len(parities) == 1,
     )
 
@@ -82,9 +86,9 @@ def new_noise_scratch(network: Network, fields: Fields) -> NoiseScratch:
 def _new_tilts(p: int, covariance: Array, weights: Array) -> _Tilts:
     units, precision = len(covariance), covariance.dtype.type
     spare = lanes.zeros(units + _UNROLL, dtype=precision)
-    pairs, width = np.array(np.tril_indices(p)) + units - p, spare.shape[-1]
-    places = np.arange(math.ceil(pairs.shape[1] / width) * width) % pairs.shape[1]
-    in_lanes = np.ascontiguousarray(pairs[:, places].reshape(2, -1, width).swapaxes(0, 1))
+    ij, width = np.array(np.tril_indices(p)) + units - p, spare.shape[-1]
+    places = np.arange(math.ceil(ij.shape[1] / width) * width) % ij.shape[1]
+    in_lanes = np.ascontiguousarray(ij[:, places].reshape(2, -1, width).swapaxes(0, 1))
     return _Tilts(in_lanes, covariance, weights, lanes.zeros(2, units, dtype=precision), spare)
 
 
@@ -94,51 +98,49 @@ def table_order(network: Network) -> int:
 
 
 @inline
-def fill_noise(
-    network: Network, fields: Fields, allowed: float, scratch: NoiseScratch, out: Array
-) -> None:
-    """Write out[i, j] for j ≤ i. Each lane holds one pair (i, j) of students.
+def fill_i4(network: Network, pairs: Pairs, allowed: float, scratch: I4Scratch, out: Array) -> None:
+    """Write the sum to out[i, j] for j ≤ i. Each lane holds one pair (i, j) of students.
 
     Two erfs are summed in single precision if the rounding error is then below `allowed`.
     """
     doubles, singles, teachers = scratch.doubles, scratch.singles, len(network.ridges)
     has_polynomial = network.teacher.degree or network.student.degree
-    if allowed > 0.0 and not has_polynomial and _load_singles(fields, allowed, singles):
-        for group in range(len(singles.pairs)):
+    if allowed > 0.0 and not has_polynomial and _load_singles(pairs, allowed, singles):
+        for group in range(len(singles.ij)):
             _gather(singles, group)
             weight, of_erfs = _tilted_erf_terms(singles, group, 0 * group)
             _scatter(singles, group, teachers, weight * of_erfs, out)
         return
-    for group in range(len(doubles.pairs)):
+    for group in range(len(doubles.ij)):
         _gather(doubles, group)
         result = repeat(0.0)
         if network.student.degree:
-            result += _for_polynomial(network, fields, doubles.pairs[group], scratch)
+            result += _for_polynomial(network, pairs, doubles.ij[group], scratch)
         if network.student.kind == ERF:
             skipped = 0 if network.teacher.kind == ERF else teachers
             tilt, terms = _tilted_erf_terms(doubles, group, skipped)
             if has_polynomial:
-                terms += _tilted_polynomial_terms(network, fields, scratch)
+                terms += _tilted_polynomial_terms(network, pairs, scratch)
             result += tilt * terms
         _scatter(doubles, group, teachers, result, out)
     if network.student.kind == ERF and network.student.degree:
-        _add_mixed_terms(network, fields, scratch, out)
+        _add_mixed_terms(network, pairs, scratch, out)
 
 
 @helper
-def _load_singles(fields: Fields, allowed: float, singles: _Tilts) -> bool:
+def _load_singles(pairs: Pairs, allowed: float, singles: _Tilts) -> bool:
     """Return whether single precision will do.
 
     It must not part two units that are nearly the same, which would start an escape from a plateau.
     """
     size, widest, closest = 0.0, 0.0, math.inf
-    for k in range(len(fields.covariance)):
-        size, widest = size + abs(fields.weights[k]), max(widest, fields.variances[k])
-        singles.weights[k] = fields.weights[k]
-        for m in range(len(fields.covariance)):
-            singles.covariance[k, m] = fields.covariance[k, m]
+    for k in range(len(pairs.covariance)):
+        size, widest = size + abs(pairs.weights[k]), max(widest, pairs.variances[k])
+        singles.weights[k] = pairs.weights[k]
+        for m in range(len(pairs.covariance)):
+            singles.covariance[k, m] = pairs.covariance[k, m]
         for m in range(k):
-            distance = fields.variances[k] + fields.variances[m] - 2.0 * fields.covariance[k, m]
+            distance = pairs.variances[k] + pairs.variances[m] - 2.0 * pairs.covariance[k, m]
             closest = min(closest, distance)
     rounding = _SINGLE_ROUNDING * size * size * math.sqrt(1.0 + widest)
     are_apart = closest > _LEAST_DISTANCE * (1.0 + widest)
@@ -148,7 +150,7 @@ def _load_singles(fields: Fields, allowed: float, singles: _Tilts) -> bool:
 @inline
 def _gather(tilts: _Tilts, group: int) -> None:
     for side in range(2):
-        for lane, unit in enumerate(tilts.pairs[group, side]):
+        for lane, unit in enumerate(tilts.ij[group, side]):
             row = tilts.covariance[unit]
             for k in range(len(tilts.covariance)):
                 tilts.with_pair[side, k, lane] = row[k]
@@ -156,9 +158,9 @@ def _gather(tilts: _Tilts, group: int) -> None:
 
 @inline
 def _scatter(tilts: _Tilts, group: int, teachers: int, values: Lanes, out: Array) -> None:
-    as_lanes(tilts.spare)[0], pairs = values, tilts.pairs[group]
-    for lane in range(pairs.shape[1]):
-        out[pairs[0, lane] - teachers, pairs[1, lane] - teachers] = tilts.spare[0, lane]
+    as_lanes(tilts.spare)[0], ij = values, tilts.ij[group]
+    for lane in range(ij.shape[1]):
+        out[ij[0, lane] - teachers, ij[1, lane] - teachers] = tilts.spare[0, lane]
 
 
 @inline
@@ -166,9 +168,9 @@ def _tilted_erf_terms(tilts: _Tilts, group: int, skipped: int) -> tuple[Lanes, L
     """Tilt by erf'(λ_i) erf'(λ_j), which overwrites `with_pair`. Return the tilt's weight, and the
     terms of E ℰ² from two erfs. The first units are `skipped` if they have none.
     """
-    covariance, scale, pairs = tilts.covariance, as_lanes(tilts.spare), tilts.pairs[group]
-    for lane in range(pairs.shape[1]):
-        i, j = pairs[0, lane], pairs[1, lane]
+    covariance, scale, ij = tilts.covariance, as_lanes(tilts.spare), tilts.ij[group]
+    for lane in range(ij.shape[1]):
+        i, j = ij[0, lane], ij[1, lane]
         tilts.spare[0, lane], tilts.spare[1, lane] = covariance[i, i], covariance[i, j]
         tilts.spare[2, lane] = covariance[j, j]
     first, second = as_lanes(tilts.with_pair[0]), as_lanes(tilts.with_pair[1])
@@ -197,18 +199,18 @@ def _tilted_erf_terms(tilts: _Tilts, group: int, skipped: int) -> tuple[Lanes, L
 
 
 @helper
-def _tilted_polynomial_terms(network: Network, fields: Fields, scratch: NoiseScratch) -> Lanes:
+def _tilted_polynomial_terms(network: Network, pairs: Pairs, scratch: I4Scratch) -> Lanes:
     """Return the terms of the tilted E ℰ² that involve a polynomial, by Mehler's series."""
-    covariance, weights, units = fields.covariance, fields.weights, len(fields.covariance)
+    covariance, weights, units = pairs.covariance, pairs.weights, len(pairs.covariance)
     first, second = as_lanes(scratch.doubles.with_pair[0]), as_lanes(scratch.doubles.with_pair[1])
     means, erf_means = as_lanes(scratch.per_unit[0]), as_lanes(scratch.per_unit[1])
     degree = max(network.teacher.degree, network.student.degree)
     terms = repeat(0.0)
     for k in range(units - 1, -1, -1):
         variance = covariance[k, k] - first[k] * first[k] - second[k] * second[k]
-        fill_erf_means(variance, repeat(fields.is_erf[k]), erf_means[:, k])
+        fill_erf_means(variance, repeat(pairs.is_erf[k]), erf_means[:, k])
         for n in range(degree + 1):
-            means[n, k] = polynomial_mean(fields.taylor[:, k], n, degree, variance)
+            means[n, k] = polynomial_mean(pairs.taylor[:, k], n, degree, variance)
         if k >= len(network.ridges) and not network.student.degree:
             continue
         for m in range(k, units):
@@ -222,26 +224,26 @@ def _tilted_polynomial_terms(network: Network, fields: Fields, scratch: NoiseScr
 
 
 @helper
-def _add_mixed_terms(network: Network, fields: Fields, scratch: NoiseScratch, out: Array) -> None:
+def _add_mixed_terms(network: Network, pairs: Pairs, scratch: I4Scratch, out: Array) -> None:
     """Add E[ℰ² erf'(λ_i) π'(λ_j)] and its mirror image. Each lane holds one unit j.
 
     After the tilt by i, with T the pair table and x_k[s] = c_k Σ_jk^s/s!, Wick's theorem gives
     the sum over s and t of E π_j⁽ˢ⁺ᵗ⁺¹⁾ · Σ_km x_k[s] T_km[s, t] x_m[t].
     """
-    tilted, teachers, units = scratch.tilted, len(network.ridges), len(fields.covariance)
+    tilted, teachers, units = scratch.tilted, len(network.ridges), len(pairs.covariance)
     top = network.student.degree - 1  # the degree of π'
-    plain, covariance = in_groups(fields.covariance), in_groups(tilted.covariance)
+    plain, covariance = in_groups(pairs.covariance), in_groups(tilted.covariance)
     x, contracted = as_lanes(scratch.per_unit[0]), as_lanes(scratch.doubles.spare)
     for i in range(teachers, units):
-        shrink = 1.0 / (1.0 + fields.variances[i])
+        shrink = 1.0 / (1.0 + pairs.variances[i])
         for k in range(units):
             for g in range(plain.shape[1]):
-                covariance[k, g] = plain[k, g] - shrink * fields.covariance[i, k] * plain[i, g]
+                covariance[k, g] = plain[k, g] - shrink * pairs.covariance[i, k] * plain[i, g]
             tilted.variances[k] = tilted.covariance[k, k]
-        fill_exact_pairs(network, tilted, max(2, top))
+        fill_i2(network, tilted, max(2, top))
         for g in range(teachers // WIDTH, plain.shape[1]):
             for k in range(units):
-                x[0, k] = repeat(fields.weights[k])
+                x[0, k] = repeat(pairs.weights[k])
                 for s in range(1, top + 1):
                     x[s, k] = x[s - 1, k] * covariance[k, g] * (1.0 / s)
             result = repeat(0.0)
@@ -265,7 +267,7 @@ def _dot(first: Array, second: Array) -> Lanes:
 
 
 @helper
-def _for_polynomial(network: Network, fields: Fields, pairs: Array, scratch: NoiseScratch) -> Lanes:
+def _for_polynomial(network: Network, pairs: Pairs, ij: Array, scratch: I4Scratch) -> Lanes:
     """Return E[ℰ² π'(λ_i) π'(λ_j)].
 
     With T the pair table and x_k[a, b] = c_k Σ_ik^a Σ_jk^b/(a! b!), Wick's theorem gives the sum
@@ -273,16 +275,16 @@ def _for_polynomial(network: Network, fields: Fields, pairs: Array, scratch: Noi
     """
     x, with_pair = as_lanes(scratch.per_unit), as_lanes(scratch.doubles.with_pair)
     contracted, slopes = as_lanes(scratch.doubles.spare), as_lanes(scratch.gathered)
-    units, top = len(fields.covariance), network.student.degree - 1  # the degree of π'
+    units, top = len(pairs.covariance), network.student.degree - 1  # the degree of π'
     highest = 2 * top
     if network.teacher.kind != ERF and network.student.kind != ERF:
         highest = min(highest, max(network.teacher.degree, top + 1))
     for lane in range(WIDTH):
-        i, j = pairs[0, lane], pairs[1, lane]
-        scratch.own_means[0, 0, lane] = fields.covariance[i, j]
+        i, j = ij[0, lane], ij[1, lane]
+        scratch.own_means[0, 0, lane] = pairs.covariance[i, j]
         for n in range(1, top + 2):
-            scratch.own_means[0, n, lane] = fields.means[n, i]
-            scratch.own_means[1, n, lane] = fields.means[n, j]
+            scratch.own_means[0, n, lane] = pairs.means[n, i]
+            scratch.own_means[1, n, lane] = pairs.means[n, j]
     means = as_lanes(scratch.own_means)
     overlap = means[0, 0]
     for a in range(top + 1):
@@ -294,7 +296,7 @@ def _for_polynomial(network: Network, fields: Fields, pairs: Array, scratch: Noi
             slopes[a, b] = slope
             if a + b == 0:
                 for k in range(units):
-                    x[0, 0, k] = repeat(fields.weights[k])
+                    x[0, 0, k] = repeat(pairs.weights[k])
             elif a + b <= highest:
                 lower, side, divisor = (x[a, b - 1], 1, 1.0 / b) if b else (x[a - 1, 0], 0, 1.0 / a)
                 for k in range(units):
@@ -305,7 +307,7 @@ def _for_polynomial(network: Network, fields: Fields, pairs: Array, scratch: Noi
         for t in range(s, min(highest, 2 * top - s) + 1, 2 if scratch.same_parity else 1):
             for a in range(max(0, s - top), min(s, top) + 1):
                 b = s - a
-                _contract(fields.table[s, t], x[a, b], contracted)
+                _contract(pairs.table[s, t], x[a, b], contracted)
                 for a2 in range(max(0, t + b - top), min(t, top - a) + 1):
                     inner = _dot(contracted, x[a2, t - a2])
                     result += (1.0 if s == t else 2.0) * slopes[a + a2, b + t - a2] * inner

@@ -1,4 +1,4 @@
-"""Fixed points with masses, which stand for a Gaussian in an average over all the fields."""
+"""Fixed points that stand for a Gaussian, in an average over all the fields."""
 
 import math
 import threading
@@ -10,14 +10,14 @@ from scipy.special import ndtri
 
 from sgdatlas.numerics.jit import Array
 
-_FEW_DIMENSIONS = 4
+_FEW_DIMENSIONS = 4  # up to these, a lattice is more accurate than Sobol's points
 _MORE_IF_FEW = 4  # points there are cheap
-_REFLECTED_APART = 3
-_REACH = 6.5
+_REFLECTED_APART = 3  # teachers. More would take too many copies of each point
+_REACH = 6.5  # standard deviations, beyond which lies a mass of 1e-10
 # The scale below which points lie evenly. A jump at 0 needs many of them close to it.
 _SMOOTH_CORE, _JUMP_CORE = 1.0, 0.05
-_GENERATORS_TRIED = 150
-_POINTS_PER_FIELD = 16
+_GENERATORS_TRIED = 150  # of a lattice. Each costs a pass over its points
+_POINTS_PER_FIELD = 16  # at least, so that their covariance can be made exact
 _sobol_lock = threading.Lock()  # SciPy loads its tables on first use, which two threads can garble
 
 
@@ -40,7 +40,7 @@ def gaussian_points(
         masses = (np.cosh(angles) * np.exp(-z * z / 2)).prod(axis=0)
     else:
         count = max(count // len(flips), 2 ** math.ceil(math.log2(_POINTS_PER_FIELD * dimensions)))
-        cube = sobol_points(dimensions, count, scramble).T
+        cube = _sobol_points(dimensions, count, scramble).T
         cube[: flips.shape[1]] = (1 + cube[: flips.shape[1]]) / 2
         z, masses = ndtri(cube), np.ones(count)
     signs = np.ones((len(flips), dimensions))
@@ -51,7 +51,16 @@ def gaussian_points(
     return np.linalg.solve(np.linalg.cholesky(masses * z @ z.T), z), masses
 
 
-def sobol_points(dimensions: int, count: int, scramble: int) -> Array:
+@lru_cache(maxsize=128)
+def equal_points(dimensions: int, count: int, scramble: int) -> Array:
+    """Return Sobol's points [dimension, point], whose mean and covariance are exactly right."""
+    count = max(count, 2 ** math.ceil(math.log2(_POINTS_PER_FIELD / 2 * dimensions)))
+    z = ndtri(_sobol_points(dimensions, count, scramble))
+    z -= z.mean(axis=0)
+    return np.linalg.inv(np.linalg.cholesky(z.T @ z / count)) @ z.T
+
+
+def _sobol_points(dimensions: int, count: int, scramble: int) -> Array:
     """Return rows of points in the unit cube. Each is the middle of its cell, so never 0."""
     with _sobol_lock:
         from scipy.stats import qmc  # slow to import, and only needed here

@@ -1,0 +1,106 @@
+"""What every method of averaging gives. With u the pull and λ the fields of covariance Σ,
+
+    E[uλᵀ] = GΣ,        V = E[uuᵀ],        on a_i: E[−∂ℓ/∂f · σ(λ_i)]
+
+A method is a named tuple that `implements` the two functions below.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgdatlas.model.network.layers import Network
+from sgdatlas.model.network.state import pair_count, row_of
+from sgdatlas.model.parts import Parts
+from sgdatlas.numerics.hermite import TERMS
+from sgdatlas.numerics.jit import Array, helper
+from sgdatlas.numerics.lanes import in_groups, padded_zeros, repeat
+from sgdatlas.numerics.references import by_reference
+
+
+class Resolution(NamedTuple):
+    """How finely to estimate what has no closed form."""
+
+    points: int = 2048
+    terms: int = TERMS
+    scramble: int = 0
+
+
+USUAL = Resolution()
+
+
+@by_reference
+class Averages(NamedTuple):
+    """The averages at one state.
+
+    Their costly part is also kept as `slow`, in units in which it changes slowly, so that the
+    solver can extrapolate it. That is V_ij for j ≤ i, per unit of mean square error. Sampled pulls
+    add a multiple of the square loss's G, and what that leaves over per unit of root mean square.
+    """
+
+    G: Array  # [student, r + p], padded to whole vectors
+    V: Array  # [student, student], for j ≤ i
+    on_a: Array
+    errors: Array  # what the run is judged by, and the mean square error
+    slow: Array
+    # The jumps of the drift and of V when a point crosses a kink, as shares of √V_ii and of V_ii.
+    drift_jump: float
+    noise_jump: float
+    least_risk: float  # the share of ½E[f*²] below which they are only rounding errors
+
+
+def new_averages(
+    network: Network,
+    more_slow: int = 0,
+    drift_jump: float = 0.0,
+    noise_jump: float = 0.0,
+    least_risk: float = 0.0,
+) -> Averages:
+    p, r = network.p, network.r
+    arrays = padded_zeros(p, r + p), np.zeros((p, p)), np.zeros(p), np.zeros(2)
+    slow = padded_zeros(pair_count(p) + 1 + more_slow)
+    return Averages(*arrays, slow, drift_jump, noise_jump, least_risk)
+
+
+def risk_of(method: Any, network: Network, state: Array) -> float:
+    """Return the excess risk or, for labels ±1, the share of wrong signs."""
+    raise TypeError("only a kernel can call this")
+
+
+def fill_averages(
+    method: Any, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
+) -> None:
+    """Work out the `terms` that the solver asks for. `slow` may be off by `rounding`.
+
+    For FAST_TERMS it is read, not written. SLOW_TERM follows that at the same state.
+    """
+    raise TypeError("only a kernel can call this")
+
+
+@helper
+def fill_sensitivity(
+    averages: Averages, of_drift: float, of_noise: float, speed: float, out: Array
+) -> None:
+    """Write how far a unit of each entry of `slow` moves rates of the size `speed`.
+
+    The rates have the factors `of_drift` on GΣ, and `of_noise` on V.
+    """
+    pairs, mean_square = pair_count(len(averages.V)), averages.errors[1]
+    for g in range(in_groups(out).size):
+        in_groups(out)[g] = repeat(of_noise * mean_square)
+    out[pairs] = (out[0] + speed) / (abs(averages.slow[pairs]) + 1e-100)
+    for place in range(pairs + 1, out.size):
+        out[place] = of_drift * math.sqrt(mean_square)
+
+
+@helper
+def roughness(averages: Averages, network: Network, state: Array, of_noise: float) -> float:
+    """Return the size of the jump in the rates when a sample point crosses a kink."""
+    found = 0.0
+    for i in range(network.p if averages.noise_jump else 0):
+        norm = max(1.0, row_of(network, state, i)[network.r + i])  # errors are relative to it
+        sampled = abs(averages.errors[1] * averages.slow[pair_count(i) + i]) / norm
+        jump = averages.drift_jump * math.sqrt(sampled) + averages.noise_jump * of_noise * sampled
+        found = max(found, jump)
+    return found

@@ -1,0 +1,92 @@
+"""The one place that picks a method of averaging, for the equations or for the risk alone."""
+
+from typing import Any
+
+import numpy as np
+
+from sgdatlas.engines.theory.averages.base import USUAL, Averages, Resolution, risk_of
+from sgdatlas.engines.theory.averages.closed_forms import new_closed_forms
+from sgdatlas.engines.theory.averages.i2 import new_pairs
+from sgdatlas.engines.theory.averages.sampled_noise import new_sampled_noise
+from sgdatlas.engines.theory.averages.sampled_pulls import (
+    Quadrature,
+    add_misses,
+    fill_losses,
+    new_quadrature,
+    new_sampled_pulls,
+)
+from sgdatlas.engines.theory.averages.samples import BLOCK, fill_factor, fill_outputs
+from sgdatlas.engines.theory.averages.series import new_series
+from sgdatlas.model.network.layers import ERF, Network
+from sgdatlas.model.parts import Parts, parts_of
+from sgdatlas.model.setup import Setup
+from sgdatlas.numerics.jit import Array, compact_kernel
+from sgdatlas.numerics.lanes import as_lanes, repeat, total
+
+
+def method_for(setup: Setup, resolution: Resolution) -> tuple[Any, Averages]:
+    """Return the method, and the arrays that it fills."""
+    parts = parts_of(setup)
+    if parts.has_closed_form:
+        return new_closed_forms(parts.network)
+    if parts.splits_into_pairs:
+        return new_sampled_noise(setup, resolution)
+    return new_sampled_pulls(setup, resolution)
+
+
+class RiskMeter:
+    """What runs are judged by: the excess risk or, for labels ±1, the share of wrong signs."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._parts = parts_of(setup)
+        network = self._parts.network
+        self._method: Any
+        if network.teacher.is_rough:
+            self._method = new_quadrature(setup, USUAL)
+        elif max(network.student.kind, network.teacher.kind) > ERF:
+            self._method = new_series(setup, USUAL.terms)
+        else:
+            self._method = new_pairs(network)
+
+    def __call__(self, states: Array) -> Array:
+        """States lie along the last axis."""
+        if isinstance(self._method, Quadrature):
+            return _readings(self._parts, self._method, states)[int(self._method.classifies)]
+        risks = np.empty(states.shape[:-1])
+        rows = np.ascontiguousarray(states).reshape(-1, states.shape[-1])
+        _fill_risks(self._method, self._parts.network, rows, risks.reshape(-1))
+        return risks
+
+
+def sampled_readings(setup: Setup, states: Array) -> Array:
+    """Return the excess risk, the share of wrong signs and the mean loss, along the first axis."""
+    return _readings(parts_of(setup), new_quadrature(setup, USUAL), states)
+
+
+def _readings(parts: Parts, quadrature: Quadrature, states: Array) -> Array:
+    found, is_finite = np.full((3, *states.shape[:-1]), np.nan), np.isfinite(states).all(axis=-1)
+    rows = np.ascontiguousarray(states[is_finite])
+    _fill_readings(parts, quadrature, rows, read := np.empty((3, len(rows))))
+    found[:, is_finite] = read
+    return found
+
+
+@compact_kernel
+def _fill_risks(method: Any, network: Network, states: Array, out: Array) -> None:
+    for n in range(len(states)):
+        out[n] = risk_of(method, network, states[n])
+
+
+@compact_kernel
+def _fill_readings(parts: Parts, quadrature: Quadrature, states: Array, out: Array) -> None:
+    network, batch = parts.network, quadrature.batch
+    for n in range(len(states)):
+        squares = wrong = losses = repeat(0.0)
+        fill_factor(network, states[n], quadrature.teacher_inverse, batch.factor)
+        for block in range(len(batch.points)):
+            fill_outputs(network, states[n], batch, block, quadrature.registers)
+            squares, wrong = add_misses(quadrature, block, squares, wrong)
+            values = as_lanes(quadrature.registers)[fill_losses(parts, quadrature, block), 0]
+            for k in range(BLOCK):
+                losses += as_lanes(quadrature.masses)[block, k] * values[k]
+        out[0, n], out[1, n], out[2, n] = 0.5 * total(squares), total(wrong), total(losses)

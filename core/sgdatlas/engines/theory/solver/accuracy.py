@@ -1,0 +1,77 @@
+"""What a relative error in the risk asks of the driver."""
+
+from typing import NamedTuple
+
+from sgdatlas.engines.theory.averages.base import Averages
+from sgdatlas.model.network.state import pair_count
+from sgdatlas.model.parts import Parts
+from sgdatlas.numerics.jit import inline
+from sgdatlas.numerics.lanes import WIDTH
+from sgdatlas.numerics.ode.extrapolation import MOST_POINTS, SlowTerm, new_slow_term
+
+DEFAULT_RTOL = 1e-4
+LOOSEST_FINE_RTOL = 1e-2  # beyond this only the end of the curve is wanted, and the times of events
+PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
+
+_STEP_SHARE = 3e-2  # the error of one step, as a share of the error allowed in the whole curve
+_SLOW_PASSAGE = 3.0  # relaxation times, over which a step's error may shift all that follows
+_SLACK = 3e-3  # of a noise term, which is about its sampling error
+# Of that, for a long probe with a kink. A slack of 1% misjudges only a γ within 1% of the critical.
+_LOOSENING = 3.0
+_STEPS_OF_A_CRAWL = 500
+
+
+class Accuracy(NamedTuple):
+    """A whole curve needs more than its end and the times of its events do."""
+
+    first_step: float  # in relaxation times
+    lateness: float  # how the shift allowed in a slow passage grows with the time
+    bisections: int
+    # Second-order errors add up along a curve. At its end they count for less, since most of what
+    # Chebyshev's method estimates is a lag of the fast modes.
+    low_order_share: float
+    shortening: float  # of a step, to do without five of its six noise terms
+    overrun: float  # of the tolerance by an extrapolation, before its step is redone
+    map_steps: int  # after so many, what still moves is slow beside a step, and is solved as a flow
+    looseness: float  # how much more a run may tremble, and be at rest
+
+
+_CURVE = Accuracy(1e-3, 0.0, 45, 0.2, 2.5, 1.0, 20_000, 1.0)
+_END = Accuracy(0.3, 0.3, 10, 1.2, 5.0, 2.0, 2000, 5.0)
+_PROBE = _END._replace(low_order_share=5.0)
+
+
+def accuracy_for(rtol: float) -> Accuracy:
+    return _CURVE if rtol <= LOOSEST_FINE_RTOL else _END if rtol < PROBE_RTOL else _PROBE
+
+
+def slow_term_for(parts: Parts, averages: Averages, rtol: float) -> tuple[SlowTerm, float]:
+    """Return how to extrapolate the costly averages, and the share by which they may be off."""
+    points, patience, slack = MOST_POINTS, 0, _SLACK * (rtol > LOOSEST_FINE_RTOL)
+    shortening, loosening = (accuracy := accuracy_for(rtol)).shortening, 1.0
+    if not parts.splits_into_pairs:  # they are part of the drift, so they have to be smooth
+        is_smooth = not (parts.network.teacher.is_rough or parts.has_kinks)
+        points, slack, shortening = points * is_smooth, 0.0, _END.shortening
+    elif not parts.optimizer.gamma:  # there is no noise term
+        points = 0
+    elif parts.has_closed_form and pair_count(parts.network.p) <= max(WIDTH, parts.data.sizes.size):
+        # Its pairs of units fill one vector, or are fewer than the blocks, so it is not costly.
+        points = 0
+    elif parts.has_kinks and rtol >= PROBE_RTOL:
+        loosening = _LOOSENING
+    elif averages.noise_jump and not slack:
+        # Short steps chatter on its jumps. So in a crawl it is held fixed over a step, for as long
+        # as it changes by less than its sampling error.
+        points, patience, slack = 1, _STEPS_OF_A_CRAWL, _SLACK
+    options = patience, shortening, accuracy.overrun, loosening
+    return new_slow_term(averages.slow, points, *options), slack
+
+
+@inline
+def tolerance(rtol: float, lateness: float, age: float, risk: float, speed: float) -> float:
+    """Return the error that one step may make. The last three are in units of a relaxation.
+
+    A small risk needs small errors, since it is linear in the overlaps. So does a slow passage,
+    where an error shifts the time of all that follows.
+    """
+    return _STEP_SHARE * rtol * min(risk, max(_SLOW_PASSAGE, lateness * age) * speed, 1.0)

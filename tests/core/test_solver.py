@@ -1,0 +1,165 @@
+"""Whatever method a solve takes, it keeps its accuracy, and depends on the problem alone."""
+
+from collections import deque
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import sgdatlas as sa
+from sgdatlas.analyses.phases.cells import CELL_RTOL
+from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.theory.equations.layout import first_state
+from sgdatlas.engines.theory.equations.rates import equations_of
+from sgdatlas.engines.theory.equations.scales import target_risk
+from sgdatlas.engines.theory.solver import ode, pool
+from sgdatlas.engines.theory.solver.accuracy import DEFAULT_RTOL
+from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.network.state import state_of, unpack
+from sgdatlas.model.setup import blocks_of
+from sgdatlas.numerics.ode.extrapolation import new_slow_term
+
+WIDE = sa.Setup(p=8, r=4, gamma=8, noise=1e-3)
+ZERO = sa.Overlaps(M=[[0]], Q=[[0]])
+
+
+def solved(setup, times, **options):
+    outcome, first = Outcome(np.empty(len(times))), first_state(setup, draw_start(setup))
+    deque(ode.solve(setup, first, np.array(times, float), outcome, **options), maxlen=0)
+    return outcome
+
+
+def without_extrapolation(monkeypatch):
+    monkeypatch.setattr(
+        ode, "slow_term_for", lambda _, given, __: (new_slow_term(given.slow, 0), 0.0)
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"gamma": 20},
+        {"spherical": True},
+        {"train_second_layer": True},
+        {"batch": 4, "weight_decay": 1e-3},
+        {"loss": "correlation", "spherical": True},
+        {"schedule": "step", "schedule_onset": 100},
+        {"schedule": "power", "schedule_onset": 30},
+        {"student": sa.hermite(0, 1, 0.5, 0.3, 0.2), "gamma": 0.1},
+    ],
+    ids=lambda changes: "-".join(changes) or "plain",
+)
+def test_extrapolating_the_noise_term_saves_work_and_keeps_the_accuracy(changes, monkeypatch):
+    setup, times = WIDE.replace(**changes), np.linspace(0, 300, 100)
+    quick = solved(setup, times)
+    without_extrapolation(monkeypatch)
+    assert quick.noise_terms < 2 / 3 * solved(setup, times).noise_terms
+    precise = solved(setup, times, rtol=1e-8)
+    np.testing.assert_allclose(quick.risks, precise.risks, rtol=DEFAULT_RTOL)
+
+
+@pytest.mark.parametrize(
+    ("changes", "horizon"),
+    [
+        ({"loss": "log(cosh(y - f))"}, 300),
+        ({"loss": "log(cosh(y - f))", "noise": 0, "train_second_layer": True}, 300),
+        ({"loss": "sqrt(0.01 + (y - f)^2)", "gamma": 0.5}, 300),
+        ({"lookahead": 0.5, "spherical": True}, 300),
+        ({"p": 8, "r": 3, "d": 278654, "gamma": 9.421, "seed": 45, "weight_decay": 1e-3}, 3532.9),
+    ],
+    ids=["log cosh", "second layer", "nearly kinked", "lookahead", "often redone"],
+)
+def test_sampled_pulls_and_poor_extrapolations_are_as_accurate(changes, horizon, monkeypatch):
+    setup = sa.Setup(**{"p": 4, "r": 2, "gamma": 6, "noise": 1e-3, **changes})
+    quick = solved(setup, times := np.linspace(0, horizon, 100))
+    without_extrapolation(monkeypatch)
+    plain = solved(setup, times)
+    assert quick.noise_terms < plain.noise_terms / 2
+    np.testing.assert_allclose(quick.risks, plain.risks, rtol=DEFAULT_RTOL)
+
+
+@pytest.mark.parametrize(
+    ("setup", "horizon", "rtol", "most"),
+    [
+        # Dormand–Prince alone takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
+        (WIDE.replace(gamma=4), 3000, CELL_RTOL, 2 / 3 * 6 * 3000 * 0.56 / 3.3),
+        (sa.Setup("relu", p=8, r=2, gamma=17.8, noise=1e-3), 2e4, 0.3, 12_000),  # against 20,000
+    ],
+    ids=["erf", "relu"],
+)
+def test_a_loose_solve_takes_stiff_steps_on_its_floor(setup, horizon, rtol, most):
+    assert solved(setup, [horizon], rtol=rtol).evaluations < most
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setup", "horizon"), [(WIDE.replace(gamma=4), 3e5), (sa.Setup(p=3, r=2, noise=1e-3), 1e8)]
+)
+def test_the_stiff_methods_save_work_and_keep_the_accuracy(setup, horizon):
+    outcome, rates = solved(setup, [horizon]), equations_of(setup).rates
+    assert outcome.evaluations < horizon / 2  # Dormand–Prince takes about one for each unit of t
+    first, options = state_of(draw_start(setup)), {"rtol": 1e-9, "atol": 1e-11}
+    end = solve_ivp(lambda _, y: rates(y)[1], (0, horizon), first, "BDF", **options).y[:, -1]
+    assert outcome.risks[0] == pytest.approx(rates(end)[0], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "elapsed"),
+    [
+        ({}, lambda t: t),
+        ({"schedule": "step", "schedule_factor": 0.25}, lambda t: np.minimum(t, 1.5 + t / 4)),
+        ({"schedule": "power", "schedule_exponent": 1}, lambda t: 2 * np.log1p(t / 2)),
+    ],
+    ids=["constant", "step", "power"],
+)
+def test_a_spectrum_of_seven_decades_follows_each_modes_closed_form(changes, elapsed):
+    changes = changes and changes | {"schedule_onset": 2e8}
+    inputs, times = sa.power_law(1.2, 1.5), np.geomspace(1e-6, 10, 50)
+    setup = sa.Setup("linear", d=10**6, gamma=1e-8, start=ZERO, inputs=inputs, **changes)
+    outcome, blocks = solved(setup, times), blocks_of(setup)
+    exact = np.exp(-2 * np.outer(elapsed(times), blocks.eigenvalues)) @ blocks.teacher_shares / 2
+    np.testing.assert_allclose(outcome.risks, exact, rtol=DEFAULT_RTOL)
+    assert outcome.evaluations < 50_000  # Dormand–Prince would take over a million
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [WIDE, WIDE.replace(student="relu", gamma=2), sa.Setup(p=2, d=10**5, inputs=sa.power_law(1))],
+    ids=["extrapolated", "sampled", "implicit"],
+)
+def test_neither_the_guess_of_cost_nor_the_times_asked_for_change_a_result(setup, monkeypatch):
+    times = np.geomspace(0.01, 30, 50)
+    pool._idle.cache_clear()
+    usual = solved(setup, times).risks
+    for guess in (1.0, 1e9):
+        pool._idle.cache_clear()
+        monkeypatch.setattr(pool, "nanoseconds", lambda _, guess=guess: guess)
+        np.testing.assert_array_equal(solved(setup, times[1::3]).risks, usual[1::3])
+    pool._idle.cache_clear()
+
+
+def test_a_unit_that_collapses_onto_its_kink_does_not_stall_the_solver():
+    """Unit 1 stays at w = 0 from t = 6 to 55. Unblurred, 35 million evaluations give t = 636.02."""
+    flow = sa.Setup("abs", p=4, r=2, gamma=1e-30, second_layer="gaussian")
+    outcome, first = Outcome(np.empty(2), np.empty((2, 28))), state_of(draw_start(flow))
+    list(ode.solve(flow, first, np.array([20, 1e4]), outcome, target=target_risk(flow)))
+    assert unpack(outcome.states[0], 4, 2)[1][0, 0] < 1e-7
+    assert outcome.evaluations < 100_000
+    assert outcome.target_time == pytest.approx(636.02, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{}, {"inputs": sa.power_law(0.3)}, {"momentum": 0.999}, {"lookahead": 0.5}],
+    ids=lambda option: "-".join(option) or "plain",
+)
+def test_kept_equations_remember_nothing_of_the_last_solve(option):
+    setup = sa.Setup(p=5, r=2, gamma=3, noise=1e-3, **option)
+    pool._idle.cache_clear()
+    fresh = sa.theory(setup, 50)
+    pool._idle.cache_clear()
+    for other in ({"d": 300}, {"gamma": 9, "batch": 4, "seed": 1}, {"loss": "correlation"}):
+        sa.theory(setup.replace(noise=0.1, spherical=True, **other), 20)
+    solved(setup, [1], method="steps")
+    assert sa.theory(setup, 50).equals(fresh)
