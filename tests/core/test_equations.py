@@ -11,7 +11,7 @@ from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.model.parts import parts_of
-from sgdatlas.numerics.jit import compact_kernel
+from sgdatlas.numerics.jit import kernel
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 
 QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
@@ -80,7 +80,7 @@ def test_pairs_that_span_several_blocks(activation):
     assert_rates_match(activation, activation, 15, 2, {})
 
 
-@compact_kernel
+@kernel
 def _fill(method, parts, state, terms, rounding, out):
     fill_averages(method, parts, state, terms, rounding, out)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from sgdatlas.numerics.jit import compact_kernel
+from sgdatlas.numerics.jit import kernel
 from sgdatlas.numerics.lanes import padded_zeros
 from sgdatlas.numerics.ode import chebyshev, dormand_prince, extrapolation, plain, rosenbrock
 from sgdatlas.numerics.ode.integrator import (
@@ -167,7 +167,7 @@ def test_a_map_is_followed_step_by_step_and_then_as_a_flow():
     np.testing.assert_allclose(states[:, 0], [0.75, 0.75**4, 0.75**4 * np.exp(-2)], rtol=1e-5)
 
 
-@compact_kernel
+@kernel
 def grow(integrator, levels, records):
     """dy/dt = y until the breakpoint, and then 2y. Event k is that y has reached level k."""
     clock, y = integrator.clock[0], integrator.point
@@ -201,7 +201,7 @@ def test_events_within_one_step_are_found_in_their_order(ceiling, stopping, stat
     np.testing.assert_allclose(records, np.exp([2, 7]) * [1, status == COMPLETED], rtol=1e-7)
 
 
-@compact_kernel
+@kernel
 def carry_ahead(slow, gaps, values, points, ahead):
     for n in range(gaps.size):
         for m in range(values.shape[1]):

@@ -117,7 +117,7 @@ def key(tmp_path, monkeypatch):
         ("x += 1", "x -= 1"),
         ("x + SHIFT", "x * SHIFT"),
         ("@helper\ndef deep", "@inline\ndef deep"),
-        ("import kernel", "import compact_kernel as kernel"),
+        ("import kernel", "import plug_in as kernel"),
     ],
 )
 def test_an_edit_to_what_a_kernel_reaches_changes_its_key(key, old, new):

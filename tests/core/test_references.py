@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from sgdatlas.numerics.jit import compact_kernel, helper, kernel
+from sgdatlas.numerics.jit import helper, kernel
 from sgdatlas.numerics.references import by_reference
 
 RECORD = np.dtype([("count", np.int64), ("size", float)])
@@ -54,9 +54,8 @@ def filling_with(read):
     return fill
 
 
-@pytest.mark.parametrize("compile_", [kernel, compact_kernel])
-def test_every_kind_of_field_is_read_as_python_reads_it(compile_):
-    compiled = compile_(filling_with(helper(corner)))
+def test_every_kind_of_field_is_read_as_python_reads_it():
+    compiled = kernel(filling_with(helper(corner)))
     for optional in (None, inner_with(np.ones((1, 1), np.float32), flag=False)):
         for view in (np.asarray, np.transpose, lambda matrix: matrix[::2, 1:]):
             matrices = (view(np.arange(12.0).reshape(3, 4)) for _ in range(2))

@@ -15,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from sgdatlas.numerics.linking import CompactCompiler, HelperCompiler
+from sgdatlas.numerics.linking import HelperCompiler
 from sgdatlas.numerics.machine_code import KernelCache
 
 Array: TypeAlias = NDArray[Any]
@@ -94,11 +94,6 @@ def kernel(function: Function, **options: Any) -> Function:
         dispatcher._cache = KernelCache(dispatcher)
     dispatcher.compile = _heeding_ctrl_c()(_compiler_on()(dispatcher.compile))
     return cast(Function, dispatcher)
-
-
-def compact_kernel(function: Function) -> Function:
-    """Compile a kernel whose loops run over a few units. Unrolled, they build and run slower."""
-    return kernel(function, pipeline_class=CompactCompiler)
 
 
 def plug_in(function: Function) -> Function:

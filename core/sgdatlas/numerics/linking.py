@@ -1,12 +1,12 @@
-"""How far LLVM optimises helpers and kernels.
+"""Helpers that LLVM optimises only inside their kernels.
 
 numba optimises each function together with all that it calls, and makes machine code of that. The
-right-hand side of the ODEs lies five calls deep, so it would be built five times for one use.
+right-hand side of the ODEs lies five calls deep, so it would be built five times for one use. Its
+kernel would then take 1.7 times as long to compile, which earns this use of numba's private parts.
 """
 
 from typing import Any
 
-from llvmlite import binding
 from numba.core import codegen, compiler
 
 
@@ -20,29 +20,10 @@ class _LibraryForCallers(codegen.JITCodeLibrary):
                 shared.linkage, own.linkage = "linkonce_odr", "available_externally"
 
 
-class _CompactLibrary(codegen.JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        tuning = binding.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization = True
-        tuning.loop_unrolling = tuning.loop_interleaving = False
-        passes = binding.create_pass_builder(self._codegen._tm, tuning)
-        passes.getModulePassManager().run(self._final_module, passes)
-
-
 class HelperCompiler(compiler.Compiler):
     """Leaves the optimising and the machine code to the kernel that the function ends up in."""
 
     def compile_extra(self, function: Any) -> Any:
         generator = self.state.targetctx.codegen()
         self.state.library = _LibraryForCallers(generator, function.__qualname__)
-        return super().compile_extra(function)
-
-
-class CompactCompiler(compiler.Compiler):
-    """Optimises as numba does, but unrolls no loops."""
-
-    def compile_extra(self, function: Any) -> Any:
-        generator = self.state.targetctx.codegen()
-        self.state.library = _CompactLibrary(generator, function.__qualname__)
-        self.state.library.enable_object_caching()
         return super().compile_extra(function)

@@ -3,6 +3,7 @@
 numba passes a tuple as all of its numbers, and an array alone is seven or more. A workspace of
 sixty arrays would make hundreds of arguments, to be compiled for each helper and copied in each
 call. A tuple marked `by_reference` is written once, as the kernel is entered, into a row of slots.
+Without that, the first screen's risk curve takes 1.5 times as long.
 """
 
 import hashlib

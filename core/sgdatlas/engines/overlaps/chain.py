@@ -25,7 +25,7 @@ from sgdatlas.model.parts import Parts, new_units, parts_of
 from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics import lanes, streams
-from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, repeat_mask, sqrt, where
 from sgdatlas.numerics.linalg import dot, reflect
 from sgdatlas.numerics.references import by_reference
@@ -109,7 +109,7 @@ class Chain(Simulator):
         return self._basis.rows[:, : self._basis.lasting, :, lane]
 
 
-@compact_kernel
+@kernel
 def advance(
     parts: Parts, runs: Runs, basis: _Basis, marks: Array, records: Array, turns: int
 ) -> int:

@@ -26,7 +26,7 @@ from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, blocks_of, inputs_of
 from sgdatlas.numerics import dense, lanes, streams
-from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline, pointer_to
+from sgdatlas.numerics.jit import Array, helper, inline, kernel, pointer_to
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, in_groups, repeat, repeat_mask, total
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.slices import Task
@@ -126,7 +126,7 @@ class WeightSpace(Simulator):
         return [row[: self._seeded.d] for row in (*self._vectors.rows, *momenta)]
 
 
-@compact_kernel
+@kernel
 def advance(
     parts: Parts,
     runs: Runs,

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from sgdatlas.numerics.jit import Array, compact_kernel
+from sgdatlas.numerics.jit import Array, kernel
 from sgdatlas.numerics.ode.integrator import DIVERGED, RUNNING, Control, Integrator, new_integrator
 from sgdatlas.numerics.ode.output import next_probe, next_record
 from sgdatlas.numerics.ode.stepping import accepts, move_on, next_stage
@@ -45,7 +45,7 @@ def solve(
         sizes[clock["recorded"] :] = math.inf
 
 
-@compact_kernel
+@kernel
 def _next_point(integrator: Integrator, phase: int, size: float, tolerance: float) -> int:
     """Go on from `phase` until f is needed, and return what for."""
     clock = integrator.clock[0]

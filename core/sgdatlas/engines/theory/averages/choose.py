@@ -20,7 +20,7 @@ from sgdatlas.engines.theory.averages.series import new_series
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup
-from sgdatlas.numerics.jit import Array, compact_kernel
+from sgdatlas.numerics.jit import Array, kernel
 from sgdatlas.numerics.lanes import as_lanes, repeat, total
 
 
@@ -71,13 +71,13 @@ def _readings(parts: Parts, quadrature: Quadrature, states: Array) -> Array:
     return found
 
 
-@compact_kernel
+@kernel
 def _fill_risks(method: Any, network: Network, states: Array, out: Array) -> None:
     for n in range(len(states)):
         out[n] = risk_of(method, network, states[n])
 
 
-@compact_kernel
+@kernel
 def _fill_readings(parts: Parts, quadrature: Quadrature, states: Array, out: Array) -> None:
     network, batch = parts.network, quadrature.batch
     for n in range(len(states)):

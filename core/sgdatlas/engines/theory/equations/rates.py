@@ -30,7 +30,7 @@ from sgdatlas.model.optimizers.base import Terms, fill_drift, fill_noise
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics.dense import multiply_narrow, padded
-from sgdatlas.numerics.jit import Array, compact_kernel, helper
+from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 from sgdatlas.numerics.references import by_reference
@@ -138,7 +138,7 @@ def as_map(equations: Equations, setup: Setup) -> Equations:
     return equations._replace(step=step_time(setup), fourth_moment=fourth_moment)
 
 
-@compact_kernel
+@kernel
 def _fill_slopes(
     equations: Equations, multiple: float, sums: Array, y: Array, out: Array, risks: Array
 ) -> None:

@@ -21,7 +21,7 @@ from sgdatlas.engines.theory.solver.accuracy import (
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, schedule_of, student_of
-from sgdatlas.numerics.jit import Array, compact_kernel, inline
+from sgdatlas.numerics.jit import Array, inline, kernel
 from sgdatlas.numerics.ode import rosenbrock
 from sgdatlas.numerics.ode.integrator import (
     CHEBYSHEV,
@@ -177,7 +177,7 @@ def _slopes(
     return equations.slopes(float(schedule.multiple(t * watch.ages_per_time)), states, sums)[1]
 
 
-@compact_kernel
+@kernel
 def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
     """Take steps until the run ends or the driver pauses."""
     parts, work, averages = equations.parts, equations.work, equations.averages
