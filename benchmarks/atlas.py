@@ -1,8 +1,5 @@
 """Phase diagrams and plain curves against release 0.1.0, and what the new options cost."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,7 +7,7 @@ import numpy as np
 
 import sgdatlas as sa
 from benchmarks.engines import step_time
-from benchmarks.released import released_environment, released_source
+from benchmarks.released import FIRST, time_in_a_process
 from benchmarks.timing import Line, best_in_turns, best_time, costlier, faster
 from sgdatlas.analyses.phases.axes import default_rates
 
@@ -24,36 +21,7 @@ _PROBLEMS = {
         6,
     ),
 }
-_TIMED = """
-import os, threading, time, sgdatlas as sa
-{first}
-def give_up(began):
-    while time.process_time() - began < {limit}:
-        time.sleep(0.5)
-    print({limit}, flush=True)
-    os._exit(0)
-threading.Thread(target=give_up, args=[time.process_time()], daemon=True).start()
-def once():
-    began = time.process_time()
-    {work}
-    return time.process_time() - began
-print(min(once() for _ in range({repeats})))
-"""
 PLAIN = sa.Setup("erf", p=4, r=2, gamma=6, noise=1e-3)
-
-
-def _in_a_process(
-    is_released: bool, first: str, work: str, repeats: int = 1, limit: float = 600
-) -> float:
-    """A fresh process remembers nothing of other diagrams. `first` loads the kernels.
-
-    Work that takes longer than `limit` is stopped, and counts as that long.
-    """
-    script = _TIMED.format(first=first, work=work, repeats=repeats, limit=limit)
-    with released_source() as folder:
-        environment = released_environment(folder) if is_released else dict(os.environ)
-        environment["SGDATLAS_THREADS"] = "1"
-        return float(subprocess.check_output([sys.executable, "-c", script], env=environment))
 
 
 def atlas() -> Iterator[Line]:
@@ -64,8 +32,8 @@ def atlas() -> Iterator[Line]:
         first += "from sgdatlas.studies.catalogue import computations\n"
         first += "cells = computations()['phase_diagram'].job"
         work = f"[*cells(s, {rates}, samples_per_dim={budget}, with_error=False{{}})][-1].result()"
-        ours = _in_a_process(False, first, work.format(", refine=0"))
-        released = _in_a_process(True, first, work.format(""), limit=(limit := 8 * ours))
+        ours = time_in_a_process(None, first, work.format(", refine=0"))
+        released = time_in_a_process(FIRST, first, work.format(""), limit=(limit := 8 * ours))
         unfinished = ", which was stopped" * (released == limit)
         yield faster(f"{name} diagram, 40 × 12, against 0.1.0{unfinished}", ours, released, goal)
 
@@ -80,7 +48,7 @@ def variants() -> Iterator[Line]:
         ("plain curve, p=4, r=2", first, "sa.theory(s, 750)"),
         ("plain SGD, p=4, r=2", first, "sa.simulate(s, [300], 8)"),
     ):
-        sides = (partial(_in_a_process, old, setup, work, 8) for old in (False, True))
+        sides = (partial(time_in_a_process, commit, setup, work, 8) for commit in (None, FIRST))
         yield costlier(f"{name}, against 0.1.0", *best_in_turns(*sides, rounds=5), 1)
 
     def curve(**changes: object) -> float:
@@ -97,7 +65,7 @@ def variants() -> Iterator[Line]:
         yield costlier(f"SGD step with {name}, against plain", step(**changes), step(), goal)
     many = curve(inputs=sa.spectrum(np.geomspace(0.25, 4, 50)))
     yield costlier("curve with 50 blocks, against plain", many, curve(), 20)
-    relu = _in_a_process(True, first.replace("erf", "relu"), "sa.theory(s, 750)", 4)
+    relu = time_in_a_process(FIRST, first.replace("erf", "relu"), "sa.theory(s, 750)", 4)
     yield costlier(
         "curve with a typed loss, against 0.1.0's ReLU", curve(loss="log(cosh(y - f))"), relu, 1
     )

@@ -53,4 +53,4 @@ def faster(work: str, ours: float, baseline: float, goal: float) -> Line:
 def costlier(work: str, ours: float, baseline: float, goal: float) -> Line:
     ratio = ours / baseline
     verdict = f"≤ {goal:g}× " + ("met" if ratio <= goal else "MISSED")
-    return Line(work, duration(ours), duration(baseline), f"{ratio:.1f}× the cost", verdict)
+    return Line(work, duration(ours), duration(baseline), f"{ratio:.3g}× the cost", verdict)
