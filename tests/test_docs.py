@@ -60,6 +60,7 @@ def test_links_lead_to_files(page):
         assert anchor in anchors, target
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in read(page)], ids=lambda page: page.name
 )

@@ -13,6 +13,8 @@ from sgdatlas_app.pages.explore.verdict import advice, changes_of, reason
 from sgdatlas_app.state import State
 from sgdatlas_app.state.presets import PRESETS
 
+pytestmark = pytest.mark.slow
+
 HE3 = {"student": "he3", "spherical": True, "r": 1, "p": 1}
 
 

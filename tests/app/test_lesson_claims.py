@@ -17,6 +17,8 @@ from sgdatlas_app.pages.limits.fields import law_of, problem_of
 from sgdatlas_app.pages.retrieval.common import rate_call
 from sgdatlas_app.state.presets import PRESETS
 
+pytestmark = pytest.mark.slow
+
 LESSONS = shelf().lessons
 
 

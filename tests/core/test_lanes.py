@@ -10,6 +10,8 @@ from sgdatlas.numerics import lanes, special, streams
 from sgdatlas.numerics.jit import inline
 from sgdatlas.numerics.lanes import as_lanes, repeat
 
+pytestmark = pytest.mark.slow
+
 SIGNIFICANCE = 1e-4
 
 

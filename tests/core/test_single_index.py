@@ -14,6 +14,8 @@ from sgdatlas.experiments.family import Family
 from sgdatlas.experiments.trials import affordable, run_trials, tuned
 from sgdatlas.numerics.slices import finish
 
+pytestmark = pytest.mark.slow
+
 M = np.linspace(-0.9, 0.9, 7)
 
 

@@ -79,6 +79,7 @@ def test_the_kesten_stigum_points():
     assert kesten_stigum(5, inf) == 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("q", "c", "epsilon", "overlap", "free_energy", "phase"), TABLE)
 def test_population_dynamics_and_bp(q, c, epsilon, overlap, free_energy, phase):
     theory = sa.planted.block_theory(q, c, epsilon, steps=80)
@@ -91,6 +92,7 @@ def test_population_dynamics_and_bp(q, c, epsilon, overlap, free_energy, phase):
     assert float(run.free_energy) == pytest.approx(free_energy, abs=0.04)
 
 
+@pytest.mark.slow
 def test_the_thresholds_of_five_colours_and_of_a_continuous_transition():
     found = sa.planted.block_thresholds(5, inf, population=10_000)
     assert [found.spinodal, found.condensation] == pytest.approx([12.84, 13.23], rel=0.01)
@@ -102,6 +104,7 @@ def ends(race):
     return race.overlap[:, -1].values
 
 
+@pytest.mark.slow
 def test_the_races():
     easy = sa.planted.block_race(4, 16, 0.3, steps=200)
     assert ends(easy) == pytest.approx([0.854] * 4, abs=0.02) and easy.converged.all()

@@ -77,6 +77,7 @@ def test_the_instance_and_the_kernels():
     np.testing.assert_allclose(fields, couplings @ x, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_the_races():
     """Instances scatter by 0.03 to 0.04 at this size."""
     easy = sa.planted.sparse_race(0.2, 0.5 * 0.2**2, steps=200).overlap[:, -1]

@@ -52,6 +52,7 @@ def test_the_extrapolated_trajectories():
     assert [warm.correlation[1], cold.correlation[1]] == pytest.approx([0.20249, 0.28724], abs=6e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("a", "temperature", "t", "rate", "error"),
     [(1.3, 1, 50, 0.0068, 5e-4), (1.7, 1, 50, 0.0335, 5e-4), (2.7, 0, 25, 0.174, 1e-3)],
@@ -81,6 +82,7 @@ def test_the_force_is_the_sum_over_triples():
     np.testing.assert_allclose(runs.force_at(instance, x), expected, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_finite_n_meets_the_theory():
     races = sa.sweep("planted.tensor_race", delta2=0.5, delta3=1, steps=100, repeats=12).overlap
     ends = races[:, :, -1].values

@@ -113,6 +113,7 @@ def test_another_law_is_noticed(change, unpacked):
     assert max(excess_over_chance(sa.simulate(setup.replace(**change), *rest), law).values()) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", stored("calls/*.nc", "studies/*.nc"))
 def test_a_result_opens_whole_and_can_be_saved_again(path, unpacked, tmp_path):
     raw, result = xr.load_dataset(unpacked / path), sa.load(unpacked / path)

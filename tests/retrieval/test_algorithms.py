@@ -92,6 +92,7 @@ def agrees(found, successes, trials):
     return all(fisher_exact([[k, n - k], [s, trials - s]]).pvalue > 0.002 for k, n, s in ours)
 
 
+@pytest.mark.slow
 def test_persistent_sgd_beats_gd_and_plain_sgd_does_not():
     gd, sgd, persistent, langevin = (
         sa.retrieval.success_rate(name, [2.5], d=64, runs=40)
@@ -102,6 +103,7 @@ def test_persistent_sgd_beats_gd_and_plain_sgd_does_not():
     assert agrees(langevin, [22], 30)
 
 
+@pytest.mark.slow
 def test_gd_and_the_wide_student_succeed_as_often_as_elsewhere():
     gd = sa.retrieval.success_rate("gd", [3, 4, 5, 6, 8], t=200, runs=60)
     assert agrees(gd, [20, 51, 70, 89, 93], 100)

@@ -34,6 +34,7 @@ def test_the_first_step_has_a_closed_form(b):
     assert abs(found.loss[0] - 0.91) < 4 * found.loss_error[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "m", "loss"),
     [
@@ -50,6 +51,7 @@ def test_it_agrees_with_an_independent_solver(options, m, loss):
     assert (abs(found.loss - loss) < 3 * np.hypot(found.loss_error, 0.005)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"b": 0.3}, PERSISTENT, {"temperature": 1}])
 def test_it_is_within_the_error_of_simulation(options):
     theory = sa.retrieval.dmft(**WARM, t=0.5, **options, solves=16).sel(t=[0.1, 0.25, 0.5])

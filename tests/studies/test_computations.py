@@ -10,6 +10,8 @@ from sgdatlas.studies.catalogue import computations
 from sgdatlas.studies.scripts import to_script
 from sgdatlas.studies.study import Study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", computations())
 def test_its_script_and_its_study_give_the_same_numbers(name, tmp_path):

@@ -22,6 +22,8 @@ from sgdatlas.studies.running import cluster, workers
 from sgdatlas.studies.running.journal import journal_path
 from sgdatlas_app.cli import cli
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 compute = "simulate"
 repeats = 60

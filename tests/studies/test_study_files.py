@@ -104,6 +104,7 @@ def test_a_dry_run_prints_the_size_and_the_cost_and_writes_nothing(tmp_path, mon
     assert 1e3 * kilobytes == pytest.approx(sa.sweep(path).nbytes, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", EXAMPLES, ids=lambda path: path.stem)
 def test_each_example_runs_and_plots(study, tmp_path):
     out, figure = tmp_path / "r.nc", tmp_path / "r.svg"

@@ -66,11 +66,11 @@ def equations(setup: Setup) -> list[str]:
         decay = rf" - \omega {overlap}" if setup.weight_decay else ""
         return rf"\mathbb{{E}}[u_i {field}]{decay}"
 
-    heat = rf"\frac{{{s}\gamma}}{{p{'' if setup.batch == 1 else ' b'}}}"
+    prefactor = rf"\frac{{{s}\gamma}}{{p{'' if setup.batch == 1 else ' b'}}}"
     if setup.momentum or setup.inputs:
-        lines += _in_blocks(setup, heat)
+        lines += _in_blocks(setup, prefactor)
     else:
-        noise = rf" + (i \leftrightarrow j) + {heat}\mathbb{{E}}[u_i u_j]"
+        noise = rf" + (i \leftrightarrow j) + {prefactor}\mathbb{{E}}[u_i u_j]"
         lines.append(rate("M_{ki}", drift(r"\lambda^*_k", "M_{ki}"), " - g_i M_{ki}"))
         lines.append(rate("Q_{ij}", drift(r"\lambda_j", "Q_{ij}") + noise, " - (g_i + g_j) Q_{ij}"))
         lines += [r"g_i \text{ keeps } Q_{ii} = 1"] * setup.spherical
@@ -97,7 +97,7 @@ def _pull(setup: Setup) -> list[str]:
     return [label, rf"\ell = {loss_of(setup).latex}", pull]
 
 
-def _in_blocks(setup: Setup, heat: str) -> list[str]:
+def _in_blocks(setup: Setup, prefactor: str) -> list[str]:
     """Decay, the sphere and the schedule would crowd these out, so they are only named."""
     index, weight, share = ("_n", "s_n ", "s_n f_n ") if setup.inputs else ("", "", "")
     lines = [r"G\Sigma = \mathbb{E}[u \lambda^\top]", r"V = \mathbb{E}[u u^\top]"]
@@ -106,11 +106,11 @@ def _in_blocks(setup: Setup, heat: str) -> list[str]:
         lines.append(rf"\dot W{index} = H{index}")
         lines.append(
             rf"\dot H{index} = \kappa ({weight}G W{index} - H{index})"
-            rf" + \text{{noise of power }} \kappa^2 {heat} {share}V"
+            rf" + \text{{noise of power }} \kappa^2 {prefactor} {share}V"
         )
     else:
         drift = rf"{weight}(G \Sigma{index} + \Sigma{index} G^\top)"
-        lines.append(rf"\dot \Sigma{index} = {drift} + {heat} {share}V")
+        lines.append(rf"\dot \Sigma{index} = {drift} + {prefactor} {share}V")
     extras = {"weight decay": setup.weight_decay, "the sphere's constraint": setup.spherical}
     return lines + [rf"\text{{with {name}}}" for name, is_on in extras.items() if is_on]
 

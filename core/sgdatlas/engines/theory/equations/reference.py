@@ -125,11 +125,12 @@ def rates(setup: Setup, blocks: Array, a: Array, points: int = 48) -> tuple[floa
     A = s * G - np.diag(decay * (np.arange(units) >= setup.r))
     noise = optimizer.gamma / (p * optimizer.batch) * s * f * V
     if optimizer.momentum:
-        kappa, force, heat = (1 - optimizer.momentum) * p * setup.d / optimizer.gamma, A, noise
+        kappa = (1 - optimizer.momentum) * p * setup.d / optimizer.gamma
+        force, gradient_noise = A, noise
         A, noise = np.zeros_like(blocks), np.zeros_like(blocks)
         A[:, setup.r : units, units:] = np.eye(p)
         A[:, units:, :units], A[:, units:, units:] = kappa * force[:, -p:], -kappa * np.eye(p)
-        noise[:, units:, units:] = kappa**2 * heat[:, -p:, -p:]
+        noise[:, units:, units:] = kappa**2 * gradient_noise[:, -p:, -p:]
     change = A @ blocks + (A @ blocks).mT + noise
     if optimizer.spherical:
         growth = np.zeros(len(norms))
