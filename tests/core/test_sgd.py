@@ -12,6 +12,7 @@ import twins
 from sgdatlas.engines import curves, sgd
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.simulate import sgd_curves
+from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.numerics import slices
 from sgdatlas.numerics.slices import finish
@@ -222,9 +223,11 @@ def test_a_slice_ends_inside_a_step_that_takes_many_seconds(options, method):
     ("curve", "options"),
     [
         (ode_curve, {"loss": "absolute"}),
+        (ode_curve, {"teacher": "sign"}),
+        (ode_curve, {"student": "tanh"}),
         (partial(sgd_curves, runs=1), {"teacher": "sign"}),
     ],
-    ids=["theory-loss", "sgd-teacher"],
+    ids=["theory-loss", "theory-teacher", "theory-series", "sgd-teacher"],
 )
 def test_a_million_sampled_readings_are_sliced_and_costed(curve, options):
     setup = sa.Setup(p=2, d=10**6, **options)
@@ -234,6 +237,13 @@ def test_a_million_sampled_readings_are_sliced_and_costed(curve, options):
     job = call.job()
     next(job)  # checks the times
     assert longest_slice((step.result() for step in job), 5) < 1
+
+
+def test_a_theory_is_the_same_wherever_its_slices_end_among_the_records(monkeypatch):
+    setup = sa.Setup(p=2, r=2, gamma=2, noise=0.01)
+    whole = sa.theory(setup, 10**5)
+    monkeypatch.setattr(ode, "risk_seconds", lambda _: 1.0)  # one record in each slice
+    assert sa.theory(setup, 10**5).identical(whole)
 
 
 def test_each_reading_is_taken_once_however_often_the_result_is_built(monkeypatch):

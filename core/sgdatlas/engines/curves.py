@@ -62,7 +62,7 @@ def keeps_momenta(setup: Setup) -> bool:
     return bool(setup.momentum) and setup.inputs is None
 
 
-def reading_seconds(setup: Setup, is_sampled: bool) -> float:
+def _reading_seconds(setup: Setup, is_sampled: bool) -> float:
     """Guess the cost of the risk of one state, over sample points or from pairs of units."""
     parts, units = parts_of(setup), setup.p + setup.r
     if is_sampled:
@@ -72,9 +72,14 @@ def reading_seconds(setup: Setup, is_sampled: bool) -> float:
     return 1e-9 * (200 + (20 * pairs if parts.has_closed_form else 3000 * units + 100 * pairs))
 
 
+def risk_seconds(setup: Setup) -> float:
+    """Guess the cost of what a run is judged by, for one state."""
+    return _reading_seconds(setup, parts_of(setup).network.teacher.is_rough)
+
+
 def readings_cost(setup: Setup, t: Any, runs: int = 1) -> float:
     """Guess the seconds that `Readings` takes."""
-    return record_count(t) * runs * reading_seconds(setup, True) * _has_readings(setup)
+    return record_count(t) * runs * _reading_seconds(setup, True) * _has_readings(setup)
 
 
 def _has_readings(setup: Setup) -> bool:
@@ -99,7 +104,7 @@ class Readings:
         if not self._sampled.size:
             yield from task
             return
-        at_once = math.ceil(_SECONDS_OF_READINGS / reading_seconds(self._setup, True) / len(runs))
+        at_once = math.ceil(_SECONDS_OF_READINGS / _reading_seconds(self._setup, True) / len(runs))
         rows, count, size = list(runs), self._shape[-1], state_size(self._setup.p, self._setup.r)
         for fraction in chain(task, [None]):
             while (first := self._done[rows[0]]) < count:

@@ -16,7 +16,9 @@ from sgdatlas.engines.curves import (
     judged_name,
     keeps_momenta,
     readings_cost,
+    record_count,
     record_sizes,
+    risk_seconds,
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
@@ -99,7 +101,8 @@ def theory(
 
 def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
     solves = 2 if with_error and not parts_of(setup).has_closed_form else 1
-    seconds = solves * costs.seconds(setup, np.max(t), rtol) + readings_cost(setup, t)
+    each = costs.seconds(setup, np.max(t), rtol) + record_count(t) * risk_seconds(setup)
+    seconds = solves * each + readings_cost(setup, t)
     return Cost(seconds, costs.table_bytes(setup), record_sizes(setup, t))
 
 

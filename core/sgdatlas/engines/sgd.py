@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from sgdatlas.engines import choose
-from sgdatlas.engines.curves import reading_seconds
+from sgdatlas.engines.curves import risk_seconds
 from sgdatlas.engines.events import (
     COMPLETED,
     DIVERGED,
@@ -31,7 +31,7 @@ from sgdatlas.model.network.starts import start_from
 from sgdatlas.model.network.state import momenta_shape, state_of, state_size, unpack
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import refuse
-from sgdatlas.model.setup import Setup, teacher_of
+from sgdatlas.model.setup import Setup
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.lanes import WIDTH
@@ -82,10 +82,6 @@ def nanoseconds(setup: Setup, method: str = "auto") -> float:
     return setup.batch * _simulator(setup, method).nanoseconds(setup)
 
 
-def _risk_seconds(setup: Setup) -> float:
-    return reading_seconds(setup, teacher_of(setup).is_rough)
-
-
 def _room(setup: Setup) -> int:
     return min(_MOST_RECORDS, math.ceil(_BUFFERED_NUMBERS / state_size(setup.p, setup.r)))
 
@@ -97,7 +93,7 @@ def cost(setup: Setup, horizon: float, runs: int, method: str = "auto", records:
     samples = steps * setup.batch + records * setup.p / 8  # a record's row is part of a sample
     each = simulator.nanoseconds_to_prepare(setup) + samples * simulator.nanoseconds(setup)
     seconds = 1e-9 * groups * each
-    seconds += runs * (1e-4 + records * _risk_seconds(setup))
+    seconds += runs * (1e-4 + records * risk_seconds(setup))
     recorded = _room(setup) * state_size(setup.p, setup.r)
     group_bytes = 4e6 + 3 * 8 * simulator.runs_at_once * (held + recorded)
     return Cost(seconds, min(group_bytes * groups, max(group_bytes, 3e8)))
@@ -164,7 +160,7 @@ class _Group:
         shape = _room(setup), self._size + has_momenta * math.prod(momenta_shape(p, r))
         self._records = lanes.zeros(*shape) if simulator.runs_at_once > 1 else np.zeros((*shape, 1))
         self._turns = math.ceil(_NANOSECONDS_PER_SLICE / simulator.nanoseconds(setup))
-        self._risks_at_once = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / _risk_seconds(setup))
+        self._risks_at_once = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / risk_seconds(setup))
 
     def run(self) -> Task:
         marks, ends, done = self._marks, self._runs.ends, 0

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sgdatlas.engines.curves import risk_seconds
 from sgdatlas.engines.events import DIVERGED, NOTHING, Event, Outcome
 from sgdatlas.engines.theory.averages.base import USUAL, Resolution
 from sgdatlas.engines.theory.equations.layout import fill_whole_state, unknowns_of
@@ -21,7 +22,7 @@ from sgdatlas.engines.theory.solver.accuracy import (
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, schedule_of, student_of
-from sgdatlas.numerics.jit import Array, inline, kernel
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.ode import rosenbrock
 from sgdatlas.numerics.ode.integrator import (
     CHEBYSHEV,
@@ -61,6 +62,7 @@ class _Run(NamedTuple):
     risks: Array  # [time]
     states: Array  # [time, entry of a whole state], or empty
     trail: Trail
+    recording: Array  # [the records that this slice may still take, 1 if it ended among a step's]
 
 
 def solve(
@@ -99,15 +101,20 @@ def solve(
         integrator = new_integrator(y, since, times, control, events=2, slow=slow)
         watch = steps.new_watch(setup, equations.parts, event, target, null_risk)
         settled = _settling(equations, control, rtol, give_up_after, event)
-        records = outcome.risks, outcome.states, trail
+        records = outcome.risks, outcome.states, trail, np.zeros(2, np.int64)
         run = _Run(watch, settled, rtol, accuracy.lateness, slack, *records)
         clock, slopes = integrator.clock[0], partial(_slopes, setup, equations, integrator, watch)
         budget = math.ceil(
             _NANOSECONDS_PER_SLICE / nanoseconds * (slow.shortening if slow.most_points else 1)
         )
+        most_records = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / risk_seconds(setup))
         while True:
+            run.recording[0] = most_records
             clock["pause"] = clock["evaluations"] + budget
             _advance(equations, integrator, run)
+            if run.recording[1]:
+                yield float(clock["t"] / times[-1])
+                continue
             if clock["status"] != RUNNING:
                 break
             yield float(clock["t"] / times[-1])
@@ -182,6 +189,8 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
     """Take steps until the run ends or the driver pauses."""
     parts, work, averages = equations.parts, equations.work, equations.averages
     clock, rate, noise = integrator.clock[0], integrator.control.rate, parts.data.noise
+    if run.recording[1] and not _finish_step(equations, integrator, run):
+        return
     while is_running(integrator):
         multiple, roughness = steps.attempt(equations, run.watch, integrator)
         risk = averages.errors[0]
@@ -200,13 +209,25 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
         if clock.end >= run.settling.last[0].due and clock.length > 0.0:
             settling.look(run.settling, parts.network, work.state, risk, integrator)
         steps.find_events(equations, run.watch, integrator)
-        while next_record(integrator):
-            n = clock.recorded - 1
-            run.risks[n] = steps.risk_at_point(equations, integrator)
-            if run.states.size:
-                point, blocks = integrator.point, integrator.blocks
-                fill_whole_state(work.layout, work.state, point, blocks, run.states[n])
+        if not _finish_step(equations, integrator, run):
+            return
+
+
+@helper
+def _finish_step(equations: Equations, integrator: Integrator, run: _Run) -> bool:
+    """Record at the times that the step has passed, and move on, unless the slice ends first."""
+    work = equations.work
+    while run.recording[0] and next_record(integrator):
+        n = integrator.clock[0].recorded - 1
+        run.risks[n] = steps.risk_at_point(equations, integrator)
+        if run.states.size:
+            point, blocks = integrator.point, integrator.blocks
+            fill_whole_state(work.layout, work.state, point, blocks, run.states[n])
+        run.recording[0] -= 1
+    run.recording[1] = run.recording[0] == 0
+    if not run.recording[1]:
         move_on(integrator)
+    return not run.recording[1]
 
 
 @inline
