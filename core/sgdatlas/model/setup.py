@@ -373,11 +373,6 @@ def schedule_of(setup: Setup) -> Schedule | TypedSchedule:
     return TypedSchedule(schedule_program(setup.schedule), setup.d)
 
 
-def teacher_is_rough(setup: Setup) -> bool:
-    """Whether it jumps or mixes its fields, so that its averages do not split into pairs."""
-    return teacher_of(setup).is_rough
-
-
 def teacher_output(setup: Setup, fields: Array) -> Array:
     """Return f* = (1/r) Σ_k a*_k σ*(λ*_k), or the link. Units lie along the last axis."""
     teacher = teacher_of(setup)

@@ -17,7 +17,6 @@ from sgdatlas.model.setup import (
     Setup,
     classifies,
     student_of,
-    teacher_is_rough,
     teacher_of,
     teacher_output,
 )
@@ -47,7 +46,7 @@ def target_risk(setup: Setup, share: float = DEFAULT_TARGET) -> float:
     """
     if classifies(setup):
         return math.asin(math.sqrt(share)) / math.pi
-    if teacher_is_rough(setup):
+    if teacher_of(setup).is_rough:
         z, masses = gaussian_points(setup.r, setup.r, 4 * USUAL.points, 0, True)
         answers = teacher_output(setup, (gram_factor(teacher_gram(setup), setup.r) @ z).T)
         return share * float(masses @ (answers - masses @ answers) ** 2) / 2
