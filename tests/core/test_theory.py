@@ -112,7 +112,7 @@ def test_default_accuracy_through_plateaus_and_down_to_tiny_risks(setup, horizon
     ("name", "gamma"), [("linear", 3), ("square", 1), ("he8", 1), ("relu", 50)]
 )
 def test_divergence_is_a_result(name, gamma):
-    result = sa.theory(sa.Setup(name, gamma=gamma, noise=0.1), 100)
+    result = sa.theory(sa.Setup(name, gamma=gamma, noise=0.1), 100, method="ode")
     assert result.status == "diverged"
     assert result.diverged
     after = result.t > result.end_time
