@@ -203,7 +203,7 @@ def beating_the_exponent(flat, absolute, question, answer):
 def test_the_lesson_is_true(name):
     steps = LESSONS[name].steps
     assert [step.answer is not None for step in steps].count(True) == 1
-    scenes = [step.scene for step in steps] + [steps[-1].answer.scene]
+    scenes = [shown.scene for step in steps for shown in (step, step.answer) if shown]
     globals()[name.replace("-", "_")](
         *(PagesState(**scene.values, pins=scene.pins) for scene in scenes)
     )

@@ -40,6 +40,13 @@ def test_a_step_that_is_long_anywhere_along_the_run_takes_the_map(setup, t):
         assert not sa.theory(setup, [t], method="ode").holds
 
 
+def test_at_the_edge_of_stability_the_map_is_given_where_the_odes_fail():
+    setup = S("linear", d=100, gamma=1.9)
+    curve = sa.theory(setup, [114])
+    assert curve.engine == "steps"
+    assert curve.excess_risk.item() == pytest.approx(np.median(other_runs(setup, 114)), rel=0.3)
+
+
 @pytest.mark.parametrize(
     ("setup", "t", "cause"),
     [

@@ -1,6 +1,6 @@
 """The learning curve in theory: by the ODEs or the map of finite steps, whichever holds."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ from sgdatlas.engines.theory.solver.uncertainty import (
     replica_rtol,
     stated_error,
 )
-from sgdatlas.engines.theory.validity import solve_and_judge
+from sgdatlas.engines.theory.validity import Doubt, solve_and_judge
 from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.starts import draw_start
@@ -162,26 +162,37 @@ class _Curve:
         """Solve, settle any doubt, and then find the error of the sampled averages."""
         setup, times = self._setup, self._times
         first, share = first_state(setup, draw_start(setup)), 0.5 if self._resolutions else 0.9
-        options: Any = {"method": self._method, "rtol": self._rtol}
-        solving = solve_and_judge(setup, first, times, self._outcome, **options)
-        self._theory, doubt = yield from scaled(solving, 0, share)
-        if doubt and with_pilot and not doubt.is_certain:
-            self._is_withheld = self._method == "auto"
-            comparing = pilot.compare(setup, times, self._outcome.risks, doubt)
-            self._objection, self._gap_to_sgd = yield from scaled(comparing, share, 0.09)
-            self._is_withheld = False
-        elif doubt and doubt.is_grave:
-            self._objection = doubt.reason
+        doubt = yield from self._judge(first, self._method, with_pilot, share)
         if self._objection and self._method == "auto":
             remedy = f"Use simulate, or name method={self._theory!r} to solve it all the same"
-            raise NoTheoryError(self._objection, remedy)
-        options = {"method": self._theory, "rtol": replica_rtol(self._rtol)}
+            refusal = NoTheoryError(self._objection, remedy)
+            if self._theory == "ode" and doubt and not (doubt.is_on_plateau or doubt.is_certain):
+                # At the edge of stability the ODEs can fail though each step is short.
+                self._outcome, self._readings = self._blank()
+                yield from scaled(self._judge(first, "steps", with_pilot, share), share + 0.09, 0)
+            if self._objection:
+                raise refusal
+        self._is_withheld = False
+        options: Any = {"method": self._theory, "rtol": replica_rtol(self._rtol)}
         replicas = [
             ode.solve(setup, first, times, Outcome(row), resolution=resolution, **options)
             for row, resolution in zip(self._replicas, self._resolutions, strict=True)
         ]
         rest = side_by_side([self._readings.following(iter(())), *replicas])
         yield from scaled(rest, share + 0.09, 0.91 - share)
+
+    def _judge(
+        self, first: Array, method: str, with_pilot: bool, share: float
+    ) -> Generator[float, None, Doubt | None]:
+        setup, times, outcome = self._setup, self._times, self._outcome
+        solving = solve_and_judge(setup, first, times, outcome, method=method, rtol=self._rtol)
+        self._theory, doubt = yield from scaled(solving, 0, share)
+        self._objection, self._gap_to_sgd = doubt.reason if doubt and doubt.is_grave else "", None
+        if doubt and with_pilot and not doubt.is_certain:
+            self._is_withheld = self._method == "auto"
+            comparing = pilot.compare(setup, times, outcome.risks, doubt)
+            self._objection, self._gap_to_sgd = yield from scaled(comparing, share, 0.09)
+        return doubt
 
     def result(self) -> xr.Dataset:
         setup, times = self._setup, self._times
