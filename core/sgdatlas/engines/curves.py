@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdatlas.engines.theory.averages.base import USUAL
 from sgdatlas.engines.theory.averages.choose import sampled_readings
+from sgdatlas.engines.theory.solver.costs import reading_seconds
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import teacher_gram
 from sgdatlas.model.network.state import momenta_shape, state_size, unpack
-from sgdatlas.model.parts import parts_of
 from sgdatlas.model.results import check_size
 from sgdatlas.model.settings import Number, Numbers, Switch, finite_array, refuse
 from sgdatlas.model.setup import Setup, classifies, loss_of
@@ -62,24 +61,9 @@ def keeps_momenta(setup: Setup) -> bool:
     return bool(setup.momentum) and setup.inputs is None
 
 
-def _reading_seconds(setup: Setup, is_sampled: bool) -> float:
-    """Guess the cost of the risk of one state, over sample points or from pairs of units."""
-    parts, units = parts_of(setup), setup.p + setup.r
-    if is_sampled:
-        formulas = parts.instructions + len(parts.loss.code)
-        return 1e-9 * USUAL.points * (2 + 2 * setup.p + setup.p * units / 8 + formulas)
-    pairs = (setup.p + len(parts.network.ridges)) ** 2
-    return 1e-9 * (200 + (20 * pairs if parts.has_closed_form else 3000 * units + 100 * pairs))
-
-
-def risk_seconds(setup: Setup) -> float:
-    """Guess the cost of what a run is judged by, for one state."""
-    return _reading_seconds(setup, parts_of(setup).network.teacher.is_rough)
-
-
 def readings_cost(setup: Setup, t: Any, runs: int = 1) -> float:
     """Guess the seconds that `Readings` takes."""
-    return record_count(t) * runs * _reading_seconds(setup, True) * _has_readings(setup)
+    return record_count(t) * runs * reading_seconds(setup, True) * _has_readings(setup)
 
 
 def _has_readings(setup: Setup) -> bool:
@@ -104,7 +88,7 @@ class Readings:
         if not self._sampled.size:
             yield from task
             return
-        at_once = math.ceil(_SECONDS_OF_READINGS / _reading_seconds(self._setup, True) / len(runs))
+        at_once = math.ceil(_SECONDS_OF_READINGS / reading_seconds(self._setup, True) / len(runs))
         rows, count, size = list(runs), self._shape[-1], state_size(self._setup.p, self._setup.r)
         for fraction in chain(task, [None]):
             while (first := self._done[rows[0]]) < count:

@@ -18,7 +18,6 @@ from sgdatlas.engines.curves import (
     readings_cost,
     record_count,
     record_sizes,
-    risk_seconds,
     time_grid,
 )
 from sgdatlas.engines.events import DIVERGED, Outcome
@@ -101,7 +100,7 @@ def theory(
 
 def _cost(setup: Setup, t: Any, rtol: float, with_error: bool, **_: Any) -> Cost:
     solves = 2 if with_error and not parts_of(setup).has_closed_form else 1
-    each = costs.seconds(setup, np.max(t), rtol) + record_count(t) * risk_seconds(setup)
+    each = costs.seconds(setup, np.max(t), rtol) + record_count(t) * costs.risk_seconds(setup)
     seconds = solves * each + readings_cost(setup, t)
     return Cost(seconds, costs.table_bytes(setup), record_sizes(setup, t))
 

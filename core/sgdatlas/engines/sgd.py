@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from sgdatlas.engines import choose
-from sgdatlas.engines.curves import risk_seconds
 from sgdatlas.engines.events import (
     COMPLETED,
     DIVERGED,
@@ -25,6 +24,7 @@ from sgdatlas.engines.simulator import CLOCK, DIVERGENCE, ESCAPE, Member, Runs, 
 from sgdatlas.engines.theory.averages.choose import RiskMeter
 from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.equations.scales import null_risk
+from sgdatlas.engines.theory.solver.costs import risk_seconds
 from sgdatlas.engines.weights.steps import WeightSpace
 from sgdatlas.model.computation import Cost
 from sgdatlas.model.network.starts import start_from

@@ -2,6 +2,7 @@
 
 import math
 
+from sgdatlas.engines.theory.averages.base import USUAL
 from sgdatlas.engines.theory.averages.i4 import table_order
 from sgdatlas.engines.theory.equations.rates import terms_of, whole_size
 from sgdatlas.engines.theory.equations.step_size import fastest_rate
@@ -81,6 +82,21 @@ def _settled_after(setup: Setup) -> float:
         # A sampled run is ended once it only trembles, which takes longer without label noise.
         return 200 if setup.p == 1 else 2e4 if setup.noise else 8e4
     return 1300 if setup.p == 1 else 5e5  # spare units go on drifting
+
+
+def reading_seconds(setup: Setup, is_sampled: bool) -> float:
+    """Guess the cost of the risk of one state, over sample points or from pairs of units."""
+    parts, units = parts_of(setup), setup.p + setup.r
+    if is_sampled:
+        formulas = parts.instructions + len(parts.loss.code)
+        return 1e-9 * USUAL.points * (2 + 2 * setup.p + setup.p * units / 8 + formulas)
+    pairs = (setup.p + len(parts.network.ridges)) ** 2
+    return 1e-9 * (200 + (20 * pairs if parts.has_closed_form else 3000 * units + 100 * pairs))
+
+
+def risk_seconds(setup: Setup) -> float:
+    """Guess the cost of what a run is judged by, for one state."""
+    return reading_seconds(setup, parts_of(setup).network.teacher.is_rough)
 
 
 def table_bytes(setup: Setup) -> float:

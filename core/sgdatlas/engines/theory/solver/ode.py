@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.curves import risk_seconds
 from sgdatlas.engines.events import DIVERGED, NOTHING, Event, Outcome
 from sgdatlas.engines.theory.averages.base import USUAL, Resolution
 from sgdatlas.engines.theory.equations.layout import fill_whole_state, unknowns_of
@@ -19,6 +18,7 @@ from sgdatlas.engines.theory.solver.accuracy import (
     slow_term_for,
     tolerance,
 )
+from sgdatlas.engines.theory.solver.costs import risk_seconds
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, schedule_of, student_of
