@@ -135,7 +135,9 @@ def test_a_cell_and_an_escape_agree_with_the_curve(name):
     escape = sa.escape_time(setup).time.item()
     assert cell.escape_time == pytest.approx(escape if escape < 30 else np.inf, rel=0.02)
     if escape < np.inf:
-        assert sa.escape_time(setup, "sgd", runs=8).time.median() == pytest.approx(escape, rel=0.25)
+        # With the link, the middle half of the runs spans a factor of 3.5, so a median needs many.
+        runs = sa.escape_time(setup, "sgd", runs=256 if name == "link" else 8).time
+        assert runs.median() == pytest.approx(escape, rel=0.25)
 
 
 @pytest.mark.parametrize(

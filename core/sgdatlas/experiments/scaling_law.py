@@ -146,7 +146,7 @@ def scaling_law(setup: Setup, sgd_steps: int = 30_000, runs: int = 8) -> Job[xr.
 
     reached = int((samples <= sgd_steps * setup.batch).sum())
     share = 0.5 if reached else 1.0
-    for step in ode_curve.job(setup, times, with_error=False, method="auto"):
+    for step in ode_curve.job(setup, times, with_error=False, with_pilot=False):
         yield Progress(share * step.fraction, lambda step=step: result(step.result()))  # type: ignore[misc]
     curve = step.result()
 
