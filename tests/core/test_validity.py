@@ -40,11 +40,19 @@ def test_a_step_that_is_long_anywhere_along_the_run_takes_the_map(setup, t):
         assert not sa.theory(setup, [t], method="ode").holds
 
 
-def test_at_the_edge_of_stability_the_map_is_given_where_the_odes_fail():
-    setup = S("linear", d=100, gamma=1.9)
-    curve = sa.theory(setup, [114])
+@pytest.mark.parametrize(
+    ("setup", "t"),
+    [
+        (S("linear", d=100, gamma=1.9), 114),
+        (S("linear", gamma=2), 1000),
+        (S("linear", p=2, gamma=16, batch=4), 400),
+        (S("linear", d=100, gamma=0.475, start=sa.Overlaps(M=[[0.0]], a=[2])), 28),
+    ],
+)
+def test_at_the_edge_of_stability_the_map_is_given_where_the_odes_fail(setup, t):
+    curve = sa.theory(setup, [t])
     assert curve.engine == "steps"
-    assert curve.excess_risk.item() == pytest.approx(np.median(other_runs(setup, 114)), rel=0.3)
+    assert curve.excess_risk.item() == pytest.approx(np.median(other_runs(setup, t)), rel=0.3)
 
 
 @pytest.mark.parametrize(

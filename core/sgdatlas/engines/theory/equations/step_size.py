@@ -51,4 +51,17 @@ def theory_for(setup: Setup, method: str = "auto") -> str:
     if method != "auto":
         return method
     needs_map = not has_small_steps(setup, "ode") and has_small_steps(setup, "steps")
-    return "steps" if needs_map else "ode"
+    return "steps" if needs_map or _is_at_the_edge(setup) else "ode"
+
+
+def _is_at_the_edge(setup: Setup) -> bool:
+    """Near γ_c, drift and noise almost cancel, and what a short step adds to them is what remains.
+
+    Only for least squares does the map have all of that.
+    """
+    if not is_least_squares(setup):
+        return False
+    blocks = blocks_of(setup)
+    power = student_of(setup).slope_power * float(blocks.shares @ blocks.eigenvalues)
+    margin = abs(1 - setup.gamma * power / (2 * setup.p * setup.batch))  # 1 − γ/γ_c as d → ∞
+    return step_time(setup) * fastest_rate(setup) > LARGEST_SMALL_STEP * margin
