@@ -18,7 +18,7 @@ def names(chart):
 def test_without_a_theory_the_runs_are_drawn_alone(monkeypatch):
     tab = Tab(monkeypatch, page="dynamics", **NO_THEORY).settle(computing=True)
     risk, cards = tab.view.cards["dynamics_risk"], tab.view.cards
-    assert "no theory holds here" in risk.note and "method" not in risk.note
+    assert "No theory holds here" in risk.note and "method" not in risk.note
     for name in ("dynamics_risk", "overlap", "plane"):
         assert not cards[name].stale and "ODE" not in names(tab.chart(name))
     assert "SGD" in names(risk.plot.chart) and cards["portrait"].stale

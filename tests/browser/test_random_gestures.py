@@ -130,7 +130,7 @@ def test_random_gestures_leave_one_state(visit):
     tab.choose("Preset", "Soft committee machine")
     tab.choose("x axis", "Learning rate γ")
     tab.choose("y axis", "Width p")
-    for label in ("ODE", "Phase"):
+    for label in ("Auto", "Phase"):
         tab.press(label)
     tab.until(lambda: tab.address.get("samples_per_dim") != "11")
     shorten(tab, "12")

@@ -19,7 +19,7 @@ import xarray as xr
 from cachetools import LRUCache
 
 from sgdatlas.model.computation import Call, Cost
-from sgdatlas.model.refusals import labelled
+from sgdatlas.model.refusals import NoTheoryError, labelled
 from sgdatlas.numerics.slices import SLICE_SECONDS, Job, cutting_slices_short, hold_at_most
 from sgdatlas_app.jobs.limits import REMEDY, Limits, duration_text, limits
 from sgdatlas_app.jobs.prepared import Results, key_of
@@ -248,6 +248,8 @@ def scheduler() -> Scheduler:
 
 
 def _failure(error: Exception, call: Call) -> Report:
+    if isinstance(error, NoTheoryError):
+        return Report(None, 1.0, f"{error.reason[0].upper()}{error.reason[1:]}.")
     if isinstance(error, ValueError):
         reason = labelled(error, call.computation.settings)
         return Report(None, 1.0, f"Cannot compute this: {reason}.")

@@ -16,7 +16,7 @@ def _axes(first: str) -> dict[str, str]:
 class ExploreFields(State):
     x_axis: str = choice("x_axis", "x axis", "The diagram's horizontal axis.", _axes("gamma"))
     y_axis: str = choice("y_axis", "y axis", "The diagram's vertical axis.", _axes("p"))
-    source: str = field(METHOD, "ode", options={"ode": "ODE", "sgd": "SGD"})
+    source: str = field(METHOD, "ode", options={"ode": "Auto", "sgd": "SGD"})
     colour: str = choice(
         "colour",
         "Colour by",
