@@ -206,6 +206,8 @@ def test_every_route_of_panel_serve_passes_the_same_check(tmp_path, public):
         _,
         url,
     ):
+        script = "/static/extensions/panel-material-ui/panel-material-ui.bundle.js"
+        assert ask(url.replace("/app", script), "HEAD").status == 200  # before any page is built
         for route, headers, usual in [
             ("", {}, 200),
             ("/ws", UPGRADE | {"Sec-WebSocket-Protocol": "bokeh, none"}, 101),

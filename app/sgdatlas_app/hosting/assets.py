@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import panel_material_ui  # noqa: F401  It lists its folder, which is asked for before any page is built.
 from bokeh.embed.bundle import extension_dirs
 from bokeh.settings import settings
 from tornado.web import HTTPError, StaticFileHandler

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 
+import xarray as xr
+
 import sgdatlas as sa
 from sgdatlas.engines.overlaps import chain
 from sgdatlas.numerics.jit import is_missing_from_cache
@@ -72,6 +74,8 @@ def compile_everything() -> None:
 
 @cache
 def _start() -> dict[str, Future[object]]:
+    # A first dataset imports dask, and SciPy fails on meeting that half imported in a thread.
+    xr.Dataset({"risk": ("t", [0.0])})
     other_core = None
     if is_missing_from_cache(chain.advance):
         # A process compiles one kernel at a time, so another fills the cache with the last two.
