@@ -91,7 +91,12 @@ def excess_over_chance(ensemble, law):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", stored("laws/*.nc"))
 def test_sgd_keeps_its_law(path, unpacked):
-    gaps = excess_over_chance(LAWS[path.stem](), sa.load(unpacked / path))
+    now, law = LAWS[path.stem](), sa.load(unpacked / path)
+    if "annealed" in law:  # one solve of the ODEs, and no draw
+        np.testing.assert_allclose(
+            now.annealed.median("run"), law.annealed.median("quantile"), **SOLVED
+        )
+    gaps = excess_over_chance(now, law.drop_vars("annealed", errors="ignore"))
     assert max(gaps.values()) < 1, gaps
 
 
