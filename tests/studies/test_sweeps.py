@@ -39,7 +39,7 @@ def test_a_tied_horizon_gives_each_cell_its_own_times():
 def test_cells_of_different_shapes_line_up():
     found = sa.sweep("escape_time", over={"method": ["ode", "sgd"]}, d=20, t_max=50, runs=1)
     assert found.time.dims == ("method", "run")
-    assert found.time[0, 0] == sa.escape_time(sa.Setup(d=20), t_max=50).time
+    assert found.time[0, 0] == sa.escape_time(sa.Setup(d=20), "ode", t_max=50).time
 
 
 def test_a_failed_cell_keeps_its_reason_while_the_rest_go_on():
