@@ -55,6 +55,12 @@ def test_at_the_edge_of_stability_the_map_is_given_where_the_odes_fail(setup, t)
     assert curve.excess_risk.item() == pytest.approx(np.median(other_runs(setup, t)), rel=0.3)
 
 
+def test_on_the_sphere_the_map_of_least_squares_is_checked_like_any_other():
+    setup = S("linear", d=10, gamma=1.5, spherical=True, noise=0.1)
+    with pytest.raises(ValueError, match="no theory holds here, since one sample's step"):
+        sa.theory(setup, [12])
+
+
 @pytest.mark.parametrize(
     ("setup", "t", "cause"),
     [

@@ -173,7 +173,8 @@ def _doubt(
     gauges: _Gauges, first: Array, theory: str, end_only: bool
 ) -> Generator[float, None, Doubt | None]:
     setup, trail, step = gauges.setup, gauges.trail, gauges.step
-    if theory == "steps" and is_least_squares(setup) and not setup.train_second_layer:
+    is_linear = is_least_squares(setup) and not (setup.train_second_layer or setup.spherical)
+    if theory == "steps" and is_linear:
         return None  # the map is its exact mean
     usual, largest, saturated = gauges.jumps()
     if gauges.status == DIVERGED:
