@@ -63,8 +63,6 @@ def refuse(name: str, value: object, allowed: str, setting: Labelled | None = No
 
 def labelled(error: ValueError, settings: Mapping[str, Labelled]) -> str:
     """Return any error's message, with labels if it is about a setting."""
-    if isinstance(error, NoTheoryError):
-        return error.reason
     return error.labelled(settings) if isinstance(error, Refusal) else str(error)
 
 
