@@ -7,6 +7,7 @@ import http.client
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -37,6 +38,19 @@ UPGRADE = {
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
 }
+
+# A server whose warm-up has one more step, which ends on a signal.
+WARM_ON_A_SIGNAL = """
+import signal
+from concurrent.futures import Future
+from sgdatlas_app.cli import cli
+from sgdatlas_app.jobs import warmup
+
+last, usual = Future(), warmup.warm_up
+warmup.warm_up = lambda **how: usual(**how) | {"the last step": last}
+signal.signal(signal.SIGUSR1, lambda *_: last.set_result(None))
+cli()
+"""
 
 
 def ask(url, method="GET", **headers):
@@ -319,3 +333,18 @@ def test_a_tab_that_closes_with_unread_messages_leaves_cleanly(tmp_path):
     with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_VISITORS="1") as (_, url):
         without_a_browser(hurried_visitor(url))
     assert "ERROR" not in log.read_text() and "Traceback" not in log.read_text()
+
+
+def test_a_visitor_who_comes_during_the_warm_up_gets_the_page_after_it(tmp_path):
+    async def early_visitor(server, url):
+        visitor = await Visitor().connect(url, "d=40&samples_per_dim=20")
+        assert visitor.source is None and "The first start compiles" in visitor.document
+        server.send_signal(signal.SIGUSR1)
+        await visitor.draw()
+        assert await visitor.move("gamma", 1.5) > 0
+        visitor.close()
+        assert visitor.errors == []
+
+    command = ["python", "-c", WARM_ON_A_SIGNAL, "serve", "--public", "--address", "127.0.0.1"]
+    with running(command, "/", tmp_path, tmp_path / "log") as started:
+        without_a_browser(early_visitor(*started))

@@ -9,6 +9,8 @@ import uuid
 from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
 
+from waiting import PATIENCE
+
 
 def _objects(value):
     if isinstance(value, dict) and value.get("type") == "object":
@@ -24,29 +26,33 @@ def _map(**entries):
 
 class Visitor:
     def __init__(self):
-        self.errors, self._awaited = [], None
+        self.errors, self.source, self._dials = [], None, []
 
     async def open(self, url, query, source="risk_curves"):
         """Load the page, and wait for the first data of the plot `source`."""
+        await self.connect(url, query, source)
+        return await self.draw()
+
+    async def connect(self, url, query, source="risk_curves"):
+        """Pull the document. While the server warms up, that has only a card that says so."""
         page = await AsyncHTTPClient(max_clients=100).fetch(f"{url}?{query}", request_timeout=300)
         token = re.search(r'"token":\s*"([^"]+)"', page.body.decode())[1]
         address = url.replace("http", "ws", 1).rstrip("/") + "/ws"
         self._socket = await websocket_connect(
             address, subprotocols=["bokeh", token], connect_timeout=300
         )
+        self._socket.protocol.set_nodelay(True)  # as browsers do
         await self._socket.read_message()  # the server is ready once it acknowledges
         self._send("PULL-DOC-REQ", {})
         while not (text := await self._socket.read_message()).startswith('{"doc"'):
             pass
-        self.document = text
-        models = list(_objects(json.loads(text)))
-        plot = next(m for m in models if m.get("attributes", {}).get("name") == source)
-        self.source = plot["id"]
-        self._dials = [
-            (m["id"], json.dumps(m)) for m in models if m["name"].endswith("ReactiveESM")
-        ]
+        self.document, self._source_name = text, source
+        self.came_drawn = self._learn(text)
+        return self
+
+    async def draw(self):
+        """Say that the document is drawn, as a browser does, and wait for the plot's data."""
         self._reader = asyncio.create_task(self._read())
-        self.came_drawn = any(column for _, column in plot["attributes"]["data"]["entries"])
         await self._ask("document_ready", _map(), waits=not self.came_drawn)
         return self
 
@@ -71,18 +77,31 @@ class Visitor:
             "PATCH-DOC",
             {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}]},
         )
-        return await asyncio.wait_for(self._awaited, 120) - began if waits else 0
+        return await asyncio.wait_for(self._awaited, PATIENCE) - began if waits else 0
+
+    def _learn(self, text):
+        """Note the dials and the plot among a message's models. Return whether it has data."""
+        models = list(_objects(json.loads(text)))
+        self._dials += [
+            (m["id"], json.dumps(m)) for m in models if m["name"].endswith("ReactiveESM")
+        ]
+        for model in models:
+            if model.get("attributes", {}).get("name") == self._source_name:
+                self.source = model["id"]
+                return any(column for _, column in model["attributes"]["data"]["entries"])
+        return False
+
+    def _has_data(self, text):
+        if self.source is None:
+            return self._learn(text)
+        return re.search(rf'"model":\s*{{"id":\s*"{self.source}"', text)
 
     async def _read(self):
-        self._socket.protocol.set_nodelay(True)  # as browsers do
         while (text := await self._socket.read_message()) is not None:
             if isinstance(text, bytes):
                 continue
             if re.search(r'"ERROR"|computation failed|Cannot compute|server allows', text):
                 self.errors.append(text[:300])
-            if (
-                re.search(rf'"model":\s*{{"id":\s*"{self.source}"', text)
-                and not self._awaited.done()
-            ):
+            if self._has_data(text) and not self._awaited.done():
                 self._awaited.set_result(time.perf_counter())
         self.errors.append("the server closed the connection")
