@@ -64,6 +64,13 @@ class Replay:
         {"momentum": 0.8, "train_second_layer": True, "second_layer_rate": 3, "weight_decay": 0.1},
         {"student": "he2", "spherical": True, "gamma": 0.2, "inputs": SPECTRUM, "lookahead": 0.1},
         {"start": sa.Weights(W, TEACHER, [1, -2, 0.5]), "schedule": "step", "schedule_onset": 0.3},
+        {"clip": 0.4, "train_second_layer": True, "momentum": 0.5, "spherical": True},
+        {"clip": 0.1, "batch": 11, "inputs": SPECTRUM, "train_second_layer": True, "lookahead": 1},
+        {"optimizer": "adam", "train_second_layer": True, "weight_decay": 0.2, "schedule": "power"},
+        {"optimizer": "adam", "beta1": 0, "beta2": 0.5, "spherical": True, "clip": 0.2, "batch": 3},
+        {"optimizer": "adam", "student": "relu", "loss": "hinge", "inputs": SPECTRUM, "beta2": 0.9},
+        {"optimizer": "sign", "student": "relu", "train_second_layer": True, "weight_decay": 0.2},
+        {"optimizer": "sign", "batch": 10, "spherical": True, "lookahead": 1, "inputs": SPECTRUM},
     ],
     ids=lambda options: "-".join(options) or "plain",
 )
@@ -93,6 +100,8 @@ def test_each_step_is_that_of_the_plain_twin(options):
         {"p": 2, "r": 2, "batch": 12, "momentum": 0.6, "gamma": 20},
         {"p": 2, "d": 60, "inputs": "spectrum([9, 2, 1], [1, 25, 34])", "lookahead": 1},
         {"student": "he2", "spherical": True, "gamma": 0.5},
+        {"student": "he2", "p": 2, "clip": 0.5, "gamma": 2, "train_second_layer": True},
+        {"p": 2, "clip": 0.1, "batch": 9, "spherical": True, "inputs": "spectrum([3, 1], [1, 7])"},
     ],
     ids=lambda options: "-".join(options),
 )
@@ -269,11 +278,11 @@ def test_a_new_optimizer_is_one_rule_and_one_line(monkeypatch):
     fast = sa.Setup("linear", d=50, gamma=5, optimizer="adagrad")
     assert sa.simulate(fast, [0], 1).engine == "weights"
     assert np.isfinite(sa.escape_time(fast, "sgd", runs=3).time).all()
-    with pytest.raises(ValueError, match="theory needs optimizer='sgd': simulate"):
+    with pytest.raises(ValueError, match="theory needs an optimizer that has equations: simulate"):
         sa.theory(setup, 1)
     with pytest.raises(ValueError, match="momentum must be left out unless optimizer is 'sgd'"):
         sa.Setup(optimizer="adagrad", momentum=0.9)
-    with pytest.raises(ValueError, match="another optimizer than SGD"):
+    with pytest.raises(ValueError, match="optimizer 'adagrad', since a result does not keep"):
         sa.Setup(start=run)
 
 

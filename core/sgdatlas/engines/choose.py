@@ -11,6 +11,7 @@ from functools import cached_property
 
 from sgdatlas.model.data.inputs import draw_gaussian
 from sgdatlas.model.network.starts import teacher_gram
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.settings import Choice
 from sgdatlas.model.setup import NAMED_SCHEDULES, Setup, inputs_of, loss_of, teacher_of
 
@@ -21,6 +22,7 @@ _DEFAULTS_IN_WORDS = {
     "inputs": "isotropic inputs",
     "momentum": "no momentum",
     "lookahead": "no lookahead",
+    "clip": "no clipping",
     "train_second_layer": "a fixed second layer",
 }
 
@@ -77,6 +79,9 @@ _IN_PAIRS: dict[str, Callable[[Setup], bool]] = {
 _NAMED_SCHEDULE: dict[str, Callable[[Setup], bool]] = {
     "a schedule that is not a formula": lambda setup: setup.schedule in NAMED_SCHEDULES
 }
+_HAS_TERMS: dict[str, Callable[[Setup], bool]] = {
+    "an optimizer that has equations": lambda setup: OPTIMIZERS[setup.optimizer].terms is not None
+}
 _ONLY_M: dict[str, Callable[[Setup], bool]] = {  # the overlap m is the whole state
     "p = r = 1": lambda setup: setup.p == setup.r == 1,
     "spherical=True": lambda setup: setup.spherical,
@@ -86,11 +91,12 @@ _ONLY_M: dict[str, Callable[[Setup], bool]] = {  # the overlap m is the whole st
 
 # The simulators. All have the same law.
 WEIGHTS = Engine("weights", frozenset(_DEFAULTS), {})
-CHAIN = Engine("chain", _GENERAL, _GAUSSIAN)
+CHAIN = Engine("chain", _GENERAL | {"clip"}, _GAUSSIAN)
 SCALAR_CHAIN = Engine("scalar chain", _ONE_UNIT, _ONLY_M | _IN_PAIRS | _NAMED_SCHEDULE)
 
 # The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` for its textbook form.
-ODE = Engine("ode", _GENERAL, _GAUSSIAN)
+ODE = Engine("ode", _GENERAL | {"optimizer", "beta1", "beta2", "clip"}, _GAUSSIAN | _HAS_TERMS)
+SGD_ODE = Engine("ode of sgd", _GENERAL, _GAUSSIAN)  # for what rests on the form of SGD's own terms
 PLAIN_ODE = Engine("plain ode", _PLAIN, _IN_PAIRS | _NAMED_SCHEDULE)
 DIFFUSION = Engine(
     "diffusion",

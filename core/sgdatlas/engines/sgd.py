@@ -71,7 +71,7 @@ def check_limits(setup: Setup, method: str = "auto") -> float:
     """Return how many numbers a run holds, or raise ValueError if it cannot be simulated."""
     if setup.p > MAX_WIDTH:
         raise refuse("p", setup.p, f"at most {MAX_WIDTH} for a simulation")
-    if setup.p > MAX_WIDTH_IF_SAMPLED and not parts_of(setup).splits_into_pairs:
+    if setup.p > MAX_WIDTH_IF_SAMPLED and not parts_of(setup).has_linear_pulls:
         allowed = f"at most {MAX_WIDTH_IF_SAMPLED} with this loss, lookahead or teacher"
         raise refuse("p", setup.p, allowed)
     return _simulator(setup, method).numbers(setup)

@@ -5,7 +5,8 @@ For a unit on the sphere whose pull is u, Mehler's formula gives the drift as
     S(m) = (1 − m²) Σ_k m^(k−1)/(k−1)! · E[u He_k(λ*) He_(k−1)(λ)],     λ and λ* independent.
 
 With the square loss this is the lowest Hermite degree that σ and σ* share (Ben Arous, Gheissari and
-Jagannath 2021). Any other loss, and lookahead, make u nonlinear in the label, which can lower it.
+Jagannath 2021). Any other loss, lookahead, and at batch 1 clipping or taking signs, make u
+nonlinear in the label, which can lower it.
 """
 
 from functools import lru_cache
@@ -14,6 +15,7 @@ import numpy as np
 
 from sgdatlas.model.data.link import MAX_DIRECTIONS_IF_ESTIMATED, Link
 from sgdatlas.model.network.activations import MAX_DEGREE, lowest_shared_degree
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, check_setup, loss_of, student_of, teacher_of
 from sgdatlas.numerics import hermite as quadrature
@@ -28,8 +30,8 @@ def information_exponent(setup: Setup) -> int | None:
     Parameters
     ----------
     setup : Setup
-        Its activations, loss and lookahead are used, for one student unit and one teacher unit (or
-        the whole link), both of norm 1.
+        Its activations, loss, lookahead, optimizer and clipping are used, for one student unit and
+        one teacher unit (or the whole link), both of norm 1.
 
     Returns
     -------
@@ -46,12 +48,14 @@ def information_exponent(setup: Setup) -> int | None:
     1
     """
     student, teacher = student_of(check_setup(setup)), teacher_of(setup)
-    if loss_of(setup).feedback is not None and not setup.lookahead:
+    is_shaped = parts_of(setup).shapes_pulls
+    if loss_of(setup).feedback is not None and not (setup.lookahead or is_shaped):
         return lowest_shared_degree(student.spectrum, teacher.spectrum)
     if isinstance(teacher, Link) and teacher.r > MAX_DIRECTIONS_IF_ESTIMATED:
         allowed = f"a link of at most {MAX_DIRECTIONS_IF_ESTIMATED} fields, with this $loss"
         raise refuse("teacher", teacher, allowed)
-    return _of_drift(Setup(student, teacher, loss=setup.loss, lookahead=setup.lookahead))
+    names = ("loss", "lookahead", *("optimizer", "clip") * is_shaped)
+    return _of_drift(Setup(student, teacher, **{name: getattr(setup, name) for name in names}))
 
 
 def exponent_or_none(setup: Setup) -> int | None:
@@ -75,6 +79,8 @@ def _of_drift(unit: Setup) -> int | None:
             loss.error(table[:, None], sigma(fields)) * sigma.slope(fields)
         )
         pulls = np.nan_to_num(loss.error(table[:, None], sigma(ahead)) * sigma.slope(ahead))
+    if parts_of(unit).shapes_pulls:
+        pulls = pulls.clip(-unit.clip, unit.clip) if unit.clip else np.sign(pulls)
     sizes = np.array(
         [
             quadrature.sizes_by_degree(np.interp(labels, table, averaged), MAX_DEGREE)

@@ -15,6 +15,7 @@ from sgdatlas.model.losses import CompiledLoss
 from sgdatlas.model.network.layers import ERF, Network, Units, layer_of
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import teacher_gram
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.optimizers.base import Optimizer
 from sgdatlas.model.optimizers.schedule import Schedule, TypedSchedule
 from sgdatlas.model.setup import (
@@ -49,10 +50,31 @@ class Parts(NamedTuple):
         return self._replace(data=self.data._replace(**changes))
 
     @property
-    def splits_into_pairs(self) -> bool:
-        """Whether the mean pull is a sum of averages over pairs of fields, or is sampled."""
+    def has_linear_pulls(self) -> bool:
+        """Whether a pull is linear in the label and the output, and the teacher is not rough."""
         is_linear = not math.isnan(self.loss.feedback) and not self.optimizer.lookahead
         return is_linear and not self.network.teacher.is_rough
+
+    @property
+    def shapes_pulls(self) -> bool:
+        """Whether the averages are of the pulls' signs, or of clipped pulls: see `pull.shape`."""
+        optimizer = self.optimizer
+        return optimizer.batch == 1 and (optimizer.takes_signs or optimizer.clip > 0)
+
+    @property
+    def needs_squares_on_a(self) -> bool:
+        """Whether the optimizer needs the mean square of the pull on a, which is only sampled."""
+        return self.optimizer.is_normalised and self.optimizer.second_layer_rate > 0
+
+    @property
+    def drift_needs_noise(self) -> bool:
+        """Whether the drift depends on V, which even gradient flow then needs."""
+        return self.optimizer.is_normalised or self.optimizer.clip > 0
+
+    @property
+    def splits_into_pairs(self) -> bool:
+        """Whether the mean pull is a sum of averages over pairs of fields, or is sampled."""
+        return self.has_linear_pulls and not (self.shapes_pulls or self.needs_squares_on_a)
 
     @property
     def has_closed_form(self) -> bool:
@@ -62,8 +84,9 @@ class Parts(NamedTuple):
 
     @property
     def has_kinks(self) -> bool:
-        """Whether a pull jumps as the fields move, at a kink of the loss or of the student."""
-        return self.loss.has_kinks or self.network.student.has_kinks
+        """Whether a pull jumps as the fields move, at a kink or where its sign is taken."""
+        is_sign = self.shapes_pulls and self.optimizer.takes_signs
+        return is_sign or self.loss.has_kinks or self.network.student.has_kinks
 
     @property
     def instructions(self) -> int:
@@ -110,7 +133,18 @@ def optimizer_of(setup: Setup) -> Optimizer:
         schedule=schedule,
         schedule_code=formula[0],
         schedule_numbers=formula[1],
+        is_normalised=OPTIMIZERS[setup.optimizer].is_normalised,
+        takes_signs=OPTIMIZERS[setup.optimizer].takes_signs,
     )
+
+
+def pytorch_lr(setup: Setup) -> float | None:
+    """Return the `lr` with which PyTorch takes the same steps on the weights w, if it can.
+
+    The inputs have |x|² of about 1, and the loss is the batch's mean. Momentum has no dampening.
+    """
+    convert = OPTIMIZERS[setup.optimizer].learning_rate
+    return convert(optimizer_of(setup), setup.p, setup.d) if convert else None
 
 
 def new_registers(parts: Parts, count: int) -> Array:

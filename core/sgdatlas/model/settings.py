@@ -20,6 +20,7 @@ from sgdatlas.numerics.jit import Array
 
 _NUMERAL = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,3})?", re.ASCII)
 _IN_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(?P<mark>[,\s])[0-9]{3}((?P=mark)[0-9]{3})*")
+_NUMBERED = re.compile(r"\b(\w+)(0)(?:, \1(\d)\b){3,}")  # c0, c1, c2, c3
 DECIMAL_COMMA = "write decimals with a point, and no commas between thousands"
 
 
@@ -188,8 +189,9 @@ class Choice(Setting):
 
     @property
     def allowed(self) -> str:
-        is_long = len(self.options) > 20
-        return "one of " + ", ".join(self.options if is_long else map(repr, self.options))
+        if len(self.options) > 20:
+            return "one of " + _NUMBERED.sub(r"\1\2 to \1\3", ", ".join(self.options))
+        return "one of " + ", ".join(map(repr, self.options))
 
     def check(self, value: object) -> str:
         if not isinstance(value, str) or value.strip().lower() not in self.options:

@@ -129,6 +129,14 @@ class Setup:
     optimizer: str = _declared("sgd", Choice(
         "optimizer", "Optimizer", "What a step does with the gradient.",
         _OptimizerLabels(), group=Group.TRAINING))
+    beta1: float = _declared(0.9, Number(
+        "beta1", "Adam's β₁", "Its average of gradients forgets 1 − β₁ in a step. 0 is RMSProp.",
+        0, 1 - 1e-15, track=Track(1e-4, 0.5, "to one", zero=True), symbol="β₁",
+        group=Group.TRAINING))
+    beta2: float = _declared(0.999, Number(
+        "beta2", "Adam's β₂", "Its average of squared gradients forgets 1 − β₂ in a step.",
+        0, 1 - 1e-15, track=Track(1e-6, 0.5, "to one", zero=True), symbol="β₂",
+        group=Group.TRAINING))
     train_second_layer: bool = _declared(False, Switch(
         "train_second_layer", "Train the second layer", "Let SGD move the output weights a too.",
         group=Group.TRAINING))
@@ -145,6 +153,9 @@ class Setup:
         "momentum", "Momentum β", "A step follows an average of gradients, which forgets 1 − β.",
         0, 1 - 1e-15, track=Track(1e-6, 0.5, "to one", zero=True), symbol="β",
         group=Group.TRAINING))
+    clip: float = _declared(0.0, Number(
+        "clip", "Clip at c", "Scale a longer gradient down to this norm. 0 is no clipping.",
+        0, 1e6, track=Track(0.01, 100, "log", zero=True), symbol="c", group=Group.TRAINING))
     loss: str = _declared("square", LOSS)
     lookahead: float = _declared(0.0, Number(
         "lookahead", "Lookahead ρ", "Take the gradient after a trial step on the same sample.",
@@ -315,10 +326,13 @@ def unused_fields(values: Mapping[str, Any]) -> dict[str, str]:
         ("teacher_weights", isinstance(values["teacher"], Link), "of a link: write them into it"),
     ]
     if chosen := OPTIMIZERS.get(str(values.get("optimizer"))):
+        owners: dict[str, list[str]] = {}
+        for key, algorithm in OPTIMIZERS.items():
+            for name in algorithm.settings:
+                owners.setdefault(name, []).append(f"${{optimizer.{key}}}")
         rules += [
-            (name, name not in chosen.settings, f"unless $optimizer is ${{optimizer.{key}}}")
-            for key, algorithm in OPTIMIZERS.items()
-            for name in algorithm.settings
+            (name, name not in chosen.settings, f"unless $optimizer is {' or '.join(keys)}")
+            for name, keys in owners.items()
         ]
     return {name: reason for name, unused, reason in rules if unused}
 
@@ -332,6 +346,8 @@ def prerequisites(values: Mapping[str, Any], name: str) -> dict[str, Any]:
 
 _PREREQUISITES: dict[str, dict[str, Any]] = {
     "start_overlap": {"start": "overlap"},
+    "beta1": {"optimizer": "adam"},
+    "beta2": {"optimizer": "adam"},
     "second_layer_rate": {"train_second_layer": True},
     "schedule_onset": {"schedule": "step"},
     "schedule_factor": {"schedule": "step"},

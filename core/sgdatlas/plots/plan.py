@@ -31,7 +31,7 @@ _NOT_SETTINGS = (
     *("study", "title", "status", "sgdatlas_version", "computation", "failed_cells"),
     *("engine", "holds", "caveat", "pilot_runs", ALIGNED),
 )
-_IF_ABSENT = {"optimizer": "sgd"}  # stored results may be older than a setting
+_IF_ABSENT = {"optimizer": "sgd", "clip": 0.0}  # stored results may be older than a setting
 
 
 class Part(NamedTuple):

@@ -20,7 +20,7 @@ from sgdatlas.engines.simulator import ESCAPE, MAX_WEIGHTS, Member, Runs, Simula
 from sgdatlas.model.data.teacher import label
 from sgdatlas.model.network import state
 from sgdatlas.model.network.layers import Units
-from sgdatlas.model.optimizers import sgd
+from sgdatlas.model.optimizers import clipping, sgd
 from sgdatlas.model.parts import Parts, new_units, parts_of
 from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.setup import Setup, blocks_of
@@ -131,6 +131,8 @@ def advance(
             data = _take_sample(parts, runs, basis, data)
             clock["samples"] += 1
             if clock["samples"] == parts.optimizer.batch:
+                if parts.optimizer.clip and parts.optimizer.batch > 1:
+                    _clip_batch(parts, basis)
                 _take_step(parts, runs, basis)
                 clock["steps"], clock["samples"] = clock["steps"] + 1, 0
     if recorded:  # only the first record can be left half written
@@ -193,11 +195,14 @@ def _take_sample(parts: Parts, runs: Runs, basis: _Basis, data: streams.Stream) 
         for i in range(p):
             part = root * dot(rows[b, r + i], z, reached)
             fields[i] = fields[i] + part if b else part
-        if optimizer.lookahead:
+        if optimizer.lookahead or optimizer.clip:
             squared_length += root * root / parts.data.d * dot(z, z, used)
     counts["filled"] += not basis.is_whole
     y = label(parts.data, parts.network, units, noise)
     fill_pulls(parts, units, y, as_lanes(runs.a), squared_length)
+
+    if optimizer.clip and optimizer.batch == 1:
+        _clip_sample(parts, units, squared_length)
 
     pulls, share = as_lanes(units.pulls), 1.0 / optimizer.batch
     for i in range(p if optimizer.spherical or optimizer.second_layer_rate else 0):
@@ -210,6 +215,31 @@ def _take_sample(parts: Parts, runs: Runs, basis: _Basis, data: streams.Stream) 
             for n in range(filled):
                 gradient[n] += pull * z[n]
     return data
+
+
+@helper
+def _clip_sample(parts: Parts, units: Units, squared_length: Lanes) -> None:
+    """The gradient of one sample has |g|² = |u|²|x|², so clipping it scales the pulls."""
+    pulls, on_a, p = as_lanes(units.pulls), as_lanes(units.pulls_on_a), parts.network.p
+    factor = clipping.factor(parts.optimizer, dot(pulls, pulls, p) * squared_length)
+    for i in range(p):
+        pulls[i], on_a[i] = factor * pulls[i], factor * on_a[i]
+
+
+@helper
+def _clip_batch(parts: Parts, basis: _Basis) -> None:
+    """A gradient's norm is the same in every orthonormal basis, so the chain stays exact."""
+    rows, means, squares = as_lanes(basis.rows), as_lanes(basis.means), repeat(0.0)
+    for b in range(len(rows)):
+        for i in range(parts.network.p):
+            gradient = rows[b, basis.lasting + i]
+            squares += dot(gradient, gradient, gradient.size)
+    factor = clipping.factor(parts.optimizer, squares / parts.data.d)
+    for i in range(parts.network.p):
+        means[0, i], means[1, i] = factor * means[0, i], factor * means[1, i]
+        for b in range(len(rows)):
+            for n in range(rows.shape[2]):
+                rows[b, basis.lasting + i, n] *= factor
 
 
 @inline

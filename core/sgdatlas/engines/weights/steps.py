@@ -19,14 +19,14 @@ from sgdatlas.model.data.teacher import label
 from sgdatlas.model.network import frames, state
 from sgdatlas.model.network.layers import Units
 from sgdatlas.model.network.starts import fill_vectors, history_of
-from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers import OPTIMIZERS, clipping
 from sgdatlas.model.optimizers.base import Step
 from sgdatlas.model.parts import Parts, new_units, parts_of
 from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, blocks_of, inputs_of
 from sgdatlas.numerics import dense, lanes, streams
-from sgdatlas.numerics.jit import Array, helper, inline, kernel, pointer_to
+from sgdatlas.numerics.jit import Array, helper, inline, kernel, pasted, pointer_to
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, in_groups, repeat, repeat_mask, total
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.slices import Task
@@ -42,7 +42,7 @@ class _Vectors(NamedTuple):
     state: Array  # [student, the optimizer's own, d]
     a: Array  # [student]
     a_state: Array  # [the optimizer's own, student]
-    gradient: Array  # [student, d], or one row for all if a batch is drawn at once
+    gradient: Array  # [student, d], or one row for all if no row has to wait for the others
     means: Array  # [the radial pull u·λ or the pull on a, student], over the batch so far
     scales: Array  # [d]: √eigenvalue
     samples: Array  # [lane, d]
@@ -54,7 +54,7 @@ def _sizes(setup: Setup) -> tuple[int, int, int]:
     """Return the samples drawn at once, the rows of the gradient, and the optimizer's state."""
     at_once = max(1, min(setup.batch, WIDTH, _WEIGHTS_PER_TURN // ((setup.r + setup.p) * setup.d)))
     own = OPTIMIZERS[setup.optimizer].state_size(parts_of(setup).optimizer)
-    return at_once, setup.p if at_once < setup.batch else 1, own
+    return at_once, setup.p if at_once < setup.batch or setup.clip else 1, own
 
 
 class WeightSpace(Simulator):
@@ -182,28 +182,23 @@ def _descend(parts: Parts, runs: Runs, vectors: _Vectors, update: Any, count: in
     """Add the samples to the gradient and, if that completes the batch, take the step.
 
     Each row is finished before the next is begun, while it is in the processor's nearest cache.
+    Only clipping has to see them all first.
     """
-    p, optimizer, clock, units = parts.network.p, parts.optimizer, runs.clock[0], vectors.units
-    is_first, is_last = clock["samples"] == 0, clock["samples"] + count == optimizer.batch
-    rate, means = lanes.largest(simulator.rate_now(parts, runs, units.registers)), vectors.means
-    share, d, longest = 1.0 / optimizer.batch, parts.data.d, 0.0
-    for i in range(p):
-        W, gradient = vectors.rows[parts.network.r + i], vectors.gradient[i % len(vectors.gradient)]
-        if is_first:
-            means[0, i] = means[1, i] = 0.0
-        for n in range(count):
-            pull, z, g = (
-                share * units.pulls[i, n],
-                in_groups(vectors.samples[n]),
-                in_groups(gradient),
-            )
-            for j in range(g.size):
-                g[j] = pull * z[j] if is_first and n == 0 else g[j] + pull * z[j]
-            means[0, i] += pull * units.fields[i, n]
-            means[1, i] += share * units.pulls_on_a[i, n]
+    p, optimizer, clock, means = parts.network.p, parts.optimizer, runs.clock[0], vectors.means
+    is_last, longest = clock["samples"] + count == optimizer.batch, 0.0
+    rate = lanes.largest(simulator.rate_now(parts, runs, vectors.units.registers))
+    if optimizer.clip:
+        for i in range(p):
+            _gather(parts, vectors, i, count, clock["samples"] == 0)
         if is_last:
+            _clip(parts, vectors)
+    for i in range(p):
+        if not optimizer.clip:
+            _gather(parts, vectors, i, count, clock["samples"] == 0)
+        if is_last:
+            W, d = vectors.rows[parts.network.r + i], parts.data.d
             decay = means[0, i] if optimizer.spherical else optimizer.weight_decay
-            step = Step(rate, decay, clock["steps"], True)
+            step, gradient = Step(rate, decay, clock["steps"], True), _gradient(vectors, i)
             update(optimizer, step, W[:d], gradient[:d], vectors.state[i])
             if optimizer.spherical:
                 norm = _dot(W, W)
@@ -221,6 +216,37 @@ def _descend(parts: Parts, runs: Runs, vectors: _Vectors, update: Any, count: in
             is_within &= simulator.is_within_limits(runs, i, repeat(longest))
         simulator.note_growth(runs, is_within)
         clock["steps"], clock["samples"] = clock["steps"] + 1, 0
+
+
+@pasted
+def _gradient(vectors: _Vectors, student: int) -> Array:
+    return vectors.gradient[student % len(vectors.gradient)]
+
+
+@inline
+def _gather(parts: Parts, vectors: _Vectors, i: int, count: int, is_first: bool) -> None:
+    """Add the samples in hand to the gradient of unit i, and to its means."""
+    units, means, g = vectors.units, vectors.means, in_groups(_gradient(vectors, i))
+    share = 1.0 / parts.optimizer.batch
+    if is_first:
+        means[0, i] = means[1, i] = 0.0
+    for n in range(count):
+        pull, z = share * units.pulls[i, n], in_groups(vectors.samples[n])
+        for j in range(g.size):
+            g[j] = pull * z[j] if is_first and n == 0 else g[j] + pull * z[j]
+        means[0, i] += pull * units.fields[i, n]
+        means[1, i] += share * units.pulls_on_a[i, n]
+
+
+@helper
+def _clip(parts: Parts, vectors: _Vectors) -> None:
+    gradient, means, squares = vectors.gradient, vectors.means, 0.0
+    for i in range(parts.network.p):
+        squares += _dot(gradient[i], gradient[i])
+    factor = lanes.largest(clipping.factor(parts.optimizer, repeat(squares / parts.data.d)))
+    for i in range(parts.network.p if factor < 1.0 else 0):
+        dense.scale(factor, gradient[i])
+        means[0, i], means[1, i] = factor * means[0, i], factor * means[1, i]
 
 
 @inline

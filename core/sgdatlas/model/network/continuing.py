@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sgdatlas.model.network.overlaps import Overlaps
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.numerics.jit import Array
 
 _AXES = {
@@ -25,12 +26,14 @@ def overlaps_at_end(curve: xr.Dataset) -> Overlaps:
             "eigenvalue's overlaps: use a schedule to change γ along the way"
         )
     end = _last_moment(curve)
-    if _setting(end, "optimizer", "sgd") != "sgd":
+    name = _setting(end, "optimizer", "sgd")
+    if name not in OPTIMIZERS or not OPTIMIZERS[name].can_be_continued:
         raise ValueError(
-            "start cannot be a run of another optimizer than SGD, since overlaps do not fix its "
-            "state: simulate with keep_weights=True, and start from sa.Weights"
+            f"start cannot be a run of the optimizer {name!r}, since a result does not keep its "
+            "state. To go on with a fresh one, give the run's P, M, Q and a to sa.Overlaps, or its "
+            "weights to sa.Weights. To change γ along the way, use a schedule"
         )
-    P, M, Q, a = (end[name].transpose(*axes).values for name, axes in _AXES.items())
+    P, M, Q, a = (end[key].transpose(*axes).values for key, axes in _AXES.items())
     if not np.isfinite(Q).all():
         raise ValueError(
             "start has no overlaps at its last time: if it diverged, choose an earlier one with "

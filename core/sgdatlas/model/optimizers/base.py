@@ -7,16 +7,20 @@ turns it into a direction D, coordinate by coordinate:
     W_i += h (D(g_i) − decay_i·W_i),       a_i += ηh D(the mean pull on a_i)
 
 The decay is ω or, on the sphere, the radial pull g_i·W_i. There the engine then rescales W_i.
+Any `clipping` has scaled g before the optimizer sees it.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from sgdatlas.model.optimizers.schedule import Schedule, multiple_at
 from sgdatlas.numerics.interpreter import value_and_slope
 from sgdatlas.numerics.jit import Array, inline
-from sgdatlas.numerics.lanes import larger, largest, repeat
+from sgdatlas.numerics.lanes import in_groups, larger, largest, repeat
 from sgdatlas.numerics.references import by_reference
+
+EPSILON = 1e-15  # the size below which a gradient counts as 0, where it is divided by its size
 
 
 @by_reference
@@ -28,11 +32,16 @@ class Optimizer(NamedTuple):
     weight_decay: float
     spherical: bool
     momentum: float
+    beta1: float
+    beta2: float
+    clip: float
     lookahead: float
     second_layer_rate: float  # 0 for a fixed second layer
     schedule: Schedule  # constant beside a typed one
     schedule_code: Array  # of a typed schedule, or empty
     schedule_numbers: Array
+    is_normalised: bool  # these two are its `Algorithm`'s
+    takes_signs: bool
 
 
 class Step(NamedTuple):
@@ -44,12 +53,34 @@ class Step(NamedTuple):
     is_first_layer: bool
 
 
+class Moments(Protocol):
+    """The averages of one sample's pulls that an optimizer responds to."""
+
+    @property
+    def V(self) -> Array: ...
+
+    @property
+    def on_a(self) -> Array: ...
+
+    @property
+    def squares_on_a(self) -> Array: ...
+
+
+@by_reference
+class Response(NamedTuple):
+    """What an optimizer makes of the mean pulls. For plain SGD, 1 and the pull on a itself."""
+
+    gains: Array  # [student]: the factor on its row of G
+    on_a: Array  # [student]: the mean of D on its a
+
+
 class Terms(Protocol):
     """An optimizer's part in the equations of the overlaps Ω_b, in each block b of the inputs:
 
         dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + (γ/p) n_b N
 
-    It is a named tuple, by reference, that `implements` `fill_drift` and `fill_noise`.
+    It is a named tuple, by reference, that `implements` `fill_response`, `fill_drift` and
+    `fill_noise`.
     """
 
     @property
@@ -58,25 +89,90 @@ class Terms(Protocol):
 
     @property
     def rate(self) -> float:
-        """Return how fast those relax, or inf."""
+        """Return how fast those and its `numbers` relax, or inf."""
+
+    def numbers(self, p: int) -> int:
+        """Count its further unknowns, which belong to no block and start at 0."""
 
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         """Return each block's factor c_b on G, and n_b on N, for plain overlaps."""
 
 
+def fill_response(
+    terms: Terms,
+    optimizer: Optimizer,
+    moments: Moments,
+    kept: float,
+    own: Array,
+    rates: Array,
+    out: Response,
+) -> None:
+    """Write its response, and the `rates` of its `own` numbers. Clipping scales g by `kept`."""
+    raise TypeError("only a kernel can call this")
+
+
 def fill_drift(
     terms: Terms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
 ) -> None:
-    """Write the moving rows of AΩ, given those of Ω and the students' `pulled` = c_b GΩ.
+    """Write the moving rows of AΩ, given those of Ω and the students' `pulled` = c_b·gain·GΩ.
 
     It is linear in both. Every row is padded to whole vectors. The rate is `multiple`·γ.
     """
     raise TypeError("only a kernel can call this")
 
 
-def fill_noise(terms: Terms, optimizer: Optimizer, multiple: float, V: Array, out: Array) -> None:
+def fill_noise(
+    terms: Terms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+) -> None:
     """Write N over the moving rows. Only the lower triangles of V and of N count."""
     raise TypeError("only a kernel can call this")
+
+
+@inline
+def fill_decayed(multiple: float, pulled: Array, decay: float, rows: Array, out: Array) -> None:
+    """As `fill_drift`, for an optimizer that keeps no rows and has one decay for all units."""
+    force, own, moved = in_groups(pulled), in_groups(rows), in_groups(out)
+    for i in range(len(force)):
+        for g in range(force.shape[1]):
+            moved[i, g] = multiple * (force[i, g] - decay * own[i, g])
+
+
+class Conditions(NamedTuple):
+    """What a run is like, as far as that decides whether an optimizer's equations hold."""
+
+    step: float  # its length, in the quickest relaxation time
+    kurtosis: float  # E[u⁴]/E[u²]², of one sample's pull
+    concentration: float  # one over the number of coordinates that make up a field
+
+
+class Omission(NamedTuple):
+    """A measure of something that the equations leave out."""
+
+    size: float
+    thresholds: tuple[float, float]  # where a doubt begins, and where it is grave
+    words: str  # the reason, in which {} stands for the size
+
+
+def omissions_of_normalising(optimizer: Optimizer, run: Conditions) -> list[Omission]:
+    """The equations take each coordinate of g to be mostly noise, and a to move smoothly."""
+    return [
+        Omission(
+            optimizer.batch * run.concentration,
+            (0.05, 0.5),
+            "the batch is not small beside the dimensions that count, so a gradient is not mostly "
+            "noise",
+        ),
+        Omission(
+            optimizer.second_layer_rate * run.step,
+            (0.1, 0.5),
+            "one step of the second layer lasts about {:.2g} of its relaxation times",
+        ),
+    ]
+
+
+def normalised_learning_rate(optimizer: Optimizer, p: int, d: int) -> float:
+    """A step moves each w_ij by h√d·D."""
+    return optimizer.gamma / (p * math.sqrt(d))
 
 
 class Algorithm(NamedTuple):
@@ -87,10 +183,18 @@ class Algorithm(NamedTuple):
     # `weights` and `gradient` are (n,). `state` is (k, n or more), and starts at 0.
     update: Callable[[Optimizer, Step, Array, Array, Array], None]
     state_size: Callable[[Optimizer], int]  # k: the numbers that it keeps for each weight
-    settings: tuple[str, ...] = ()  # the fields of `Setup` that have a meaning only for it
+    settings: tuple[str, ...] = ()  # the fields of `Setup` that only some optimizers have
     # terms(optimizer, the time h of a step, h for the map or 0 for the ODEs, a rate that counts as
     # instant). Without it, there is no theory.
     terms: Callable[[Optimizer, float, float, float], Terms] | None = None
+    omissions: Callable[[Optimizer, Conditions], list[Omission]] = lambda optimizer, run: []
+    # If it is normalised, its useful γ over SGD's, given the size of a coordinate of g.
+    gamma_factor: Callable[[Optimizer, float], float] = lambda optimizer, size: size
+    # learning_rate(optimizer, p, d) is PyTorch's `lr` on the weights w.
+    learning_rate: Callable[[Optimizer, int, int], float] | None = None
+    is_normalised: bool = False  # D does not grow with g, so its drift depends on V
+    takes_signs: bool = False  # at batch 1 its averages are those of the pulls' signs
+    can_be_continued: bool = False  # a result holds all of its state
 
 
 @inline

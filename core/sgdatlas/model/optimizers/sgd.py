@@ -14,7 +14,16 @@ The ODEs drop the terms in 1 − β, which are of the order of h. Without H, dW/
 import math
 from typing import Any, NamedTuple
 
-from sgdatlas.model.optimizers.base import Algorithm, Optimizer, Step, fill_drift, fill_noise
+from sgdatlas.model.optimizers.base import (
+    Algorithm,
+    Moments,
+    Optimizer,
+    Response,
+    Step,
+    fill_drift,
+    fill_noise,
+    fill_response,
+)
 from sgdatlas.numerics.jit import Array, implements, inline, plug_in
 from sgdatlas.numerics.lanes import in_groups
 from sgdatlas.numerics.references import by_reference
@@ -56,6 +65,9 @@ class SgdTerms(NamedTuple):
     rate: float  # κ
     direct: float  # the share of F that moves W at once
 
+    def numbers(self, p: int) -> int:
+        return 0
+
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         return eigenvalues, eigenvalues * shares
 
@@ -65,6 +77,20 @@ def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> SgdTe
     if not optimizer.momentum or kappa > instant:
         return SgdTerms(0, math.inf, 1.0)
     return SgdTerms(1, kappa, kappa * step)
+
+
+@implements(fill_response, SgdTerms)
+def _response(
+    terms: SgdTerms,
+    optimizer: Optimizer,
+    moments: Moments,
+    kept: float,
+    own: Array,
+    rates: Array,
+    out: Response,
+) -> None:
+    for i in range(len(out.gains)):
+        out.gains[i], out.on_a[i] = kept, kept * moments.on_a[i]
 
 
 @implements(fill_drift, SgdTerms)
@@ -82,8 +108,11 @@ def _drift(
 
 
 @implements(fill_noise, SgdTerms)
-def _noise(terms: SgdTerms, optimizer: Optimizer, multiple: float, V: Array, out: Array) -> None:
-    p, on_W, on_H, share = len(V), multiple * terms.direct, terms.rate, 1.0 / optimizer.batch
+def _noise(
+    terms: SgdTerms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+) -> None:
+    p, on_W, on_H = len(V), multiple * terms.direct, terms.rate
+    share = gains[0] * gains[0] / optimizer.batch  # all units have the same gain
     for i in range(p):
         for j in range(i + 1):
             out[i, j] = on_W * on_W * share * V[i, j]
@@ -93,5 +122,11 @@ def _noise(terms: SgdTerms, optimizer: Optimizer, multiple: float, V: Array, out
 
 
 ALGORITHM = Algorithm(
-    "SGD", update, lambda optimizer: int(optimizer.momentum > 0), ("momentum",), _terms
+    "SGD",
+    update,
+    lambda optimizer: int(optimizer.momentum > 0),
+    ("momentum", "clip"),
+    _terms,
+    learning_rate=lambda optimizer, p, d: optimizer.gamma * (1 - optimizer.momentum),
+    can_be_continued=True,
 )

@@ -4,9 +4,10 @@
 students' weights, and then any rows that the optimizer keeps. So the fields' covariance Σ is the
 first r + p rows and columns of Σ_b Ω_b.
 
-The *unknowns* are [block, unknown]: first a, which is 0 outside block 0, and then the lower
-triangle of Ω_b from its row r on. A *whole state* is a state of the network, followed by the
-unknowns as [unknown, block]. It may end early, and what it lacks is 0.
+The *unknowns* are [block, unknown]: first a, then the lower triangle of Ω_b from its row r on, and
+last any numbers that the optimizer keeps. Those and a are 0 outside block 0. A *whole state* is a
+state of the network, followed by the unknowns as [unknown, block]. It may end early, and what it
+lacks is 0.
 """
 
 from functools import lru_cache
@@ -44,8 +45,8 @@ class Layout(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def layout_of(p: int, r: int, kept_rows: int = 0, blocks: int = 1) -> Layout:
-    """The optimizer has `kept_rows` for each student."""
+def layout_of(p: int, r: int, kept_rows: int = 0, blocks: int = 1, numbers: int = 0) -> Layout:
+    """The optimizer has `kept_rows` for each student, and so many further `numbers`."""
     size = r + p * (1 + kept_rows)
     rows, columns = (index[r * (r + 1) // 2 :] for index in np.tril_indices(size))
     stride, is_weight = WIDTH * groups_of(blocks * size), rows < r + p
@@ -56,7 +57,8 @@ def layout_of(p: int, r: int, kept_rows: int = 0, blocks: int = 1) -> Layout:
         *(np.append(a, np.hstack([M.T, part])[entries]) for part in (Q, Q.T)),
         p + np.flatnonzero(is_weight & (rows == columns)),
     )
-    return Layout(p, r, size, p + rows.size, *(index.astype(np.uint32) for index in indices))
+    unknowns = p + rows.size + numbers
+    return Layout(p, r, size, unknowns, *(index.astype(np.uint32) for index in indices))
 
 
 def overlaps_in_blocks(setup: Setup, start: Start) -> Array:

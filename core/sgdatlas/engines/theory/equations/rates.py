@@ -1,8 +1,8 @@
 """The right-hand side, for any data, network, loss and optimizer. `reference` is its plain twin.
 
-    dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + h·A_bΩ_bA_bᵀ + (γ/p) n_b N,        da_i/dt = η·(the pull on a_i)
+    dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + h·A_bΩ_bA_bᵀ + (γ/p) n_b N,        da_i/dt = η·E[D on a_i]
 
-The averages give G and V. The optimizer makes the drift A_b of c_b·G, and the noise term N of V.
+The averages give G and V. The optimizer makes the drift A_b of c_b·gain·G, and the noise N of V.
 For plain SGD, A_b = s_bG − ω, N = V/batch and n_b = s_b²f_b (Saad and Solla 1995; Loureiro 2024,
 eq. 2.26; Yoshida and Okada 2019). With h = 0 these are the ODEs. With h = γ/(pd) they are the mean
 change in one step, over h (Arnaboldi et al. 2024). `layout` says what Ω_b is.
@@ -25,12 +25,12 @@ from sgdatlas.engines.theory.equations.layout import (
 from sgdatlas.engines.theory.equations.step_size import is_least_squares, step_time
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import row_of, state_size
-from sgdatlas.model.optimizers import OPTIMIZERS
-from sgdatlas.model.optimizers.base import Terms, fill_drift, fill_noise
+from sgdatlas.model.optimizers import OPTIMIZERS, clipping
+from sgdatlas.model.optimizers.base import Response, Terms, fill_drift, fill_noise, fill_response
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics.dense import multiply_narrow, padded
-from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 from sgdatlas.numerics.references import by_reference
@@ -50,7 +50,8 @@ class Workspace(NamedTuple):
     state: Array  # of the network
     wide: Array  # [which, row, column]
     flat: Array  # the same, as [which, place]
-    pulled: Array  # [student, column]: c_b GΩ_b
+    response: Response
+    pulled: Array  # [student, column]: c_b·gain·GΩ_b
     noise: Array  # [row, row]: N
     flat_noise: Array
     decays: Array  # [student]
@@ -81,9 +82,11 @@ class Equations(NamedTuple):
         """Return the risks and the rates of the network's states, by its own parts or by others.
 
         The states must be all the unknowns: the inputs have one block, and the optimizer no rows.
+        Its further numbers are those of a start.
         """
         layout, rows = self.work.layout, states.reshape(-1, states.shape[-1])
-        y = rows[:, layout.in_state]
+        y = np.zeros((len(rows), layout.unknowns))
+        y[:, : layout.in_state.size] = rows[:, layout.in_state]
         risks, slopes = self._replace(parts=parts or self.parts).slopes(1.0, y[:, None], y)
         return risks.reshape(states.shape[:-1]), states_of(layout, slopes).reshape(states.shape)
 
@@ -97,9 +100,14 @@ def terms_of(setup: Setup, step: float = 0.0, instant: float = math.inf) -> Term
 
 def whole_size(setup: Setup) -> int:
     """Return the length of a whole state that lacks nothing."""
-    blocks, kept_rows = blocks_of(setup).sizes.size, terms_of(setup).kept_rows
-    unknowns = layout_of(setup.p, setup.r, kept_rows, blocks).unknowns
-    return state_size(setup.p, setup.r) + (blocks * unknowns if blocks > 1 or kept_rows else 0)
+    blocks, layout = blocks_of(setup).sizes.size, _layout(setup, terms_of(setup))
+    has_more = blocks * layout.unknowns > layout.in_state.size
+    return state_size(setup.p, setup.r) + has_more * blocks * layout.unknowns
+
+
+def _layout(setup: Setup, terms: Terms) -> Layout:
+    blocks = blocks_of(setup).sizes.size
+    return layout_of(setup.p, setup.r, terms.kept_rows, blocks, terms.numbers(setup.p))
 
 
 def equations_of(
@@ -108,7 +116,7 @@ def equations_of(
     """Return the ODEs. `as_map` turns them into the map of finite steps."""
     p, r, parts, terms = setup.p, setup.r, parts_of(setup), terms or terms_of(setup)
     s, shares = blocks_of(setup)[:2]
-    layout = layout_of(p, r, terms.kept_rows, s.size)
+    layout = _layout(setup, terms)
     size, (drift_weights, noise_weights) = layout.size, terms.block_weights(s, shares)
     wide, noise = padded_zeros(4, size, s.size * size), np.zeros((size, size))
     teachers = overlaps_in_blocks(setup, draw_start(setup)) if setup.inputs else [parts.network.P]
@@ -124,6 +132,7 @@ def equations_of(
         np.zeros(state_size(p, r)),
         wide,
         wide.reshape(4, -1),
+        Response(np.ones(p), np.zeros(p)),
         padded_zeros(p, s.size * size),
         noise,
         noise.reshape(-1),
@@ -165,13 +174,16 @@ def fill_rates(
     optimizer, r, h = parts.optimizer, parts.network.r, equations.step
     fill_state(work.layout, sums, work.state)
     fill_averages(equations.method, parts, work.state, terms, rounding, averages)
+    kept, response = clipping.factor_of_batch(optimizer, averages.V), work.response
+    own = work.layout.p + work.layout.rows.size
+    fill_response(equations.terms, optimizer, averages, kept, sums[own:], out[own:], response)
     _fill_decays(parts, work, averages.G)
     _fill_omega(work, y)
     _move(equations.terms, work, averages.G, multiple, _OMEGA, _OMEGA)
-    fill_noise(equations.terms, optimizer, multiple, averages.V, work.noise[r:, r:])
+    fill_noise(equations.terms, optimizer, multiple, averages.V, response.gains, work.noise[r:, r:])
     _write_flow(work, optimizer.gamma / parts.network.p, out)
     for i in range(parts.network.p):
-        out[i] = multiple * optimizer.second_layer_rate * averages.on_a[i]
+        out[i] = multiple * optimizer.second_layer_rate * response.on_a[i]
     if h:
         _add_square(equations.terms, work, averages.G, multiple, _TRANSPOSED, h, out)
     if equations.fourth_moment:  # the same square, of only the part of A that G makes
@@ -182,14 +194,30 @@ def fill_rates(
         _keep_norms(work, h, y, out)
 
 
+@inline
+def factors_on_averages(
+    equations: Equations, multiple: float, speed: float
+) -> tuple[float, float, float]:
+    """Return the largest gain, and how far a unit of GΣ, or of V, moves rates of this `speed`.
+
+    They are those of the state that was last evaluated.
+    """
+    optimizer, work, gain = equations.parts.optimizer, equations.work, 0.0
+    for own in work.response.gains:
+        gain = max(gain, own)
+    of_noise = multiple * multiple * optimizer.gamma / work.layout.p * work.total_noise_weight
+    of_gains = speed if optimizer.is_normalised else 0.0
+    return gain, multiple * gain, gain * gain * (of_noise + of_gains) / optimizer.batch
+
+
 @helper
 def _fill_decays(parts: Parts, work: Workspace, G: Array) -> None:
-    """A unit's decay is ω or, on the sphere, its radial pull (GΣ)_ii."""
+    """A unit's decay is ω or, on the sphere, its radial pull gain_i·(GΣ)_ii."""
     network = parts.network
     for i in range(network.p):
         decay, row = parts.optimizer.weight_decay, row_of(network, work.state, i)
         for u in range(network.r + network.p if parts.optimizer.spherical else 0):
-            decay += G[i, u] * row[u]
+            decay += work.response.gains[i] * G[i, u] * row[u]
         work.decays[i] = decay
 
 
@@ -209,7 +237,7 @@ def _move(terms: Terms, work: Workspace, G: Array, multiple: float, of: int, own
     multiply_narrow(G, work.wide[of, : r + len(pulled)], work.pulled)
     for i in range(len(pulled)):
         for g in range(weights.size):
-            pulled[i, g] *= weights[g]
+            pulled[i, g] *= work.response.gains[i] * weights[g]
     fill_drift(terms, multiple, work.pulled, work.decays, work.wide[own, r:], work.wide[_MOVED, r:])
 
 

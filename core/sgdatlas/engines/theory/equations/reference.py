@@ -9,6 +9,8 @@ inputs. With the fields λ = W·x of the r teachers and then the p students, and
     lookahead  u(λ + (ρ/p)|x|² u(λ))
     the ODEs   dΣ/dt = GΣ + ΣGᵀ + (γ/(p·batch)) V     with t = steps·γ/(pd)
 
+Clipping, Adam and sign SGD change the step, and put a gain on G and another noise in place of V.
+
 See Saad and Solla (1995), Phys. Rev. E 52, 4225, and Loureiro (2024), Two lectures on stochastic
 gradient descent, eq. 2.26.
 """
@@ -17,8 +19,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import hermite_e
+from scipy.special import erf
 
-from sgdatlas.model.parts import optimizer_of
+from sgdatlas.model.optimizers.base import EPSILON
+from sgdatlas.model.parts import optimizer_of, parts_of
 from sgdatlas.model.setup import Setup, blocks_of, loss_of, schedule_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
@@ -52,10 +56,11 @@ def sgd_step(
     step: int,
     generator: np.random.Generator,
     h: Any = 0.0,
-) -> tuple[Array, Array, Array]:
-    """Return w, a and the momentum h after step number `step`.
+) -> tuple[Array, Array, Any]:
+    """Return w, a and the optimizer's state h after step number `step`.
 
-    `teacher` is (r, d), w and h are (runs, p, d), and a is (runs, p).
+    `teacher` is (r, d), w is (runs, p, d), and a is (runs, p). The state starts as 0. It is SGD's
+    momentum, which is like w, or Adam's m and v.
     """
     optimizer, (runs, p, d) = optimizer_of(setup), w.shape
     x = blocks_of(setup).draw(generator, (runs, optimizer.batch))
@@ -64,16 +69,34 @@ def sgd_step(
     u, on_a = pulls(setup, labels, x @ w.mT, a[:, None], (x * x).sum(axis=-1, keepdims=True))
 
     dt = optimizer.gamma * schedule_of(setup).multiple(step * optimizer.batch / d) / (p * d)
-    force = d * u.mT @ x / optimizer.batch - optimizer.weight_decay * w
-    if optimizer.spherical:
-        force -= w * (force * w).sum(axis=-1, keepdims=True) / d
-    h = optimizer.momentum * h + (1 - optimizer.momentum) * force
-    w, a = w + dt * h, a + dt * optimizer.second_layer_rate * on_a.mean(axis=1)
+    g, on_a = np.sqrt(d) * u.mT @ x / optimizer.batch, on_a.mean(axis=1)
+    if setup.clip:
+        kept = setup.clip / np.maximum(np.sqrt((g * g).sum(axis=(1, 2)) / d), setup.clip)
+        g, on_a = kept[:, None, None] * g, kept[:, None] * on_a
+    if setup.optimizer == "sgd":
+        force = np.sqrt(d) * g - optimizer.weight_decay * w
+        if optimizer.spherical:
+            force -= w * (force * w).sum(axis=-1, keepdims=True) / d
+        force = h = optimizer.momentum * h + (1 - optimizer.momentum) * force
+    else:
+        D, h = _direction(setup, np.concatenate([g, on_a[..., None]], axis=-1), step, h)
+        force, on_a = np.sqrt(d) * D[..., :-1] - optimizer.weight_decay * w, D[..., -1]
+    w, a = w + dt * force, a + dt * optimizer.second_layer_rate * on_a
     return (
         np.sqrt(d) * w / np.linalg.norm(w, axis=-1, keepdims=True) if optimizer.spherical else w,
         a,
         h,
     )
+
+
+def _direction(setup: Setup, g: Array, step: int, state: Any) -> tuple[Array, Any]:
+    """Return what Adam or sign SGD makes of each coordinate of a gradient, and its new state."""
+    if setup.optimizer == "sign":
+        return np.sign(g), state
+    m, v = state or (0.0, 0.0)
+    m, v = setup.beta1 * m + (1 - setup.beta1) * g, setup.beta2 * v + (1 - setup.beta2) * g * g
+    mean, square = m / (1 - setup.beta1 ** (step + 1)), v / (1 - setup.beta2 ** (step + 1))
+    return mean / np.sqrt(square + EPSILON**2), (m, v)
 
 
 class Averages(NamedTuple):
@@ -83,27 +106,74 @@ class Averages(NamedTuple):
     V: Array
     on_a: Array
     excess_risk: float
+    squares_on_a: Array
 
 
 def averages(setup: Setup, sigma: Array, a: Array, points: int = 48) -> Averages:
-    """Average over fields of covariance `sigma` and the label's noise, on `points`^rank nodes."""
+    """Average over fields of covariance `sigma` and the label's noise, on `points`^rank nodes.
+
+    At batch 1, the pulls are clipped or replaced by their signs, if the optimizer does so.
+    """
     r, factor = setup.r, gram_factor(sigma, 0)
     z, mass = gaussian_grid(factor.shape[1], points)
     fields = z @ factor.T
     clean = teacher_output(setup, fields[:, :r])
     pulled, V, on_a = np.zeros_like(sigma), np.zeros_like(sigma), np.zeros_like(a, float)
-    noise_points = 3 if loss_of(setup).feedback is not None and not setup.lookahead else 40
-    noise_points = noise_points if setup.noise else 1
+    squares, is_shaped = np.zeros_like(on_a), parts_of(setup).shapes_pulls
+    is_linear = loss_of(setup).feedback is not None and not (setup.lookahead or is_shaped)
+    noise_points = (3 if is_linear else 40) if setup.noise else 1
     for (noise,), share in zip(*gaussian_grid(1, noise_points), strict=True):
         u, own = pulls(setup, clean + np.sqrt(setup.noise) * noise, fields[:, r:], a)
+        if is_shaped and setup.clip:
+            kept = setup.clip / np.maximum(np.linalg.norm(u, axis=1, keepdims=True), setup.clip)
+            u, own = kept * u, kept * own
+        elif is_shaped:
+            u, own = np.sign(u), np.sign(own)
         pulled[r:] += share * (mass * u.T) @ fields
         V[r:, r:] += share * (mass * u.T) @ u
         on_a += share * mass @ own
+        squares += share * mass @ own**2
     residual = clean - student_output(setup, fields[:, r:], a)
-    return Averages(pulled @ np.linalg.pinv(sigma, rcond=1e-12), V, on_a, mass @ residual**2 / 2)
+    G = pulled @ np.linalg.pinv(sigma, rcond=1e-12)
+    return Averages(G, V, on_a, mass @ residual**2 / 2, squares)
 
 
-def rates(setup: Setup, blocks: Array, a: Array, points: int = 48) -> tuple[float, Array, Array]:
+class Response(NamedTuple):
+    """The mean step is `G`·w and `on_a`, and its noise has the covariance `N`."""
+
+    G: Array
+    N: Array
+    on_a: Array
+    squares: Array  # [w or a, student]: the mean square of a coordinate of g, which Adam averages
+
+
+def response(setup: Setup, found: Averages, v: Array | None = None) -> Response:
+    """Return what the optimizer makes of the averages, on isotropic inputs.
+
+    Adam's v̂ is like `squares`. It follows them at the rate (1 − β₂)pd/γ, or at once if it is None.
+    """
+    r, batch, (G, V, on_a, _, squares_on_a) = setup.r, setup.batch, found
+    if setup.clip and batch > 1:
+        kept = min(1, setup.clip * np.sqrt(batch / V.trace()))
+        G, V, on_a, squares_on_a = kept * G, kept**2 * V, kept * on_a, kept**2 * squares_on_a
+    N, variance_on_a = V / batch, (squares_on_a - on_a**2) / batch
+    squares = np.array([N.diagonal()[r:], on_a**2 + variance_on_a])
+    sizes = np.sqrt((squares if v is None else v) + EPSILON**2)
+    gains = np.append(np.zeros(r), 1 / sizes[0])[:, None]
+    if setup.optimizer == "adam":
+        return Response(gains * G, gains * N * gains.T, on_a / sizes[1], squares)
+    if setup.optimizer == "sign" and batch == 1:
+        return Response(np.sqrt(2 / np.pi) * G, V, on_a, squares)
+    if setup.optimizer == "sign":
+        N = 2 / np.pi * np.arcsin((gains * N * gains.T).clip(-1, 1))
+        on_a = erf(on_a / np.sqrt(2 * variance_on_a))
+        return Response(np.sqrt(2 / np.pi) * gains * G, N, on_a, squares)
+    return Response(G, N, on_a, squares)
+
+
+def rates(
+    setup: Setup, blocks: Array, a: Array, points: int = 48, v: Array | None = None
+) -> tuple[float, Array, Array]:
     """Return the excess risk, dΣ_b/dt and da/dt, at the first γ of any schedule.
 
     `blocks[b]` holds the overlaps Σ_b of the weights' parts in block b of the inputs, whose
@@ -111,19 +181,25 @@ def rates(setup: Setup, blocks: Array, a: Array, points: int = 48) -> tuple[floa
 
         Σ = Σ_b s_b Σ_b,      dΣ_b/dt = s_b (GΣ_b + Σ_bGᵀ) + (γ/(p·batch)) s_b f_b V
 
+    Adam and sign SGD have the G and the N of their `response`, and √s_b in place of s_b:
+
+        dΣ_b/dt = √s_b (GΣ_b + Σ_bGᵀ) + (γ/p) f_b N
+
     With momentum, the p momenta H are further rows of Σ_b. Then dW/dt = H, and H relaxes at the
     rate κ = (1 − β)pd/γ towards what dW/dt would otherwise be.
     """
     optimizer, p, units = optimizer_of(setup), setup.p, setup.r + setup.p
     s, f = (values[:, None, None] for values in blocks_of(setup)[:2])
     sigma, norms = (s * blocks).sum(axis=0)[:units, :units], blocks.sum(axis=0).diagonal()
-    G, V, on_a, excess_risk = averages(setup, sigma, a, points)
+    found = averages(setup, sigma, a, points)
+    G, N, on_a, _ = response(setup, found, v)
+    drift, power = (s, s) if setup.optimizer == "sgd" else (np.sqrt(s), 1)
 
     decay = (
         (G @ sigma).diagonal() / norms[:units] if optimizer.spherical else optimizer.weight_decay
     )
-    A = s * G - np.diag(decay * (np.arange(units) >= setup.r))
-    noise = optimizer.gamma / (p * optimizer.batch) * s * f * V
+    A = drift * G - np.diag(decay * (np.arange(units) >= setup.r))
+    noise = optimizer.gamma / p * power * f * N
     if optimizer.momentum:
         kappa = (1 - optimizer.momentum) * p * setup.d / optimizer.gamma
         force, gradient_noise = A, noise
@@ -136,7 +212,7 @@ def rates(setup: Setup, blocks: Array, a: Array, points: int = 48) -> tuple[floa
         growth = np.zeros(len(norms))
         growth[:units] = change.sum(axis=0).diagonal()[:units] / (2 * norms[:units])
         change -= blocks * (growth[:, None] + growth)
-    return excess_risk, change, on_a * optimizer.second_layer_rate
+    return found.excess_risk, change, on_a * optimizer.second_layer_rate
 
 
 def gaussian_grid(dimensions: int, points: int) -> tuple[Array, Array]:

@@ -12,7 +12,8 @@ from sgdatlas.engines.theory.averages.points import gaussian_points
 from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.starts import Start, teacher_gram
 from sgdatlas.model.network.state import state_of, state_size
-from sgdatlas.model.parts import network_of
+from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.parts import network_of, optimizer_of
 from sgdatlas.model.setup import (
     Setup,
     classifies,
@@ -59,6 +60,18 @@ def target_risk(setup: Setup, share: float = DEFAULT_TARGET) -> float:
         outputs = teacher(fields)
     mean, whole = quadrature.MASSES @ outputs @ network.teacher_weights, null_risk(setup)
     return share * max(whole - float(mean) ** 2 / 2, _RESOLVED_SHARE * whole)
+
+
+def gamma_factor(setup: Setup) -> float:
+    """Return a useful γ for the optimizer of `setup`, over one for SGD.
+
+    An optimizer that divides by the gradient's size has to make up for it. That size is taken for
+    the square loss, at a student that answers 0.
+    """
+    if not OPTIMIZERS[setup.optimizer].is_normalised:
+        return 1.0
+    variance = (2 * null_risk(setup) + setup.noise) * student_of(setup).slope_power / setup.batch
+    return OPTIMIZERS[setup.optimizer].gamma_factor(optimizer_of(setup), math.sqrt(variance))
 
 
 def long_horizon(setup: Setup) -> float:

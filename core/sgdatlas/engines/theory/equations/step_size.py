@@ -28,10 +28,10 @@ def momentum_matters(setup: Setup) -> bool:
 
 
 def is_least_squares(setup: Setup) -> bool:
-    student = student_of(setup)
-    return (
-        isinstance(student, Hermite) and student.degree == 1 and parts_of(setup).splits_into_pairs
-    )
+    """Whether a step is linear in the weights."""
+    student, parts = student_of(setup), parts_of(setup)
+    is_linear = isinstance(student, Hermite) and student.degree == 1
+    return is_linear and parts.splits_into_pairs and not parts.drift_needs_noise
 
 
 def has_small_steps(setup: Setup, method: str) -> bool:

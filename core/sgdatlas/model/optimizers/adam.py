@@ -1,0 +1,157 @@
+"""Adam (Kingma and Ba 2015). β₁ = 0 is RMSProp, and weight decay is decoupled, as in AdamW.
+
+    m ← β₁m + (1 − β₁)g,       v ← β₂v + (1 − β₂)g²,       D = m̂/√(v̂ + ε²)
+
+After n steps, m̂ = m/(1 − β₁ⁿ) and v̂ = v/(1 − β₂ⁿ). ε only guards against 0/0.
+
+In high dimension a coordinate of g is almost all noise, of the variance s_b V_ii/batch. So one
+number for each unit stands for all of its v, and Adam is SGD with a gain on each unit:
+
+    dv_i/dt = κ₂(V_ii/batch − v_i),   κ₂ = (1 − β₂)/h,       gain_i = 1/√v̂_i,   c_b = √s_b
+
+A trained a_i has its own v, from the mean square of its gradient. β₁ drops out, as momentum does.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdatlas.model.optimizers import base
+from sgdatlas.model.optimizers.base import (
+    EPSILON,
+    Algorithm,
+    Conditions,
+    Moments,
+    Omission,
+    Optimizer,
+    Response,
+    Step,
+)
+from sgdatlas.numerics.jit import Array, implements, inline, plug_in
+from sgdatlas.numerics.references import by_reference
+
+
+@plug_in
+def update(optimizer: Optimizer, step: Step, weights: Array, gradient: Array, state: Array) -> None:
+    """On the sphere there is no decay: the step is taken whole, and the engine rescales W."""
+    beta1, beta2, m, v = optimizer.beta1, optimizer.beta2, state[0], state[1]
+    kept = 1.0 - step.rate * step.decay * (not optimizer.spherical)
+    filled = _filled(beta2, step.number + 1)
+    rate, guard = (
+        step.rate * math.sqrt(filled) / _filled(beta1, step.number + 1),
+        EPSILON**2 * filled,
+    )
+    for j in range(weights.size):
+        g = gradient[j]
+        m[j] = mean = beta1 * m[j] + (1.0 - beta1) * g
+        v[j] = square = beta2 * v[j] + (1.0 - beta2) * (g * g)
+        weights[j] = kept * weights[j] + rate * mean / math.sqrt(square + guard)
+
+
+@inline
+def _filled(beta: float, steps: int) -> float:
+    """Return 1 − βⁿ, with all its digits."""
+    return -math.expm1(steps * math.log(beta))
+
+
+@by_reference
+class AdamTerms(NamedTuple):
+    """Its numbers are 1 − β₂ⁿ, each unit's v, and each trained a_i's. An instant v needs none."""
+
+    kept_rows: int
+    layers: int  # that have a v among the unknowns
+    rate: float  # κ₂
+    decay: float
+
+    def numbers(self, p: int) -> int:
+        return self.layers and 1 + self.layers * p
+
+    def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
+        return np.sqrt(eigenvalues), shares
+
+
+def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> AdamTerms:
+    kappa = (1 - optimizer.beta2) / h
+    if kappa > instant:
+        return AdamTerms(0, 0, math.inf, optimizer.weight_decay)
+    return AdamTerms(0, 1 + bool(optimizer.second_layer_rate), kappa, optimizer.weight_decay)
+
+
+@implements(base.fill_response, AdamTerms)
+def _response(
+    terms: AdamTerms,
+    optimizer: Optimizer,
+    moments: Moments,
+    kept: float,
+    own: Array,
+    rates: Array,
+    out: Response,
+) -> None:
+    p, share = len(moments.V), 1.0 / optimizer.batch
+    for i in range(p):
+        square = kept * kept * share * moments.V[i, i]
+        out.gains[i] = kept * _gain(terms, optimizer, square, own, rates, 1 + i)
+    for i in range(p if optimizer.second_layer_rate else 0):
+        mean = kept * moments.on_a[i]
+        square = (1.0 - share) * mean * mean + share * kept * kept * moments.squares_on_a[i]
+        out.on_a[i] = mean * _gain(terms, optimizer, square, own, rates, 1 + p + i)
+    if terms.layers:
+        rates[0] = terms.rate * (1.0 - own[0])
+
+
+@inline
+def _gain(
+    terms: AdamTerms, optimizer: Optimizer, square: float, own: Array, rates: Array, place: int
+) -> float:
+    """Return 1/√v̂, and write dv/dt. As in a step, v̂ includes the newest `square` of g."""
+    if terms.layers:
+        beta, v = optimizer.beta2, own[place]
+        rates[place] = terms.rate * (square - v)
+        square = (beta * v + (1.0 - beta) * square) / (beta * own[0] + (1.0 - beta))
+    return 1.0 / math.sqrt(abs(square) + EPSILON**2)
+
+
+@implements(base.fill_drift, AdamTerms)
+def _drift(
+    terms: AdamTerms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+) -> None:
+    base.fill_decayed(multiple, pulled, terms.decay, rows, out)
+
+
+@implements(base.fill_noise, AdamTerms)
+def _noise(
+    terms: AdamTerms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+) -> None:
+    for i in range(len(V)):
+        for j in range(i + 1):
+            out[i, j] = multiple * multiple / optimizer.batch * gains[i] * gains[j] * V[i, j]
+
+
+def _omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:
+    kurtosis = 3 * (1 + (run.kurtosis - 1) / optimizer.batch)  # of a coordinate of g
+    return [
+        Omission(
+            (1 - optimizer.beta2) * kurtosis,
+            (0.1, 1.0),
+            "β₂ remembers too few steps for Adam's v to be steady",
+        ),
+        Omission(
+            run.step * optimizer.beta1 / (1 - optimizer.beta1),
+            (0.05, 0.5),
+            "β₁ remembers {:.2g} relaxation times, which the equations leave out",
+        ),
+        *base.omissions_of_normalising(optimizer, run),
+    ]
+
+
+ALGORITHM = Algorithm(
+    "Adam",
+    update,
+    lambda optimizer: 2,
+    ("beta1", "beta2", "clip"),
+    _terms,
+    _omissions,
+    learning_rate=base.normalised_learning_rate,
+    is_normalised=True,
+)
