@@ -10,7 +10,7 @@ from sgdatlas.engines import choose
 from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.averages.base import USUAL, Resolution
 from sgdatlas.engines.theory.equations.rates import equations_of
-from sgdatlas.engines.theory.equations.scales import null_risk, risk_at
+from sgdatlas.engines.theory.equations.scales import gamma_factor, null_risk, risk_at
 from sgdatlas.engines.theory.equations.step_size import (
     LARGEST_SMALL_STEP,
     fastest_rate,
@@ -83,6 +83,11 @@ def critical_gamma(setup: Setup) -> float:
 
 def _critical_gamma(setup: Setup) -> float:
     choose.ODE.require(setup, "critical_gamma")
+    if parts_of(setup).optimizer.is_normalised:
+        raise NoOptimumError(
+            "critical_gamma needs an optimizer whose steps shrink with the gradient: "
+            "otherwise zero risk is not a fixed point at any γ"
+        )
     ode.check_width(setup.p)
     if loss_of(setup).feedback != 1 or setup.weight_decay:
         raise NoOptimumError(
@@ -98,7 +103,7 @@ def _critical_gamma(setup: Setup) -> float:
         blocks.teacher_shares, blocks.eigenvalues * blocks.shares
     ):
         raise NoOptimumError("critical_gamma needs a teacher on the sphere: leave out the source")
-    plain = setup.replace(inputs=None, momentum=0.0, schedule="constant")
+    plain = setup.replace(inputs=None, momentum=0.0, clip=0.0, schedule="constant")
     near = _Neighbourhood(plain, _optimum(plain), _FINE)
     return near.edge_of_steps(setup, 1 / near.gain())
 
@@ -128,7 +133,7 @@ def rate_scale(setup: Setup) -> float:
     """Return a γ near the edge of stability for any setup: γ_c, were the teacher matched."""
     of_flow = _matched_limit(student_of(setup), setup.r) * setup.batch * setup.p / setup.r
     of_steps = 2 * setup.p * setup.d / fastest_rate(setup) / _inertia(setup)
-    return min(of_flow, of_steps)
+    return min(of_flow, of_steps) * gamma_factor(setup)
 
 
 def _inertia(setup: Setup) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.events import divergence_level
 from sgdatlas.engines.simulate import sgd_curves
@@ -17,6 +18,7 @@ RUNS = 16
 TOLERANCE = 0.2  # in the risk, and in the time at which it is reached
 # How much SGD a call may run unasked, in samples times `_width`²: a few seconds for sixteen runs.
 WORK = 2e8
+_NANOSECONDS_OF_WORK = 15  # of each unit of that
 _MOST_TIMES = 41
 _MEDIAN_LIES_BETWEEN = [6, 9]  # these ranks, more often than not
 _ROUNDING = 1e-9  # of the first risk
@@ -29,6 +31,8 @@ class Comparison(NamedTuple):
 
 def reach(setup: Setup, work: float = WORK) -> float:
     """Return the time t up to which SGD may be run unasked."""
+    if choose.simulator(setup) is choose.WEIGHTS:
+        return work * _NANOSECONDS_OF_WORK / (RUNS * sgd.nanoseconds(setup)) * step_time(setup)
     width = setup.p + setup.r + 4  # a sample has a fixed cost of about four units
     return work / (width**2 * blocks_of(setup).sizes.size * samples_per_time(setup))
 

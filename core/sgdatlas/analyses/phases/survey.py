@@ -123,7 +123,7 @@ class Survey:
     def _problem_at(self, point: Point) -> Problem:
         y, x = (side.fine[place] for side, place in zip(self.sides, point, strict=True))
         problem = self.plane.at(x, y)
-        choose.ODE.require(problem.setup, "the diagnosis of a phase")
+        choose.SGD_ODE.require(problem.setup, "the diagnosis of a phase")
         ode.check_width(problem.setup.p)
         if self.like.method == "sgd":
             sgd.check_limits(problem.setup), steps_of(problem)

@@ -3,7 +3,7 @@
 A sample moves a unit's squared norm in proportion to u². The theories use only the mean of u², but
 with a polynomial activation most of that mean comes from a few samples. The law of u²/E[u²] is
 taken from one unit of norm 1 that knows nothing of the teacher. It depends on how fast the pull
-grows far out, and so changes little along a run.
+grows far out, and so changes little along a run. Clipping cuts it off, and signs have no tails.
 """
 
 from functools import lru_cache
@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 
 _HARDLY_MET = 1e-7
+_ANY_SIGN = 1e-30  # cut off at this, every pull that is not 0 has the same size
 _NODES = np.linspace(-8, 8, 64)  # one sample in 10¹⁵ lies further out
 
 
@@ -42,11 +44,14 @@ class Tails(NamedTuple):
 
 def tails_of(setup: Setup) -> Tails:
     teacher = setup.teacher, setup.r, setup.teacher_weights
-    return _tails(setup.student, teacher, setup.loss, setup.lookahead / setup.p)
+    largest = _ANY_SIGN if OPTIMIZERS[setup.optimizer].takes_signs else setup.clip * setup.batch
+    return _tails(setup.student, teacher, setup.loss, setup.lookahead / setup.p, largest or np.inf)
 
 
 @lru_cache(maxsize=64)
-def _tails(student: Any, teacher: tuple[Any, ...], loss: str, lookahead: float) -> Tails:
+def _tails(
+    student: Any, teacher: tuple[Any, ...], loss: str, lookahead: float, largest: float
+) -> Tails:
     unit = Setup(student, teacher[0], r=teacher[1], teacher_weights=teacher[2], loss=loss)
     sigma, error = student_of(unit), loss_of(unit).error
     # A sum of units is largest along one of them, and a product of fields along the diagonal.
@@ -55,6 +60,7 @@ def _tails(student: Any, teacher: tuple[Any, ...], loss: str, lookahead: float) 
     with np.errstate(all="ignore"):
         ahead = _NODES + lookahead * error(labels, sigma(_NODES)) * sigma.slope(_NODES)
         squares = np.nan_to_num((error(labels, sigma(ahead)) * sigma.slope(ahead)) ** 2).ravel()
+    squares = squares.clip(max=largest**2)
     density = np.exp(-(_NODES**2) / 2)
     masses = np.outer(density.repeat(2), density).ravel() / (2 * density.sum() ** 2)
     order = np.argsort(-squares)

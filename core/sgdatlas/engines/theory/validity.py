@@ -20,6 +20,7 @@ import numpy as np
 
 from sgdatlas.engines.events import DIVERGED, ESCAPED, NOTHING, Event, Outcome
 from sgdatlas.engines.theory import plateaus
+from sgdatlas.engines.theory.equations.omissions import omissions_of
 from sgdatlas.engines.theory.equations.step_size import (
     LARGEST_SMALL_STEP,
     fastest_rate,
@@ -194,6 +195,7 @@ def _doubt(
         (saturated, _SATURATED, "{:.0%} of the noise term comes from rare, huge steps"),
         (gauges.second_layer_noise(), _SECOND_LAYER_NOISE, "the second layer's noise counts"),
         (gauges.lookahead_noise(), _LOOKAHEAD_NOISE, "the lookahead cancels the mean step"),
+        *omissions_of(setup, step),
     ]
     doubts = [
         Doubt(words.format(value), not value < grave)

@@ -42,6 +42,7 @@ class Averages(NamedTuple):
     G: Array  # [student, r + p], padded to whole vectors
     V: Array  # [student, student], for j ≤ i
     on_a: Array
+    squares_on_a: Array  # the mean square of that pull, if `Parts.needs_squares_on_a`
     errors: Array  # what the run is judged by, and the mean square error
     slow: Array
     # The jumps of the drift and of V when a point crosses a kink, as shares of √V_ii and of V_ii.
@@ -58,7 +59,7 @@ def new_averages(
     least_risk: float = 0.0,
 ) -> Averages:
     p, r = network.p, network.r
-    arrays = padded_zeros(p, r + p), np.zeros((p, p)), np.zeros(p), np.zeros(2)
+    arrays = padded_zeros(p, r + p), np.zeros((p, p)), np.zeros(p), np.zeros(p), np.zeros(2)
     slow = padded_zeros(pair_count(p) + 1 + more_slow)
     return Averages(*arrays, slow, drift_jump, noise_jump, least_risk)
 

@@ -34,6 +34,7 @@ from sgdatlas.engines.theory.averages.samples import (
     new_batch,
 )
 from sgdatlas.engines.theory.averages.series import Series, new_series
+from sgdatlas.model import pull
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.model.network.state import output_weight, pair_count, row_of
 from sgdatlas.model.parts import Parts, new_registers, parts_of
@@ -94,7 +95,7 @@ def new_sampled_pulls(setup: Setup, resolution: Resolution) -> tuple[SampledPull
     scratch = lanes.zeros(2, BLOCK), lanes.zeros(BLOCK), lanes.zeros(2, p, columns)
     jump = JUMP * parts.has_kinks * float((quadrature.masses**2).sum())
     least_risk = LEAST_RISK * (by_series or parts.has_kinks)
-    averages = new_averages(network, p * columns, jump, jump, least_risk)
+    averages = new_averages(network, p * (columns + 1), jump, jump, least_risk)
     return SampledPulls(quadrature, series, *scratch), averages
 
 
@@ -168,6 +169,7 @@ def _fill(
             G[i, m] = multiple * G[i, m] if multiple else 0.0
         if parts.optimizer.second_layer_rate:
             out.on_a[i] = left[-1] + (multiple * out.on_a[i] if multiple else 0.0)
+            out.squares_on_a[i] = error * slow[pairs + 1 + p * columns + i]
         _add_solved(network, quadrature, state, left, G[i])
 
 
@@ -179,8 +181,10 @@ def _sample(parts: Parts, method: SampledPulls, state: Array, out: Averages) -> 
     activated, outputs = as_lanes(batch.activated), as_lanes(batch.outputs)
     errors, sums = as_lanes(method.errors), as_lanes(method.sums)
     squares = wrong = shared = residuals = repeat(0.0)
+    squares_on_a = out.slow[pair_count(p) + 1 + p * columns :]
     clear_products(batch)
     for i in range(p):
+        squares_on_a[i] = 0.0
         for m in range(columns):
             sums[0, i, m] = sums[1, i, m] = repeat(0.0)
 
@@ -200,6 +204,7 @@ def _sample(parts: Parts, method: SampledPulls, state: Array, out: Averages) -> 
                 for n in range(BLOCK):
                     errors[1, n] = outputs[BLOCK + n] - outputs[n]
                 _add_pulls(method, block, errors[1], sums[1])
+        pull.shape(parts, state, errors[0], activated)
         _add_pulls(method, block, errors[0], sums[0])
         for n in range(BLOCK):
             weighted = as_lanes(quadrature.masses)[block, n] * errors[1, n]
@@ -210,6 +215,12 @@ def _sample(parts: Parts, method: SampledPulls, state: Array, out: Averages) -> 
             for n in range(BLOCK):
                 activated[i, 1, n] *= errors[0, n]
         add_products(batch)
+        for i in range(
+            p if parts.optimizer.is_normalised and parts.optimizer.second_layer_rate else 0
+        ):
+            for n in range(BLOCK):
+                activated[i, 0, n] *= errors[0, n]
+            squares_on_a[i] += total(_dot(activated[i, 0], activated[i, 0])) / out.errors[1]
 
     slow, pairs, error = out.slow, pair_count(p), out.errors[1]
     slow[pairs] = multiple = total(shared) / max(total(residuals), 1e-300)

@@ -92,7 +92,7 @@ def solve(
     with pool.borrowed(setup, resolution, terms) as (equations, null_risk, nanoseconds):
         if h:
             equations, since, times = as_map(equations, setup), _whole(since, h), _whole(times, h)
-        if setup.gamma < _NEGLIGIBLE_GAMMA:
+        if setup.gamma < _NEGLIGIBLE_GAMMA and not equations.parts.drift_needs_noise:
             equations = equations._replace(parts=equations.parts.with_optimizer(gamma=0.0))
         work, accuracy = equations.work, accuracy_for(rtol)
         slow, slack = slow_term_for(equations.parts, equations.averages, rtol)
@@ -235,11 +235,12 @@ def _gauges(equations: Equations, multiple: float) -> tuple[float, float]:
     """Return the rate and the variance of `Trail`, at the state that was last evaluated."""
     network, optimizer, work = equations.parts.network, equations.parts.optimizer, equations.work
     longest, steepest, quickest, noisiest = longest_norm(network, work.state), 0.0, 0.0, 0.0
-    for s in work.eigenvalues:
-        steepest = max(steepest, s)
+    for b in range(work.eigenvalues.size):
+        steepest = max(steepest, work.drift_weights[b * work.layout.size])
     for i in range(network.p):
         own = unit_rate(network, work.state, longest, i, equations.averages.G[i, network.r :])
-        quickest = max(quickest, steepest * own + abs(work.decays[i]))
-        noisiest = max(noisiest, equations.averages.V[i, i])
+        gain = work.response.gains[i]
+        quickest = max(quickest, steepest * gain * own + abs(work.decays[i]))
+        noisiest = max(noisiest, gain * gain * equations.averages.V[i, i])
     temperature = multiple * optimizer.gamma / (network.p * optimizer.batch)
     return multiple * quickest, multiple * temperature * noisiest

@@ -28,8 +28,9 @@ class Prepared(NamedTuple):
 def borrowed(setup: Setup, resolution: Resolution, terms: Terms) -> Iterator[Prepared]:
     """The key holds all that shapes their arrays. Kernels read the rest from the parts."""
     parts, data = parts_of(setup), setup.inputs and (setup.inputs, setup.d)
-    pulls = parts.splits_into_pairs or (setup.loss, setup.noise > 0)
-    idle = _idle(network_key(setup), data, pulls, resolution, setup.optimizer, terms.kept_rows)
+    pulls = parts.splits_into_pairs or (setup.loss, setup.noise > 0, parts.has_kinks)
+    optimizer = setup.optimizer, terms.kept_rows, terms.numbers(setup.p)
+    idle = _idle(network_key(setup), data, pulls, resolution, optimizer)
     try:
         kept = idle.pop()
     except IndexError:

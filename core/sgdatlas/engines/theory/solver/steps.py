@@ -17,7 +17,7 @@ from sgdatlas.engines.events import (
 )
 from sgdatlas.engines.theory.averages.base import fill_sensitivity, risk_of, roughness
 from sgdatlas.engines.theory.equations.layout import fill_state, fill_sums
-from sgdatlas.engines.theory.equations.rates import Equations, fill_rates
+from sgdatlas.engines.theory.equations.rates import Equations, factors_on_averages, fill_rates
 from sgdatlas.model.optimizers.base import multiple
 from sgdatlas.model.parts import Parts, new_registers, parts_of
 from sgdatlas.model.setup import Setup, samples_per_time, time_of_budget
@@ -75,9 +75,11 @@ def attempt(equations: Equations, watch: Watch, integrator: Integrator) -> tuple
         fill_sums(point, work.sums)
         fill_rates(equations, now, clock.terms, rounding, work.sums, point, slope_of(integrator))
     temperature = parts.optimizer.gamma / (parts.network.p * parts.optimizer.batch)
-    of_noise = now * now * temperature * work.total_noise_weight
-    fill_sensitivity(equations.averages, now, of_noise, clock.speed, integrator.slow.sensitivity)
-    return now, roughness(equations.averages, parts.network, work.state, temperature)
+    gain, of_drift, of_noise = factors_on_averages(equations, now, clock.speed)
+    fill_sensitivity(
+        equations.averages, of_drift, of_noise, clock.speed, integrator.slow.sensitivity
+    )
+    return now, gain * roughness(equations.averages, parts.network, work.state, gain * temperature)
 
 
 @helper
