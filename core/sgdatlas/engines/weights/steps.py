@@ -69,7 +69,7 @@ class WeightSpace(Simulator):
             member.start,
             _Vectors(
                 rows=lanes.padded_zeros(setup.r + p, length),
-                state=np.zeros((p, own, length)),
+                state=lanes.zeros(p, own, length // WIDTH).reshape(p, own, length),
                 a=member.start.a.astype(float),
                 a_state=np.zeros((own, p)),
                 gradient=lanes.padded_zeros(gradients, length),
@@ -97,7 +97,7 @@ class WeightSpace(Simulator):
     @staticmethod
     def nanoseconds(setup: Setup) -> float:
         formulas, own = parts_of(setup).instructions, _sizes(setup)[2]
-        per_coordinate = 3 + 0.2 * setup.r + setup.p * (0.4 + (0.4 + own) / setup.batch)
+        per_coordinate = 3 + 0.2 * setup.r + setup.p * (0.4 + (0.4 + own / 2) / setup.batch)
         return 200 + 10 * (setup.r + setup.p + formulas) + setup.d * per_coordinate
 
     @staticmethod

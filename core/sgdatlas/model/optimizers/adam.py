@@ -34,30 +34,33 @@ from sgdatlas.numerics.references import by_reference
 
 @plug_in
 def update(optimizer: Optimizer, step: Step, weights: Array, gradient: Array, state: Array) -> None:
-    """On the sphere there is no decay: the step is taken whole, and the engine rescales W."""
-    beta1, beta2, m, v = optimizer.beta1, optimizer.beta2, state[0], state[1]
+    """The state is m/(1 − β₁) and (v + ε²(1 − β₂ⁿ))/(1 − β₂), which take fewest operations.
+
+    On the sphere there is no decay: the step is taken whole, and the engine rescales W.
+    """
+    beta1, beta2, steps = optimizer.beta1, optimizer.beta2, step.number + 1
     kept = 1.0 - step.rate * step.decay * (not optimizer.spherical)
-    filled = _filled(beta2, step.number + 1)
-    rate, guard = (
-        step.rate * math.sqrt(filled) / _filled(beta1, step.number + 1),
-        EPSILON**2 * filled,
-    )
+    rate = step.rate * math.sqrt(_remembered(beta2, steps)) / _remembered(beta1, steps)
+    m, v = state[0], state[1]
     for j in range(weights.size):
         g = gradient[j]
-        m[j] = mean = beta1 * m[j] + (1.0 - beta1) * g
-        v[j] = square = beta2 * v[j] + (1.0 - beta2) * (g * g)
-        weights[j] = kept * weights[j] + rate * mean / math.sqrt(square + guard)
+        m[j] = mean = beta1 * m[j] + g
+        v[j] = square = beta2 * v[j] + (g * g + EPSILON**2)
+        weights[j] = kept * weights[j] + rate * mean / math.sqrt(square)
 
 
 @inline
-def _filled(beta: float, steps: int) -> float:
-    """Return 1 − βⁿ, with all its digits."""
-    return -math.expm1(steps * math.log(beta))
+def _remembered(beta: float, steps: int) -> float:
+    """Return 1 + β + … + βⁿ⁻¹, with all its digits."""
+    return -math.expm1(steps * math.log(beta)) / (1.0 - beta)
 
 
 @by_reference
 class AdamTerms(NamedTuple):
-    """Its numbers are 1 − β₂ⁿ, each unit's v, and each trained a_i's. An instant v needs none."""
+    """Its numbers are 1 − β₂ⁿ, each unit's v, and each trained a_i's. An instant v needs none.
+
+    They are held over κ₂, so that the solver minds an error in them only for as long as it lasts.
+    """
 
     kept_rows: int
     layers: int  # that have a v among the unknowns
@@ -97,7 +100,7 @@ def _response(
         square = (1.0 - share) * mean * mean + share * kept * kept * moments.squares_on_a[i]
         out.on_a[i] = mean * _gain(terms, optimizer, square, own, rates, 1 + p + i)
     if terms.layers:
-        rates[0] = terms.rate * (1.0 - own[0])
+        rates[0] = 1.0 - terms.rate * own[0]
 
 
 @inline
@@ -106,9 +109,9 @@ def _gain(
 ) -> float:
     """Return 1/√v̂, and write dv/dt. As in a step, v̂ includes the newest `square` of g."""
     if terms.layers:
-        beta, v = optimizer.beta2, own[place]
-        rates[place] = terms.rate * (square - v)
-        square = (beta * v + (1.0 - beta) * square) / (beta * own[0] + (1.0 - beta))
+        beta, v, filled = optimizer.beta2, terms.rate * own[place], terms.rate * own[0]
+        rates[place] = square - v
+        square = (beta * v + (1.0 - beta) * square) / (beta * filled + (1.0 - beta))
     return 1.0 / math.sqrt(abs(square) + EPSILON**2)
 
 
@@ -129,16 +132,17 @@ def _noise(
 
 
 def _omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:
-    kurtosis = 3 * (1 + (run.kurtosis - 1) / optimizer.batch)  # of a coordinate of g
+    """One g² changes v by the share 1 − β₂, times 3 for its own spread and more for the pull's."""
+    jump, batch = 3 * (1 - optimizer.beta2), optimizer.batch
     return [
         Omission(
-            (1 - optimizer.beta2) * kurtosis,
-            (0.1, 1.0),
+            run.saturated(jump / batch) + (1 - 1 / batch) * jump / (1 + jump),
+            (0.15, 0.5),
             "β₂ remembers too few steps for Adam's v to be steady",
         ),
         Omission(
             run.step * optimizer.beta1 / (1 - optimizer.beta1),
-            (0.05, 0.5),
+            (0.3, 2.0),
             "β₁ remembers {:.2g} relaxation times, which the equations leave out",
         ),
         *base.omissions_of_normalising(optimizer, run),

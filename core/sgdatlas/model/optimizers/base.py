@@ -141,12 +141,16 @@ class Conditions(NamedTuple):
     """What a run is like, as far as that decides whether an optimizer's equations hold."""
 
     step: float  # its length, in the quickest relaxation time
-    kurtosis: float  # E[u⁴]/E[u²]², of one sample's pull
+    # Given J, the share of E[u²] that is lost if x = J·u²/E[u²] counts as only x/(1 + x).
+    saturated: Callable[[float], float]
     concentration: float  # one over the number of coordinates that make up a field
 
 
 class Omission(NamedTuple):
-    """A measure of something that the equations leave out."""
+    """A measure of something that the equations leave out.
+
+    Its thresholds come from comparisons with the algorithm: see `benchmarks/optimizers.py`.
+    """
 
     size: float
     thresholds: tuple[float, float]  # where a doubt begins, and where it is grave
@@ -158,13 +162,13 @@ def omissions_of_normalising(optimizer: Optimizer, run: Conditions) -> list[Omis
     return [
         Omission(
             optimizer.batch * run.concentration,
-            (0.05, 0.5),
+            (0.1, 0.5),
             "the batch is not small beside the dimensions that count, so a gradient is not mostly "
             "noise",
         ),
         Omission(
             optimizer.second_layer_rate * run.step,
-            (0.1, 0.5),
+            (0.1, 1.0),
             "one step of the second layer lasts about {:.2g} of its relaxation times",
         ),
     ]

@@ -31,13 +31,13 @@ def factor_of_batch(optimizer: Optimizer, V: Array) -> float:
 
 
 def omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:
-    """Each is a relative variance of |g|² that the equations take to be 0."""
+    """The equations take |g|² to be sure, given the pulls at batch 1, and outright in a batch."""
     if not optimizer.clip:
         return []
     return [
         Omission(
-            run.kurtosis / optimizer.batch * (optimizer.batch > 1),
-            (0.3, 2.0),
+            run.saturated(1 / optimizer.batch) * (optimizer.batch > 1),
+            (0.15, 0.6),
             "the equations of clipping need a batch of 1, or a larger one than this",
         ),
         Omission(

@@ -99,8 +99,8 @@ def _noise(
 
 def _omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:
     between = Omission(
-        run.kurtosis / optimizer.batch * (optimizer.batch > 1),
-        (0.3, 2.0),
+        run.saturated(1 / optimizer.batch) * (optimizer.batch > 1),
+        (0.1, 0.35),
         "the equations of sign SGD need a batch of 1, or a larger one than this",
     )
     return [between, *base.omissions_of_normalising(optimizer, run)]

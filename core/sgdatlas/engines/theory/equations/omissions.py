@@ -23,13 +23,13 @@ def omissions_of(setup: Setup, step: float) -> list[Omission]:
 
 def conditions_of(setup: Setup, step: float) -> Conditions:
     is_clipped = setup.clip and setup.batch == 1  # a batch is clipped as a whole
-    sizes, masses, _ = tails_of(setup if is_clipped else setup.replace(optimizer="sgd", clip=0))
+    tails = tails_of(setup if is_clipped else setup.replace(optimizer="sgd", clip=0))
     blocks = blocks_of(setup)
     shares = np.maximum(blocks.teacher_shares, blocks.shares * blocks.eigenvalues)
     concentration = float(shares**2 @ (1 / blocks.sizes))
     if isinstance(setup.start, Weights):
         concentration = max(concentration, _concentration(setup.start))
-    return Conditions(step, float(masses @ sizes**2), concentration)
+    return Conditions(step, tails.saturated_share, concentration)
 
 
 @lru_cache(maxsize=4)

@@ -66,11 +66,12 @@ def gamma_factor(setup: Setup) -> float:
     """Return a useful γ for the optimizer of `setup`, over one for SGD.
 
     An optimizer that divides by the gradient's size has to make up for it. That size is taken for
-    the square loss, at a student that answers 0.
+    the square loss, halfway on a log scale from a student that answers 0 to the target.
     """
     if not OPTIMIZERS[setup.optimizer].is_normalised:
         return 1.0
-    variance = (2 * null_risk(setup) + setup.noise) * student_of(setup).slope_power / setup.batch
+    risk = math.sqrt(DEFAULT_TARGET) * null_risk(setup)
+    variance = (2 * risk + setup.noise) * student_of(setup).slope_power / setup.batch
     return OPTIMIZERS[setup.optimizer].gamma_factor(optimizer_of(setup), math.sqrt(variance))
 
 
