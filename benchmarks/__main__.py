@@ -19,6 +19,7 @@ from benchmarks import (
     estimates,
     footprint,
     last_release,
+    optimizers,
     planted,
     retrieval,
     slider,
@@ -31,6 +32,8 @@ GROUPS = {
     for group in (
         engines.sgd,
         engines.weights,
+        optimizers.optimizers,
+        optimizers.optimizer_doubts,
         engines.ode,
         engines.diffusion,
         engines.diagram,

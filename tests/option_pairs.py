@@ -6,13 +6,14 @@ being declared. `CHOSEN` has the values that cannot be guessed, or that would sh
 
 import itertools
 import math
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
 import sgdatlas as sa
 from sgdatlas.analyses.stability import rate_scale
-from sgdatlas.engines import pilot
+from sgdatlas.engines import choose, pilot
 from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.model.refusals import NoTheoryError
@@ -51,6 +52,7 @@ PROBLEMS = {
 # The product refuses at 20%, from 16 runs. Other runs may put the same theory on either side.
 MISLEADS, IS_ACCURATE = 0.35, 0.05
 _RUNS, _MOST_SAMPLES_PER_DIM = 32, 200
+_MOST_IN_WEIGHT_SPACE = 8  # where a sample costs tens of times as much
 
 
 def values_of(setting):
@@ -74,6 +76,12 @@ OPTIONS = [
     for setting in SETTINGS
     for value in values_of(setting)
 ]
+
+
+def is_due(problem, changes, setup):
+    """A pair that runs in weight space is tried in only one of the problems."""
+    turn = list(PROBLEMS)[zlib.crc32(repr(changes).encode()) % len(PROBLEMS)]
+    return turn == problem or choose.simulator(setup) is not choose.WEIGHTS
 
 
 def pairs_in(problem, d, seed=0):
@@ -105,6 +113,8 @@ def trial(setup):
     """Hold the default theory against runs that its own pilot has not seen."""
     step = setup.gamma / (setup.p * setup.d)
     most = time_of_budget(setup, _MOST_SAMPLES_PER_DIM / blocks_of(setup).sizes.size ** 0.5)
+    if choose.simulator(setup) is choose.WEIGHTS:
+        most = time_of_budget(setup, _MOST_IN_WEIGHT_SPACE)
     horizon = min(12 / student_of(setup).slope_power, most)
     times = step * np.unique(np.ceil(horizon * np.array([0.03, 0.1, 0.3, 1]) / step))
     try:

@@ -4,8 +4,32 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from sgdatlas.engines.theory.equations import reference
-from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.data.inputs import draw_gaussian
+from sgdatlas.model.network.starts import draw_start, history_of
 from sgdatlas.model.setup import blocks_of, samples_per_time, schedule_of
+from sgdatlas.numerics import lanes, streams
+
+
+class Replay:
+    """Stands in for a generator, and gives the plain twin the samples that a run draws."""
+
+    def __init__(self, setup, run):
+        self._states, self._noise = streams.of_one_run(setup.seed, run, history_of(setup)), []
+
+    def _normals(self, count):
+        z = np.zeros(-(-count // 16) * 16)
+        draw_gaussian(self._states, np.ones(z.size), z)
+        return z[:count]
+
+    def standard_normal(self, shape):
+        if len(shape) == 2:
+            return np.array([self._noise])
+        (_, batch, d), samples, self._noise = shape, [], []
+        for first in range(0, batch, lanes.WIDTH):
+            count = min(lanes.WIDTH, batch - first)
+            samples += [self._normals(d) for _ in range(count)]
+            self._noise += list(self._normals(count))
+        return np.array([samples])
 
 
 def reference_rates(setup, points=48):
@@ -19,19 +43,32 @@ def reference_curve(setup, times, points=12):
     """Solve the reference's equations with SciPy, and return the excess risks."""
     start, schedule = draw_start(setup), schedule_of(setup)
     parts = np.pad(start.rows, [(0, 0), (0, setup.p * bool(setup.momentum)), (0, 0)])
-    first = parts @ parts.mT
+    first, p = parts @ parts.mT, setup.p
+    memory = np.zeros((1 + 2 * p) * (setup.optimizer == "adam"))  # 1 − β₂ⁿ, and v for w and for a
 
     def rates(t, state):
         # Shorter steps make time pass more slowly, and their noise is that of a lower γ.
         multiple = float(schedule.multiple(t * samples_per_time(setup) / setup.d))
         now = setup.replace(gamma=multiple * setup.gamma)
-        blocks, a = state[: first.size].reshape(first.shape), state[first.size :]
-        risk, change, da = reference.rates(now, blocks, a, points)
-        return risk, multiple * np.append(change, da)
+        blocks, a = state[: first.size].reshape(first.shape), state[first.size :][:p]
+        v, remembered = _adams_memory(setup, blocks, a, state[first.size + p :], points)
+        risk, change, da = reference.rates(now, blocks, a, points, v)
+        return risk, np.append(multiple * np.append(change, da), remembered)
 
-    span, state = (0, times[-1]), np.append(first, start.a)
+    span, state = (0, times[-1]), np.concatenate([first.ravel(), start.a, memory])
     solved = solve_ivp(lambda *at: rates(*at)[1], span, state, t_eval=times, rtol=1e-5, atol=1e-7)
     return np.array([rates(0, state)[0] for state in solved.y.T])
+
+
+def _adams_memory(setup, blocks, a, memory, points):
+    """Return v̂, and the rates of the memory."""
+    if not memory.size:
+        return None, memory
+    sigma = np.tensordot(blocks_of(setup).eigenvalues, blocks, 1)
+    squares = reference.response(setup, reference.averages(setup, sigma, a, points)).squares
+    change = (1 - setup.beta2) * (np.append(1, squares) - memory)  # in one step
+    filled, *v = memory + change
+    return np.reshape(v, (2, -1)) / filled, change * setup.p * setup.d / setup.gamma
 
 
 def weight_space_sgd(setup, steps, runs, seed):

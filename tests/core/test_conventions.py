@@ -1,4 +1,4 @@
-"""The manual's conversions, against SGD written in each paper's own units."""
+"""The manual's conversions, against SGD written in each paper's own units, and in PyTorch's."""
 
 import re
 from collections.abc import Callable
@@ -10,12 +10,17 @@ import pytest
 from scipy.special import erf
 
 import sgdatlas as sa
+from sgdatlas.model.parts import pytorch_lr
 
 PAGE = Path(__file__).parents[2] / "docs/conventions.md"
 COLUMNS = ("gamma", "noise", "teacher_weights", "t", "error")
 TABLE = {
     paper: dict(zip(COLUMNS, re.findall("`(.*?)`", cells), strict=True))
     for paper, cells in re.findall(r"^\| ([A-Z].*?) \| (`.*)", PAGE.read_text("utf-8"), re.M)
+}
+TORCH_TABLE = {
+    name: dict(cell.split("=") for cell in re.findall("`(.*?)`", cells))
+    for name, cells in re.findall(r"^\| `(\w+)\(.*?` \| (`.*)", PAGE.read_text("utf-8"), re.M)
 }
 D, RUNS = 400, 16
 
@@ -129,3 +134,73 @@ def test_a_row_of_the_table_gives_the_papers_own_curve(name):
     # The margin is narrow enough to catch a factor of 2 in any cell.
     for column in ("gamma", "t", "error", *(["noise"] if paper.deviation else [])):
         assert not agrees(row | {column: f"2 * ({row[column]})"}), column
+
+
+class Torch:
+    """The algorithms in PyTorch's documentation of `SGD`, `AdamW` and `clip_grad_norm_`."""
+
+    def __init__(self, lr, weight_decay=0, momentum=0, dampening=0, betas=None, max_norm=np.inf):
+        vars(self).update(locals(), steps=0, m=0, v=0)
+
+    def step(self, w, grad):
+        self.steps += 1
+        norms = np.linalg.norm(grad, axis=(1, 2), keepdims=True)
+        grad = grad * np.minimum(self.max_norm / (norms + 1e-6), 1)
+        if self.betas is None:
+            grad = grad + self.weight_decay * w
+            kept = 1 - self.dampening if self.steps > 1 else 1
+            self.m = self.momentum * self.m + kept * grad
+            return w - self.lr * self.m
+        first, second = self.betas
+        self.m = first * self.m + (1 - first) * grad
+        self.v = second * self.v + (1 - second) * grad**2
+        m, v = self.m / (1 - first**self.steps), self.v / (1 - second**self.steps)
+        return w * (1 - self.lr * self.weight_decay) - self.lr * m / (np.sqrt(v) + 1e-8)
+
+
+# The rows that each case uses, the length L of an input, and PyTorch's arguments.
+TORCH_CASES = [
+    (["SGD"], 1, {"lr": 0.05, "momentum": 0.9, "dampening": 0, "weight_decay": 2e-4}),
+    (["SGD"], 20, {"lr": 4e-3, "momentum": 0.8, "dampening": 0.8, "weight_decay": 0.1}),
+    (["Adam"], 1, {"lr": 0.01, "betas": (0.9, 0.999)}),
+    (["AdamW"], 20, {"lr": 5e-4, "betas": (0.8, 0.998), "weight_decay": 0.2}),
+    (
+        ["SGD", "clip_grad_norm_"],
+        20,
+        {"lr": 0.01, "momentum": 0, "dampening": 0, "weight_decay": 0.01, "max_norm": 1},
+    ),
+]
+
+
+def test_every_row_for_pytorch_has_a_case():
+    assert {row for rows, *_ in TORCH_CASES for row in rows} == TORCH_TABLE.keys()
+
+
+@pytest.mark.parametrize(("rows", "L", "arguments"), TORCH_CASES, ids=lambda x: str(x)[:30])
+def test_a_row_for_pytorch_gives_its_curve(rows, L, arguments):
+    p, steps, rng, optimizer = 2, 1200, np.random.default_rng(0), Torch(**arguments)
+    teacher, start = np.split(rng.standard_normal((1 + p, D)), [1])
+    w = np.tile(start / L, (RUNS, 1, 1))
+    for _ in range(steps):
+        x = L / np.sqrt(D) * rng.standard_normal((RUNS, 1, D))
+        fields = (w * x).sum(axis=2, keepdims=True)
+        residual = g(fields).mean(axis=1, keepdims=True) - g(x @ teacher.T / L)
+        w = optimizer.step(w, residual / p * np.sqrt(2 / np.pi) * np.exp(-(fields**2) / 2) * x)
+    outputs = np.append(-1, np.ones(p) / p)
+    risks = [half_mean_square(np.vstack([teacher, L * run]) / np.sqrt(D), outputs) for run in w]
+    margin = 4 * np.std(risks, ddof=1) / np.sqrt(RUNS)
+
+    def agrees(settings):
+        setup = sa.Setup("erf", start=sa.Weights(start, teacher), **settings)
+        curve = sa.theory(setup, [steps * setup.gamma / (p * D)], method="ode")
+        return abs(curve.excess_risk.item() - np.mean(risks)) < margin
+
+    symbols = arguments | {"L": L, "p": p, "d": D}
+    settings = {
+        name: eval(cell, symbols) for row in rows for name, cell in TORCH_TABLE[row].items()
+    }
+    assert agrees(settings)
+    for name in settings.keys() & {"gamma", "weight_decay", "clip"}:
+        assert not agrees(settings | {name: 2 * settings[name]}), name
+    if L == 1:
+        assert pytorch_lr(sa.Setup(p=p, d=D, **settings)) == pytest.approx(arguments["lr"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from option_pairs import OPTIONS, PROBLEMS, pairs_in, trial
+from option_pairs import OPTIONS, PROBLEMS, is_due, pairs_in, trial
 from sgdatlas.model.setup import SETTINGS
 
 _PARTS = 2
@@ -17,7 +17,7 @@ def test_every_setting_that_can_change_a_run_is_an_option():
 @pytest.mark.parametrize("part", range(_PARTS))
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_the_default_theory_is_what_sgd_does(problem, part):
-    cases = list(pairs_in(problem, d=200))[part::_PARTS]
+    cases = [case for case in pairs_in(problem, d=200) if is_due(problem, *case)][part::_PARTS]
     trials = [(changes, trial(setup)) for changes, setup in cases]
     assert [each for each in trials if not each[1].is_right] == []
     # Refusing everything would pass that, and so would asking SGD every time.

@@ -15,13 +15,12 @@ from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations import reference
 from sgdatlas.model.data import kinds
 from sgdatlas.model.data.inputs import ISOTROPIC, Inputs, draw_gaussian
-from sgdatlas.model.network.starts import history_of
 from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.optimizers.base import Algorithm
 from sgdatlas.model.setup import blocks_of
-from sgdatlas.numerics import lanes, streams
 from sgdatlas.numerics.jit import plug_in
 from sgdatlas.studies.scripts import to_script
+from twins import Replay
 
 SPECTRUM = "spectrum([6, 2, 1], [1, 9, 27])"
 W, TEACHER = np.split(np.random.default_rng(0).standard_normal((5, 37)), [3])
@@ -29,28 +28,6 @@ W, TEACHER = np.split(np.random.default_rng(0).standard_normal((5, 37)), [3])
 
 def after(setup, steps):
     return [count * setup.gamma / (setup.p * setup.d) for count in steps]
-
-
-class Replay:
-    """Stands in for a generator, and gives the plain twin the samples that a run draws."""
-
-    def __init__(self, setup, run):
-        self._states, self._noise = streams.of_one_run(setup.seed, run, history_of(setup)), []
-
-    def _normals(self, count):
-        z = np.zeros(-(-count // 16) * 16)
-        draw_gaussian(self._states, np.ones(z.size), z)
-        return z[:count]
-
-    def standard_normal(self, shape):
-        if len(shape) == 2:
-            return np.array([self._noise])
-        (_, batch, d), samples, self._noise = shape, [], []
-        for first in range(0, batch, lanes.WIDTH):
-            count = min(lanes.WIDTH, batch - first)
-            samples += [self._normals(d) for _ in range(count)]
-            self._noise += list(self._normals(count))
-        return np.array([samples])
 
 
 @pytest.mark.parametrize(
@@ -149,14 +126,17 @@ def test_the_frame_is_uniformly_random_and_runs_share_the_teacher():
     assert abs(other.W_teacher.values[0] @ rows[0]) / 4000 < 0.1
 
 
-def test_a_run_holds_a_few_times_its_weights():
-    setup = sa.Setup(p=8, r=4, d=50_000, batch=20, momentum=0.5)
+@pytest.mark.parametrize(
+    ("options", "times"), [({"momentum": 0.5}, 6), ({"optimizer": "adam", "clip": 1}, 7)], ids=str
+)
+def test_a_run_holds_a_few_times_its_weights(options, times):
+    setup = sa.Setup(p=8, r=4, d=50_000, batch=20, **options)
     sa.simulate(setup.replace(d=50), [0.01], 1, "weights")
     tracemalloc.start()
     sa.simulate(setup, after(setup, [2]), 1, "weights")
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert most < 6 * 8 * setup.p * setup.d
+    assert most < times * 8 * setup.p * setup.d
 
 
 def test_given_weights_imply_the_sizes_and_come_out_as_they_went_in():
