@@ -16,6 +16,7 @@ import numpy as np
 
 from sgdatlas.engines import simulator
 from sgdatlas.engines.events import aligned
+from sgdatlas.engines.overlaps.compact import compact_kernel
 from sgdatlas.engines.simulator import ESCAPE, MAX_WEIGHTS, Member, Runs, Simulator
 from sgdatlas.model.data.teacher import label
 from sgdatlas.model.network import state
@@ -25,7 +26,7 @@ from sgdatlas.model.parts import Parts, new_units, parts_of
 from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics import lanes, streams
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, repeat_mask, sqrt, where
 from sgdatlas.numerics.linalg import dot, reflect
 from sgdatlas.numerics.references import by_reference
@@ -47,6 +48,7 @@ class _Basis(NamedTuple):
     is_whole: bool  # every block is
     sample: Array  # [block, column]: z, before its scaling by √eigenvalue
     means: Array  # [the radial pull u·λ or the pull on a, student], over the batch so far
+    plain_norms: Array  # [student]: |W_i|², before any rescaling
     norms: Array  # [student]: Q_ii
     units: Units
 
@@ -83,6 +85,7 @@ class Chain(Simulator):
             is_whole=holds_whole(setup),
             sample=lanes.zeros(blocks, columns + 2),  # and the label's noise, and its pair
             means=lanes.zeros(2, setup.p),
+            plain_norms=lanes.zeros(setup.p),
             norms=lanes.zeros(setup.p),
             units=new_units(parts),
         )
@@ -109,7 +112,7 @@ class Chain(Simulator):
         return self._basis.rows[:, : self._basis.lasting, :, lane]
 
 
-@kernel
+@compact_kernel
 def advance(
     parts: Parts, runs: Runs, basis: _Basis, marks: Array, records: Array, turns: int
 ) -> int:
@@ -205,8 +208,9 @@ def _take_sample(parts: Parts, runs: Runs, basis: _Basis, data: streams.Stream) 
         _clip_sample(parts, units, squared_length)
 
     pulls, share = as_lanes(units.pulls), 1.0 / optimizer.batch
-    for i in range(p if optimizer.spherical or optimizer.second_layer_rate else 0):
+    for i in range(p if optimizer.spherical else 0):
         means[0, i] += share * pulls[i] * fields[i]
+    for i in range(p if optimizer.second_layer_rate else 0):
         means[1, i] += share * as_lanes(units.pulls_on_a)[i]
     for b in range(len(rows) if optimizer.batch > 1 else 0):
         z, filled = as_lanes(basis.sample)[b], _columns(parts, basis, b, counts["filled"])
@@ -248,30 +252,35 @@ def _take_step(parts: Parts, runs: Runs, basis: _Basis) -> None:
     p, r, optimizer = parts.network.p, parts.network.r, parts.optimizer
     rows, counts, means = as_lanes(basis.rows), basis.counts[0], as_lanes(basis.means)
     rate, is_batched = simulator.rate_now(parts, runs, basis.units.registers), optimizer.batch > 1
-    is_within = repeat_mask(True)
-    for i in range(p):
-        decay = means[0, i] if optimizer.spherical else repeat(optimizer.weight_decay)
-        plain = norm = repeat(0.0)
-        for b in range(len(rows)):
-            root, filled = parts.data.roots[b], _columns(parts, basis, b, counts["filled"])
-            pull, z = root * as_lanes(basis.units.pulls)[i], as_lanes(basis.sample)[b]
+    norms, plain, pulls = (
+        as_lanes(basis.norms),
+        as_lanes(basis.plain_norms),
+        as_lanes(basis.units.pulls),
+    )
+    for b in range(len(rows)):
+        root, filled = parts.data.roots[b], _columns(parts, basis, b, counts["filled"])
+        W, H, z = rows[b, r:], rows[b, basis.lasting - p :], as_lanes(basis.sample)[b]
+        for i in range(p):
+            decay = means[0, i] if optimizer.spherical else repeat(optimizer.weight_decay)
+            pull = root * pulls[i]
             if is_batched:
                 pull, z = repeat(1.0), rows[b, basis.lasting + i]
-            W, H = rows[b, r + i], rows[b, basis.lasting - p + i]
-            own = sgd.move(W, H, filled, pull, z, rate, decay, optimizer.momentum)
-            plain, norm = plain + own, norm + root * root * own
+            own = sgd.move(W[i], H[i], filled, pull, z, rate, decay, optimizer.momentum)
+            plain[i] = plain[i] + own if b else own
+            norms[i] = norms[i] + root * root * own if b else root * root * own
             for n in range(filled if is_batched else 0):
                 z[n] = repeat(0.0)
-        if optimizer.spherical:
-            shrink, norm = 1.0 / sqrt(plain), norm / plain
-            for b in range(len(rows)):
-                for n in range(_columns(parts, basis, b, counts["filled"])):
-                    rows[b, r + i, n] *= shrink
-        if optimizer.second_layer_rate:
-            as_lanes(runs.a)[i] += optimizer.second_layer_rate * rate * means[1, i]
-        as_lanes(basis.norms)[i] = norm
-        means[0, i] = means[1, i] = repeat(0.0)
-        is_within &= simulator.is_within_limits(runs, i, norm)
+    for i in range(p if optimizer.spherical else 0):
+        shrink, norms[i], means[0, i] = 1.0 / sqrt(plain[i]), norms[i] / plain[i], repeat(0.0)
+        for b in range(len(rows)):
+            for n in range(_columns(parts, basis, b, counts["filled"])):
+                rows[b, r + i, n] *= shrink
+    for i in range(p if optimizer.second_layer_rate else 0):
+        as_lanes(runs.a)[i] += optimizer.second_layer_rate * rate * means[1, i]
+        means[1, i] = repeat(0.0)
+    is_within = repeat_mask(True)
+    for i in range(p):
+        is_within &= simulator.is_within_limits(runs, i, norms[i])
     counts["reached"] = counts["filled"]
     simulator.note_growth(runs, is_within)
 
