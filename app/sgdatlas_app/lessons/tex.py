@@ -86,7 +86,7 @@ def fault_of(formula: str, is_displayed: bool) -> str:
     if reference := re.search(r"\\(eq)?ref\b", formula):
         return rf"{reference[0]} cannot see other formulas, so write the number that \tag gave"
     try:
-        return str(_mathjax()(formula, is_displayed))
+        return str(_mathjax()(formula, is_displayed, run_gc=False))
     except quickjs.JSException as error:
         return str(error).partition("\n")[0]
 
