@@ -1,5 +1,6 @@
 import gc
 import queue
+import threading
 import time
 import weakref
 
@@ -25,6 +26,7 @@ class Server:
 
     def __init__(self, monkeypatch, **limits):
         scheduler, self.slices, self.tabs = Scheduler(Limits(**limits)), [], []
+        self.estimating = []
         monkeypatch.setattr(feeds, "scheduler", lambda: scheduler)
         options = tuple(Number(n, "", "", 0, 1e12) for n in ("value", "slices", "seconds", "size"))
         self.inverse = Computation("inverse", "", self.job, options, self.cost, (), None, False)
@@ -38,6 +40,7 @@ class Server:
             yield Progress(done / slices, lambda: xr.Dataset({"y": ("x", [1 / value] * size)}))
 
     def cost(self, seconds, size, **_):
+        self.estimating.append(threading.current_thread())
         return Cost(seconds, sizes={"y": size})
 
     def tab(self):
@@ -80,6 +83,8 @@ def test_a_drag_computes_only_its_last_value(start):
     for value in range(1, 51):
         tab.ask(value)
     assert (tab.answer(), server.slices) == (1 / 50, [50])
+    assert len(server.estimating) <= 2  # once to admit it, and once by the job itself
+    assert threading.current_thread() not in server.estimating
 
 
 def test_a_result_overtaken_on_its_way_to_the_page_is_not_drawn(start):
@@ -190,6 +195,17 @@ def test_quick_work_does_not_wait_in_the_line_of_long_work(start):
     until(lambda: server.slices)
     server.tab().ask(1, AT_ONCE, slices=3).answer()
     assert len(set(server.slices)) < 20
+
+
+def test_a_cheaper_call_stands_in_only_for_one_that_is_refused(start):
+    server = start(job_seconds=60)
+    tab, cheaper = server.tab(), server.inverse(value=8)
+    for value, seconds, answer in ((2, 1, 1 / 2), (4, 7200, 1 / 8)):
+        tab.feed.want(SOON, server.inverse(value=value, seconds=seconds), cheaper=cheaper)
+        assert tab.answer() == answer
+    assert tab.feed.call == cheaper and server.slices == [2, 8]
+    tab.feed.want(SOON, server.inverse(value=0), cheaper=cheaper)
+    assert tab.answer().startswith("This computation failed.")
 
 
 def test_excess_is_refused_before_any_work_and_an_overrun_is_stopped(start):

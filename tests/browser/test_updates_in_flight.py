@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from browser.dashboard import MODEL
 from browser.test_gestures import SMALL, wait_for_plot
 
 pytestmark = pytest.mark.slow
@@ -15,6 +16,22 @@ BUILD_WITHOUT_DRAWING = """async () => {
     await Promise.all(parts.map((model) => build_view(model, {parent: null})))
     return parts.length
 }"""
+# As when one message brings fewer regions and then a new layout. The server is not told.
+PAINT_AMID_NEW_DATA = f"""(name) => {{
+    const plot = {MODEL}, view = Bokeh.index.find_one(plot)
+    const source = plot.renderers.find((r) => r.glyph.type === "Patches").data_source
+    const whole = source.data
+    const first = Object.entries(whole).map(([key, all]) => [key, all.slice(0, 1)])
+    source.setv({{data: Object.fromEntries(first)}}, {{sync: false}})
+    view.request_paint()
+    view.paint()
+    source.setv({{data: whole}}, {{sync: false}})
+    return whole.name.length
+}}"""
+
+
+def test_a_plot_may_be_painted_while_it_takes_in_new_data(go_to):
+    assert go_to(SMALL).page.evaluate(PAINT_AMID_NEW_DATA, "diagram") > 1
 
 
 def test_plots_and_menus_take_changes_before_they_are_drawn(visit):

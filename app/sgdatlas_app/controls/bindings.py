@@ -1,6 +1,5 @@
 """Widgets bound to fields of the state, in both directions."""
 
-import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -21,7 +20,7 @@ _FORMULA = "Formula"
 
 def dial(setting: Setting, track: Track, **extra: object) -> dict[str, Any]:
     about = {"name": setting.name, "label": setting.label, "help": setting.help}
-    return about | dataclasses.asdict(track) | extra
+    return about | vars(track) | extra
 
 
 def error_of(action: Callable[[], object]) -> str:

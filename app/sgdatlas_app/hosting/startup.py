@@ -7,8 +7,9 @@ from typing import Any
 
 from bokeh.core.validation import silence
 from bokeh.core.validation.warnings import EMPTY_LAYOUT
+from bokeh.settings import settings
 
-from sgdatlas_app.hosting import census, routes
+from sgdatlas_app.hosting import census, routes, unset_properties
 from sgdatlas_app.jobs import prepared, warmup
 from sgdatlas_app.jobs.limits import is_public
 from sgdatlas_app.jobs.scheduler import scheduler
@@ -21,6 +22,8 @@ def begin(application_context: Any) -> None:
     routes.dashboards.add(application_context)
     census.own_row().tabs = 0  # it may replace a process that died
     silence(EMPTY_LAYOUT)  # a part that is built on demand starts empty
+    settings.perform_error_diagnostics = False  # it inspects the signature of every callback
+    unset_properties.skip_them()
     sys.setswitchinterval(_SECONDS_OF_THE_GIL)
     scheduler().prepared |= prepared.load()
     warmup.warm_up(at_once=is_public())

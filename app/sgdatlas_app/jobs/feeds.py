@@ -30,6 +30,8 @@ class Feed:
         self.is_extra = False  # the plot is whole without it
         self._first_report: tuple[float, float] | None = None  # its time and fraction
         self._wanted: Call | None = None
+        self._then: Callable[[xr.Dataset], Call | None] | None = None
+        self._cheaper: Call | None = None
         self._ticket: Ticket | None = None
         self._newest: list[Report] = []  # the last report on the ticket
         self._is_muted = False
@@ -56,10 +58,12 @@ class Feed:
         pace: Pace,
         call: Call | None,
         then: Callable[[xr.Dataset], Call | None] | None = None,
+        cheaper: Call | None = None,
     ) -> None:
         """Compute `call`, unless this feed has it or is getting it.
 
-        `then` may answer the result with another call, which takes its place.
+        `then` may answer the result with another call, which takes its place. So does `cheaper`,
+        if the server's limits do not allow `call`.
         """
         self.missed = self._is_muted
         if self._is_muted:
@@ -70,7 +74,8 @@ class Feed:
             self.result, self.fraction, self.error = None, float(call is None), ""
             self.is_extra = pace == WHEN_IDLE
             if call:
-                self._submit(pace, call, then)
+                self._then, self._cheaper = then, cheaper
+                self._submit(pace, call)
 
     def mute(self, is_muted: bool) -> None:
         """A feed whose plots are out of sight computes nothing."""
@@ -85,28 +90,34 @@ class Feed:
             self._ticket = self._wanted = None
         self.seconds_left = 0.0
 
-    def _submit(self, pace: Pace, call: Call, then: Any) -> None:
+    def _submit(self, pace: Pace, call: Call) -> None:
         # The list stands for the ticket, which `tell` cannot hold without a cycle around results.
         self._newest = newest = list[Report]()
         self._first_report = None
 
         def tell(report: Report) -> None:
             newest[:] = [report]  # a tab that has fallen behind skips to it
-            self._visit.call_soon(partial(self._receive, report, newest, then))
+            self._visit.call_soon(partial(self._receive, report, newest))
 
         self.call, self._ticket = call, (ticket := Ticket(call, self._visit, pace, tell))
         scheduler().submit(ticket)
 
-    def _receive(self, report: Report, newest: list[Report], then: Any) -> None:
+    def _receive(self, report: Report, newest: list[Report]) -> None:
         if not (ticket := self._ticket) or newest is not self._newest or report is not newest[0]:
             return
         if report.fraction == 1:
             self._ticket = None
-            if then and report.result is not None and (sequel := then(report.result)):
-                return self._submit(ticket.pace, sequel, None)
-        self.result, self.fraction, self.error = report
+            if sequel := self._sequel(report):
+                return self._submit(ticket.pace, sequel)
+        self.result, self.fraction, self.error = report.result, report.fraction, report.error
         self.seconds_left = 0.0 if ticket.is_paused else self._time_left()
         self._on_change()
+
+    def _sequel(self, report: Report) -> Call | None:
+        then, cheaper, self._then, self._cheaper = self._then, self._cheaper, None, None
+        if report.is_refusal:
+            return cheaper
+        return then(report.result) if then and report.result is not None else None
 
     def _time_left(self) -> float:
         """Go by the wall clock, which counts the turns that other work takes."""

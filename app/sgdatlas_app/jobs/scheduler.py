@@ -52,6 +52,7 @@ class Report(NamedTuple):
     result: xr.Dataset | None
     fraction: float
     error: str = ""
+    is_refusal: bool = False  # the server's limits do not allow it
 
 
 class Visitor(Protocol):
@@ -77,15 +78,33 @@ class Ticket:
 @dataclass(eq=False)
 class _Work:
     call: Call
-    cost: Cost
-    is_quick: bool
-    between_draws: float
+    pace: Pace
+    cost: Cost | None = None
+    is_quick: bool = True  # as its estimate is, which is its first turn
     tickets: list[Ticket] = field(default_factory=list)
     job: Job[xr.Dataset] | None = None
     latest: Report | None = None
     is_busy: bool = False
     seconds: float = 0.0
     drawn_at: float = -math.inf
+
+    @property
+    def peak(self) -> float:
+        return self.cost.peak if self.cost else 0.0
+
+    def estimate(self, allowed: Limits) -> Report | None:
+        """Return a report only if the work cannot be done."""
+        try:
+            self.cost = self.call.cost()
+        except Exception as error:
+            return _failure(error, self.call)
+        refusal = allowed.refusal(self.cost)
+        return Report(None, 1.0, refusal, is_refusal=True) if refusal else None
+
+    @property
+    def seems_quick(self) -> bool:
+        seconds = max(self.seconds, self.cost.seconds if self.cost else 0.0)
+        return self.pace == AT_ONCE and seconds < _QUICK_SECONDS
 
     def tell(self, ticket: Ticket, report: Report) -> None:
         ticket.is_paused |= report.fraction < 1 and self.seconds >= ticket.pace.pauses_after
@@ -96,7 +115,7 @@ class _Work:
         self.job, self.seconds, self.drawn_at = None, 0.0, -math.inf
 
     def take_turn(self, most_seconds: float) -> Report | None:
-        assert self.job is not None
+        self.job = self.job or self.call.job()
         began, deadline = time.thread_time(), time.perf_counter() + SLICE_SECONDS
         # The job keeps this. As a method it would be a cycle, and hold an abandoned job's memory.
         is_abandoned = partial(operator.not_, self.tickets)
@@ -110,7 +129,9 @@ class _Work:
             if progress.fraction < 1 and self.seconds > most_seconds:
                 allowed = duration_text(most_seconds)
                 return Report(None, 1.0, f"Stopped after {allowed}, this server's limit. {REMEDY}")
-            pause = max(self.between_draws, min(self.seconds / 5, _SECONDS_BETWEEN_LATE_DRAWS))
+            # A picture changes less and less, so the next waits until the work has doubled.
+            pause = min(self.drawn_at, _SECONDS_BETWEEN_LATE_DRAWS)
+            pause = max(pause, self.pace.between_draws)
             if progress.fraction < 1 and self.seconds < self.drawn_at + pause:
                 return None
             self.drawn_at = self.seconds
@@ -136,20 +157,12 @@ class Scheduler:
             threading.Thread(target=self._serve, args=[is_quick], name=name, daemon=True).start()
 
     def submit(self, ticket: Ticket) -> None:
+        """The caller is the event loop, so even the estimate of cost is left to a worker."""
         call = ticket.call
         with self._changed:
             if (known := self.prepared.get(key_of(call), self._results.get(call))) is not None:
                 return ticket.tell(Report(known, 1.0))
-        try:
-            cost = call.cost()
-        except Exception as error:
-            return ticket.tell(_failure(error, call))
-        if refusal := self._limits.refusal(cost):
-            return ticket.tell(Report(None, 1.0, refusal))
-        is_quick = ticket.pace == AT_ONCE and cost.seconds < _QUICK_SECONDS
-        with self._changed:
-            fresh = _Work(call, cost, is_quick, ticket.pace.between_draws)
-            work = self._works.setdefault(call, fresh)
+            work = self._works.setdefault(call, _Work(call, ticket.pace))
             work.tickets.append(ticket)
             if work.latest:
                 work.tell(ticket, work.latest)
@@ -187,11 +200,13 @@ class Scheduler:
         with self._changed:
             while isinstance(work := self._next(is_quick), float | None):
                 self._changed.wait(work)
-            work.is_busy, work.job = True, work.job or work.call.job()
-        report = work.take_turn(self._limits.job_seconds)
+            work.is_busy = True
+        report = None if work.cost else work.estimate(self._limits)
+        if not report and (work.seems_quick or not is_quick):
+            report = work.take_turn(self._limits.job_seconds)
         with self._changed:
             work.is_busy, work.latest = False, report or work.latest
-            work.is_quick &= work.seconds < _QUICK_SECONDS
+            work.is_quick &= work.seems_quick
             if report and report.fraction == 1:
                 if self._works.get(work.call) is work:
                     del self._works[work.call]
@@ -208,12 +223,12 @@ class Scheduler:
         now, works = time.monotonic(), self._works.values()
         started = [work for work in works if work.job and not work.is_quick]
         resting = [w for w in started if not (w.is_busy or any(map(Ticket.is_waiting, w.tickets)))]
-        in_use = sum(work.cost.peak for work in started if work not in resting)
+        in_use = sum(work.peak for work in started if work not in resting)
         room = 1e6 * _LARGEST_JOBS_AT_ONCE * self._limits.job_mb - in_use
         ready, waits = [], []
         for work in (w for w in works if w.is_quick == is_quick and not w.is_busy):
             for ticket in (ticket for ticket in work.tickets if not ticket.is_paused):
-                fits = is_quick or work.job or work.cost.peak <= room
+                fits = is_quick or work.job or work.peak <= room
                 if (wait := ticket.issued + ticket.pace.delay - now) > 0:
                     waits.append(wait)
                 elif fits and ticket.visitor.is_watching():
@@ -231,14 +246,15 @@ class Scheduler:
             return waited, (work.seconds + SLICE_SECONDS) / ticket.pace.share
 
         ticket, work = min(ready, key=rank)
-        self._last_turns[ticket.visitor] = next(self._turns)
+        if work.cost or work.seems_quick:  # an estimate alone does not use up a turn
+            self._last_turns[ticket.visitor] = next(self._turns)
         if not (is_quick or work.job):  # work that nobody is watching makes room for it
-            room -= work.cost.peak
+            room -= work.peak
             for other in resting:
-                if other.cost.peak > room:
+                if other.peak > room:
                     other.forget()
                 else:
-                    room -= other.cost.peak
+                    room -= other.peak
         return work
 
 

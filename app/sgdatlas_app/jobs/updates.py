@@ -44,5 +44,6 @@ def _drop_changes_to_unsent_models(document: Document) -> None:
 
     Nothing is lost: such a model has left the page again, or is about to be sent as it now is.
     """
-    sent, events = document.models.synced_references, document.callbacks._held_events
-    events[:] = [each for each in events if not isinstance(each, _CHANGES) or each.model in sent]
+    if events := document.callbacks._held_events:
+        sent = document.models.synced_references
+        events[:] = [one for one in events if not isinstance(one, _CHANGES) or one.model in sent]

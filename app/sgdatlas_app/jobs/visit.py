@@ -2,9 +2,9 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import SimpleQueue
 
 import panel as pn
 from bokeh.document import Document
@@ -37,7 +37,8 @@ class BrowserVisit:
         self.export: Future[tuple[bytes, str]] | None = (
             None  # one at a time, so that others get a turn
         )
-        self._waiting: SimpleQueue[Callable[[], None]] | None = None
+        self._due = deque[Callable[[], None]]()
+        self._is_drawn, self._will_update = True, False
         self.is_hidden = False
         self.on_phone = bool(request and "Mobi" in request.headers.get("User-Agent", ""))
 
@@ -52,31 +53,43 @@ class BrowserVisit:
         Panel loses changes made between serving a page and the browser having drawn it. So the
         other results wait until then.
         """
-        self._waiting = waiting = SimpleQueue[Callable[[], None]]()
+        self._is_drawn = False
         ask()
-        while not waiting.empty():
-            waiting.get()()
+        while self._due:
+            self._due.popleft()()
         pn.state.onload(self._catch_up)
 
     async def _catch_up(self) -> None:
-        waiting, self._waiting = self._waiting, None
-        while waiting and not waiting.empty():
-            self.call_soon(waiting.get())
+        self._is_drawn = True
+        self._update_soon()
 
     def call_soon(self, callback: Callable[[], None]) -> None:
-        # Bokeh may run a plain callback on a worker thread; jobs have to start on the loop.
-        async def on_the_loop() -> None:
+        """All that is due by then goes in one update, so a busy server sends fewer of them."""
+        if threading.current_thread() is self._thread:
+            self._add(callback)
+        elif self._loop:
+            self._loop.add_callback(self._add, callback)
+
+    def _add(self, callback: Callable[[], None]) -> None:
+        self._due.append(callback)
+        self._update_soon()
+
+    def _update_soon(self) -> None:
+        # Asked for just as a hold ends, an update would wait for the next hold.
+        def ask() -> None:
+            if (context := self._document.session_context) and not context.destroyed:
+                self._document.add_next_tick_callback(self._update)
+
+        if self._loop and self._due and self._is_drawn and not self._will_update:
+            self._will_update = True
+            self._loop.add_callback(ask)
+
+    # Bokeh may run a plain callback on a worker thread; jobs have to start on the loop.
+    async def _update(self) -> None:
+        try:
             with one_update(self._document):
-                callback()
-
-        def add() -> None:
-            if self._waiting:
-                self._waiting.put(callback)
-            elif (context := self._document.session_context) and not context.destroyed:
-                self._document.add_next_tick_callback(on_the_loop)
-
-        if self._waiting and threading.current_thread() is self._thread:
-            return self._waiting.put(callback)
-        # Added from another thread just as a hold ends, a callback would wait for the next hold.
-        if self._loop:
-            self._loop.add_callback(add)
+                while self._due:
+                    self._due.popleft()()
+        finally:  # one that fails does not hold up the rest
+            self._will_update = False
+            self._update_soon()

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from panel.viewable import Viewable
+from param.parameterized import no_instance_params
 
 from sgdatlas.studies.scripts import identifier, to_script
 from sgdatlas_app.controls.components import Card
@@ -23,6 +24,7 @@ from sgdatlas_app.state import State
 _log = logging.getLogger(__name__)
 
 
+@no_instance_params
 class PlotCard(Card):
     def __init__(
         self,

@@ -158,7 +158,7 @@ def _with_target(curves: xr.Dataset, clock: str, measure: str, target: float) ->
 
 
 def _step_note(theory: xr.Dataset | None) -> str:
-    is_stepped = theory is not None and theory.method == "steps"
+    is_stepped = theory is not None and theory.attrs["method"] == "steps"
     return "Steps are too large for the ODE, so the theory goes step by step." * is_stepped
 
 
@@ -187,7 +187,7 @@ def _error_note(chart: Chart | None, theory: xr.Dataset | None, measure: str) ->
 
 
 def _divergence_note(theory: xr.Dataset | None, runs: xr.Dataset | None) -> str:
-    if theory is None or runs is None or not runs.diverged.any():
+    if theory is None or runs is None or not runs["diverged"].values.any():
         return ""
     count = f"{int(runs.diverged.sum())} of {runs.run.size} SGD runs diverged"
     name = "the ODE" if theory.method == "ode" else "the step-by-step theory"

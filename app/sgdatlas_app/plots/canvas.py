@@ -20,6 +20,11 @@ class _Pane(pn.pane.Bokeh):
         self.object._callbacks, self.object._event_callbacks = kept
 
 
+def add_glyph(figure: Any, glyph: Any, source: Any, **options: Any) -> Any:
+    """`figure.scatter` and its kin make two more glyphs, for selecting, which no plot here does."""
+    return figure.add_glyph(source, glyph, nonselection_glyph=None, muted_glyph=None, **options)
+
+
 class Canvas:
     """A figure that fills its card. A drag zooms. It has no toolbar, which would take clicks."""
 
@@ -68,7 +73,8 @@ class Canvas:
 
     def reset_zoom(self) -> None:
         for span in self._spans:
-            span.update(start=span.reset_start, end=span.reset_end)
+            if (span.start, span.end) != (span.reset_start, span.reset_end):
+                span.update(start=span.reset_start, end=span.reset_end)
 
     def frame(self, x: tuple[float, float], y: tuple[float, float]) -> None:
         """Set the whole view. The reader's zoom stays, unless nothing would be left in it."""
@@ -76,6 +82,7 @@ class Canvas:
         overlaps = all(span.start < high and low < span.end for span, (low, high) in sides)
         keeps_zoom = self.is_zoomed and overlaps
         for span, (low, high) in sides:
-            span.update(reset_start=float(low), reset_end=float(high))
+            if (span.reset_start, span.reset_end) != (low, high):
+                span.update(reset_start=float(low), reset_end=float(high))
         if not keeps_zoom:
             self.reset_zoom()

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from bokeh.models import CDSView, ColumnDataSource, GroupFilter
+from bokeh.models import CDSView, ColumnDataSource, GroupFilter, VSpan
 
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.style import REFERENCE
-from sgdatlas_app.plots.canvas import Canvas
+from sgdatlas_app.plots.canvas import Canvas, add_glyph
 
 
 class Film:
@@ -20,8 +20,8 @@ class Film:
     def add_cursor(self, plot: Canvas) -> None:
         """Mark the moment on a plot against time."""
         cursor = ColumnDataSource({"frame": [], "x": []}, name=f"{plot.figure.name}_cursor")
-        view = CDSView(filter=self.filter)
-        plot.figure.vspan("x", source=cursor, view=view, color=REFERENCE, line_width=2)
+        line = VSpan(x="x", line_color=REFERENCE, line_width=2)
+        add_glyph(plot.figure, line, cursor, view=CDSView(filter=self.filter))
         self._cursors.append(cursor)
 
     def set_times(self, times: Array) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from bokeh.models import CDSView, ColumnDataSource, CustomJS, HoverTool, LinearColorMapper
+from bokeh.models import CDSView, ColumnDataSource, CustomJS, HoverTool, LinearColorMapper, glyphs
 
 from sgdatlas.plots.chart import Chart
 from sgdatlas.plots.grids import NOT_KNOWN
@@ -22,6 +22,7 @@ from sgdatlas.plots.marks import (
 )
 from sgdatlas.plots.output.ticks import in_hover
 from sgdatlas.plots.style import DASHES, REFERENCE, UNKNOWN
+from sgdatlas_app.plots.canvas import add_glyph
 
 Columns = dict[str, Any]
 _EDGES = ("left", "right", "bottom", "top")
@@ -83,19 +84,23 @@ class Curves(Layer):
     fields = ("x", "y", "name", "colour", "dash", "width", "alpha", "also")
 
     def add_glyphs(self, fed: dict[str, Any]) -> None:
-        look = {"color": "colour", "line_dash": "dash", "line_width": "width", "alpha": "alpha"}
-        self._lines = self.figure.multi_line("x", "y", **look, **fed)
+        look = {"line_color": "colour", "line_width": "width", "line_alpha": "alpha"}
+        lines = glyphs.MultiLine(xs="x", ys="y", line_dash="dash", **look)
+        self._lines = add_glyph(self.figure, lines, **fed)
         formats = in_hover("x", "y", "also")
         self._hover = self.hover(self._lines, None, formatters=formats, line_policy="nearest")
+        self._told: tuple[Any, ...] = ()
 
     def rows(self, marks: Sequence[Any], chart: Chart) -> list[tuple[Any, ...]]:
         clocks = [mark.also[0] for mark in marks if getattr(mark, "also", None)]
         facts = [(chart.y.label, "@y{custom}"), (chart.x.label, "@x{custom}")]
         facts += [(clock, "@also{custom}") for clock in clocks[:1]]
         has_cells = any(isinstance(mark, Cells) for mark in chart.marks)  # they have the hover
-        self._hover.update(
-            tooltips=[("curve", "@name"), *facts], renderers=[self._lines] * (not has_cells)
-        )
+        if self._told != (facts, has_cells):  # Bokeh is slow to find that tooltips are the same
+            self._told = facts, has_cells
+            self._hover.update(
+                tooltips=[("curve", "@name"), *facts], renderers=[self._lines] * (not has_cells)
+            )
         rows = []
         for mark in sorted(marks, key=lambda mark: isinstance(mark, Curve)):
             x, y = mark.x, mark.y
@@ -115,10 +120,14 @@ class Dots(Layer):
     fields = ("x", "y", "low", "high", "fill", "text", "name", "colour", "edge", "marker", "size")
 
     def add_glyphs(self, fed: dict[str, Any]) -> None:
-        self.figure.segment("x", "low", "x", "high", color="colour", line_width=1.5, **fed)
+        bars = glyphs.Segment(
+            x0="x", y0="low", x1="x", y1="high", line_color="colour", line_width=1.5
+        )
+        add_glyph(self.figure, bars, **fed)
         look = {"marker": "marker", "size": "size", "fill_alpha": "fill", "line_width": 1.8}
-        dots = self.figure.scatter("x", "y", fill_color="colour", line_color="edge", **look, **fed)
-        self.hover(dots, "@text", attachment="vertical")  # clear of a curve's, which is beside it
+        dots = glyphs.Scatter(x="x", y="y", fill_color="colour", line_color="edge", **look)
+        # Clear of a curve's tooltip, which is beside it.
+        self.hover(add_glyph(self.figure, dots, **fed), "@text", attachment="vertical")
 
     def rows(self, marks: Sequence[Any], chart: Chart) -> list[tuple[Any, ...]]:
         rows = []
@@ -146,7 +155,7 @@ class Areas(Layer):
 
     def add_glyphs(self, fed: dict[str, Any]) -> None:
         look = {"fill_color": "colour", "fill_alpha": "alpha", "line_color": None}
-        self.figure.patches("x", "y", **look, level="image", **fed)
+        add_glyph(self.figure, glyphs.Patches(xs="x", ys="y", **look), level="image", **fed)
 
     def rows(self, marks: Sequence[Any], chart: Chart) -> list[tuple[Any, ...]]:
         def outline(mark: Any) -> tuple[Any, Any]:
@@ -164,7 +173,8 @@ class Labels(Layer):
 
     def add_glyphs(self, fed: dict[str, Any]) -> None:
         look = {"anchor": "anchor", "text_align": "center", "text_font_size": "14px"}
-        text = self.figure.text("x", "y", "name", color="colour", level="annotation", **look, **fed)
+        text = glyphs.Text(x="x", y="y", text="name", text_color="colour", **look)
+        add_glyph(self.figure, text, level="annotation", **fed)
         # The names of regions shrink with the plot, so that they stay inside them.
         # On a projector, they stay large enough to read even if they then cross a border.
         fit = """
@@ -172,7 +182,7 @@ class Labels(Layer):
             const size = Math.min(17 * scale ** 1.5, cb_obj.inner_width / 31)
             text.text_font_size = `${Math.max(scale > 1 ? 15 : 0, size)}px`
         """
-        self.figure.js_on_change("inner_width", CustomJS(args={"text": text.glyph}, code=fit))
+        self.figure.js_on_change("inner_width", CustomJS(args={"text": text}, code=fit))
 
     def rows(self, marks: Sequence[Any], chart: Chart) -> list[tuple[Any, ...]]:
         return [(m.x[0], m.y[0], m.name, m.colour, f"center_{m.align}") for m in marks]
@@ -191,13 +201,15 @@ class Grid(Layer):
     def add_glyphs(self, fed: dict[str, Any]) -> None:
         edges = {edge: edge for edge in _EDGES}
         # An outline of its own colour hides the seams between cells.
-        look = {"color": "colour", "alpha": "alpha", "line_width": 0.6, "level": "image"}
-        self.hover(self.figure.quad(**edges, **look, **fed), "@text")
+        outline = {"line_color": "colour", "line_alpha": "alpha", "line_width": 0.6}
+        cells = glyphs.Quad(**edges, **outline, fill_color="colour", fill_alpha="alpha")
+        self.hover(add_glyph(self.figure, cells, level="image", **fed), "@text")
         self._pending = ColumnDataSource(
             {e: [] for e in _EDGES}, name=f"{self.figure.name}_pending"
         )
         hatch = {"hatch_pattern": "/", "hatch_color": REFERENCE, "hatch_alpha": 0.5}
-        self.figure.quad(**edges, **hatch, color=None, level="image", source=self._pending)
+        hatched = glyphs.Quad(**edges, **hatch, fill_color=None, line_color=None)
+        add_glyph(self.figure, hatched, self._pending, level="image")
 
     def feed(self, frames: Sequence[Sequence[Mark]], chart: Chart) -> None:
         marks: list[Any] = list(filter(self.draws, frames[0]))
@@ -241,7 +253,8 @@ class Images(Layer):
     def add_glyphs(self, fed: dict[str, Any]) -> None:
         self._scale = LinearColorMapper(palette=[UNKNOWN], nan_color=UNKNOWN)
         place = {name: name for name in self.fields}
-        self._images = self.figure.image(**place, color_mapper=self._scale, level="image", **fed)
+        images = glyphs.Image(**place, color_mapper=self._scale)
+        self._images = add_glyph(self.figure, images, level="image", **fed)
         self._hover = self.hover(self._images, "@image{custom}", formatters=in_hover("image"))
 
     def feed(self, frames: Sequence[Sequence[Mark]], chart: Chart) -> None:

@@ -16,6 +16,7 @@ from bokeh.models import (
     LogColorMapper,
     LogScale,
     Range1d,
+    Scatter,
     Span,
 )
 from bokeh.plotting import figure
@@ -26,10 +27,11 @@ from sgdatlas.plots.marks import Cells, Region
 from sgdatlas.plots.output.ticks import ticks
 from sgdatlas.plots.overlay import overlay
 from sgdatlas.plots.style import INK, REFERENCE, UNKNOWN
-from sgdatlas_app.plots.canvas import Canvas
+from sgdatlas_app.plots.canvas import Canvas, add_glyph
 from sgdatlas_app.plots.film import Film
 from sgdatlas_app.plots.layers import LAYERS, Dots, Images, Layer
 
+Part = tuple[Any, ...]  # a view, and its arguments
 _PROJECTOR_THICKNESS = 1.6
 
 
@@ -53,25 +55,31 @@ class Plot(Canvas):
         super().__init__(figure(name=name, **spans, tools=[], min_border_right=12))
         self._is_projected, self._shows_theory = False, True
         self._whole: Chart | None = None
-        self._inputs: list[Any] = []
+        self._parts: list[tuple[Part, Chart]] = []
         self._axes = [Axis("", ""), Axis("", "")]
+        self._rulers, self._grids = list(self.figure.axis), list(self.figure.grid)
         self._layers = [kind(self.figure) for kind in layers]
         self._moving = [kind(self.figure, film.filter) for kind in (Images, Dots)] if film else []
         self._bars = {scale: _colour_bar(scale) for scale in bars}
         self.figure.right = list(self._bars.values())
 
-    def draw(self, *parts: tuple[Any, ...]) -> None:
+    def draw(self, *parts: Part) -> None:
         """Overlay `view(result, *options)` for each such part whose result is not None.
 
-        Drawing the same again would cost a repaint, so nothing happens unless a part is new.
+        Only a new part's chart is made, and without one nothing is painted again.
         """
-        parts = tuple(part for part in parts if part[1] is not None)
-        inputs = [item for part in parts for item in part]
-        if parts and (
-            len(inputs) != len(self._inputs) or not all(map(_is_same, inputs, self._inputs))
-        ):
-            self._inputs = inputs
-            self.show(overlay(*(view(*arguments) for view, *arguments in parts)))
+        made = [(part, self._chart_of(part)) for part in parts if part[1] is not None]
+        charts = [chart for _, chart in made]
+        if charts and charts != [chart for _, chart in self._parts]:
+            self._parts = made
+            self.show(overlay(*charts))
+
+    def _chart_of(self, part: Part) -> Chart:
+        for old, chart in self._parts:
+            if len(old) == len(part) and all(map(_is_same, old, part)):
+                return chart
+        view, *arguments = part
+        return view(*arguments)
 
     def show(self, chart: Chart) -> None:
         self._whole, chart = chart, chart.drawn()
@@ -86,7 +94,8 @@ class Plot(Canvas):
                 layer.thickness = _PROJECTOR_THICKNESS if self._is_projected else 1.0
                 layer.feed(marks, chart)
         areas = [m for m in (*chart.marks, *frames[0]) if isinstance(m, Cells | Region)]
-        self.figure.grid.visible = not areas
+        for grid in self._grids:
+            grid.visible = not areas
         self._show_bar([mark for mark in areas if isinstance(mark, Cells) and mark.shades.label])
         with self._replacing_rulers([chart.x, chart.y]):
             self._show_axis(0, chart.x)
@@ -108,7 +117,7 @@ class Plot(Canvas):
         return page.models.freeze() if page and new != old else nullcontext()
 
     def _show_axis(self, side: int, axis: Axis) -> None:
-        ruler, old, self._axes[side] = self.figure.axis[side], self._axes[side], axis
+        ruler, old, self._axes[side] = self._rulers[side], self._axes[side], axis
         if axis.label != old.label:
             ruler.axis_label = literal(axis.label)
             self.reset_zoom()  # it means nothing in other units
@@ -138,7 +147,7 @@ class Plot(Canvas):
         self._cursor = ColumnDataSource({"x": [], "y": []}, name=f"{self.figure.name}_cursor")
         for width, colour in ((6, INK), (3, "white")):
             ring = {"size": 17, "fill_color": None, "line_color": colour, "line_width": width}
-            self.figure.scatter("x", "y", source=self._cursor, level="annotation", **ring)
+            add_glyph(self.figure, Scatter(x="x", y="y", **ring), self._cursor, level="annotation")
 
     def point_at(self, x: float, y: float) -> None:
         """Move the ring of a plot that takes clicks. Like a hair, it is not exported."""

@@ -1,4 +1,7 @@
-"""The few page elements that Panel does not have. They never read a user's text as markup."""
+"""The few page elements that Panel does not have. They never read a user's text as markup.
+
+Without `no_instance_params`, every element would copy the declarations of its forty parameters.
+"""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -8,6 +11,8 @@ from weakref import WeakValueDictionary
 
 import param
 from panel.custom import Child, Children, JSComponent
+from panel.theme import Design
+from param.parameterized import no_instance_params
 
 _HERE = Path(__file__).parent
 ICON = _HERE / "icon.svg"
@@ -27,7 +32,8 @@ class _Element(JSComponent):
     """A component whose script is named after it, and that fills the width it is given."""
 
     def __init__(self, **params: Any) -> None:
-        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
+        # It has styles of its own. Material's would be looked up again at each of its updates.
+        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", "design": Design} | params)
 
     @classmethod
     def _patch_datamodel_ref(cls, props: Any, ref: str, *_: Any, **__: Any) -> None:
@@ -52,6 +58,7 @@ class _Control(_Element):
         _RELAYED[self.key] = self
 
 
+@no_instance_params
 class Dials(_Control):
     """Sliders, each with a box for a typed value. The scale "text" has only the box.
 
@@ -76,6 +83,7 @@ class Dials(_Control):
             self._send_msg({"name": data["name"], "error": error})
 
 
+@no_instance_params
 class Buttons(_Control):
     """Each of `options` is a value and its text, and optionally a mark and a line of detail.
 
@@ -103,6 +111,7 @@ class Buttons(_Control):
             self._on_press(data["value"])
 
 
+@no_instance_params
 class Checkbox(_Element):
     """Panel's Checkbox and Switch take no description, so they cannot say what they do."""
 
@@ -114,6 +123,7 @@ class Checkbox(_Element):
     _stylesheets = _styles("switch")
 
 
+@no_instance_params
 class Card(_Element):
     """A titled frame around a plot, with its controls, legend, note and progress."""
 
@@ -135,6 +145,7 @@ class Card(_Element):
     _stylesheets = _styles("card", "dialog")
 
 
+@no_instance_params
 class Sentence(_Element):
     """A line of plain text, led by a coloured mark and a few bold words."""
 
@@ -149,6 +160,7 @@ class Sentence(_Element):
     _stylesheets = _styles("sentence")
 
 
+@no_instance_params
 class Maths(JSComponent):
     """Trusted HTML, in which the formulas that `typesetting.as_html` wrote are typeset.
 
@@ -163,6 +175,7 @@ class Maths(JSComponent):
         super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})
 
 
+@no_instance_params
 class Player(_Element):
     """Play, pause and a scrubber, which move the Bokeh filter called `filter_name`."""
 
@@ -175,6 +188,7 @@ class Player(_Element):
     _stylesheets = _styles("slider", "player")
 
 
+@no_instance_params
 class Upload(_Element):
     """A chooser that refuses large files before sending them. `on_files` gets (name, base64)s."""
 
@@ -195,6 +209,7 @@ class Upload(_Element):
         self._on_files([(str(name), str(encoded)) for name, encoded in data["files"]])
 
 
+@no_instance_params
 class Window(_Element):
     """The browser around the page: its address, navigation, Share button and notices.
 

@@ -10,3 +10,16 @@ function standIn(kind, part, make) {
 
 standIn(Bokeh.Widgets.Select, "input_el", () => document.createElement("select"))
 standIn(Bokeh.Models.ColorBar, "layout", () => ({has_size_changed: () => false}))
+
+// A glyph takes in new data in several steps, and throws if it is painted in between, as it is when
+// the same update changes the layout. It asks to be painted once it has them all.
+{
+  const {prototype} = Bokeh.Models.GlyphRenderer.prototype.default_view, {update_data, paint} = prototype
+  prototype.update_data = function (...given) {
+    this.updates = (this.updates ?? 0) + 1
+    return update_data.apply(this, given).finally(() => this.updates--)
+  }
+  prototype.paint = function (...given) {
+    if (!this.updates) paint.apply(this, given)
+  }
+}

@@ -1,9 +1,7 @@
 """The phase diagram over the two chosen settings. A click goes there, and a zoom refines it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import xarray as xr
@@ -20,13 +18,13 @@ from sgdatlas.analyses.phases.axes import (
 )
 from sgdatlas.analyses.phases.diagram import diagram_cells
 from sgdatlas.analyses.phases.orders import keep_cells
-from sgdatlas.model.computation import Call
-from sgdatlas.plots.chart import Chart, Span
+from sgdatlas.plots.chart import Axis, Chart, Span
+from sgdatlas.plots.grids import Side
 from sgdatlas.plots.labels import number
 from sgdatlas.plots.style import INK
 from sgdatlas.plots.views import diagram
 from sgdatlas_app.controls.bindings import error_of
-from sgdatlas_app.jobs.limits import limits
+from sgdatlas_app.jobs.feeds import Feed
 from sgdatlas_app.jobs.scheduler import NEXT
 from sgdatlas_app.pages.base import Page
 from sgdatlas_app.pages.explore.fields import ExploreFields
@@ -75,11 +73,14 @@ class DiagramCard:
         )
         budget = 500 if "samples_per_dim" in names else state.samples_per_dim
         shared = budget, state.method, state.starts if state.colour == "chance" else 1
-        self._whole.want(NEXT, _call(setup, grids, *shared))
+        _want(self._whole, setup, grids, *shared)
         closer = grids
         if tuple(self._zoom) == names:
             closer = tuple((name, tuple(within(name, x, *self._zoom[name]))) for name, x in grids)
-        self._window.want(NEXT, None if closer == grids else _call(setup, closer, *shared))
+        if closer == grids:
+            self._window.want(NEXT, None)
+        else:
+            _want(self._window, setup, closer, *shared)
         self._draw()
 
     def _follow_zoom(self) -> None:
@@ -101,13 +102,15 @@ class DiagramCard:
         if whole is not None:
             is_closer = window is not None and (window.phase != "").all()
             self._shown = window if is_closer else whole
-            self._plot.draw((_drawn, self._shown, whole, state.colour, state.clock))
-            note = self._point(whole)
+            sides = diagram.sides_of(whole)
+            axes = (side.axis for side in sides)
+            self._plot.draw((_drawn, self._shown, *axes, state.colour, state.clock))
+            note = self._point(sides)
         self.card.report(self._whole, self._window, note=note)
 
-    def _point(self, whole: xr.Dataset) -> str:
+    def _point(self, sides: tuple[Side, Side]) -> str:
         """Move the crosshair to the current problem, and return the note under the plot."""
-        state, sides = self._state, diagram.sides_of(whole)
+        state = self._state
         values = [value_of(state.setup(), state.samples_per_dim, side.name) for side in sides]
         places = [float(side.place(value)) for side, value in zip(sides, values, strict=True)]
         self._plot.point_at(*places)
@@ -118,9 +121,8 @@ class DiagramCard:
                 name = AXES[side.name].symbol or side.axis.label
                 return f"The current {name} is outside the diagram. Click to return."
         budget = f"Every cell gets n/d = {number(state.samples_per_dim)}. "
-        return (
-            budget * ("samples_per_dim" not in whole.dims) + "Click to go there, or drag to zoom."
-        )
+        is_shared = all(side.name != "samples_per_dim" for side in sides)
+        return budget * is_shared + "Click to go there, or drag to zoom."
 
     def _go_to(self, x: float, y: float) -> None:
         def change() -> None:
@@ -138,18 +140,15 @@ def _field_of(axis: str) -> str:
     return TERMS[axis][0] if axis in TERMS else axis
 
 
-def _drawn(shown: xr.Dataset, whole: xr.Dataset, colour: str, clock: str) -> Chart:
+def _drawn(shown: xr.Dataset, x: Axis, y: Axis, colour: str, clock: str) -> Chart:
     """A window keeps the axes of the whole, to which the zoom can be reset."""
-    x, y = diagram.sides_of(whole)
-    return replace(_COLOURINGS[colour](shown, clock), x=x.axis, y=y.axis)
+    return replace(_COLOURINGS[colour](shown, clock), x=x, y=y)
 
 
-@lru_cache(maxsize=256)
-def _call(setup: Setup, grids: Grids, budget: float, method: str, starts: int) -> Call:
-    """Return the diagram with the sharpest borders that this server allows."""
+def _want(feed: Feed, setup: Setup, grids: Grids, budget: float, method: str, starts: int) -> None:
+    """Ask for the diagram with the sharpest borders that this server allows."""
     # Stating each cell's error would double the wait. The risk curve states the current one's.
     options: dict[str, Any] = {"samples_per_dim": budget, "method": method, "with_error": False}
     options |= {"over": dict(grids)} | ({"starts": starts} if starts > 1 else {})
-    sharp = diagram_cells(setup, **options)
-    is_limited = limits().job_seconds < math.inf and limits().refusal(sharp.cost())
-    return diagram_cells(setup, **options, refine=0) if is_limited else sharp
+    coarse = diagram_cells(setup, **options, refine=0)
+    feed.want(NEXT, diagram_cells(setup, **options), cheaper=coarse)

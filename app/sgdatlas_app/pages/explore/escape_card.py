@@ -47,11 +47,9 @@ class EscapeCard:
 
     def _scan(self, values: tuple[float, ...], method: str, shortened: bool = False) -> Call | None:
         state = self._state
-        axis = state.escape_axis
-        if not (values := meaningful(state.setup(), axis, values)):
-            return None
-        setup = state.setup().replace(**{axis: values[0]})
-        return _scan(setup, axis, values, state.samples_per_dim, method, shortened)
+        return _scan(
+            state.setup(), state.escape_axis, values, state.samples_per_dim, method, shortened
+        )
 
     def _draw(self) -> None:
         """The slow parts wait for the quick ones, and then for the server to be idle."""
@@ -81,6 +79,8 @@ def _scan(
     setup: Setup, axis: str, values: tuple[float, ...], budget: float, method: str, shortened: bool
 ) -> Call | None:
     """A `shortened` scan covers as many of the values as this server allows."""
+    if values := meaningful(setup, axis, values):
+        setup = setup.replace(**{axis: values[0]})
     for count in range(len(values), 0, -1):
         call = escape_scan(
             setup, axis=axis, values=values[:count], samples_per_dim=budget, method=method

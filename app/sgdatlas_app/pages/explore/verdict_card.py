@@ -1,5 +1,8 @@
 """The sentence under the first screen's plots, and the button that takes its advice."""
 
+import operator
+from typing import Any
+
 import panel as pn
 
 from sgdatlas.analyses.phases.diagnosis import LEARNED, NO_MEANING
@@ -17,6 +20,8 @@ class VerdictCard:
     def __init__(self, page: Page, runs: Feed) -> None:
         """`runs` are those on the risk plot, which overrule the cell."""
         self._state, self._method, self._runs = page.state, "auto", runs
+        self._grounds: tuple[Any, ...] = ()  # SGD's progress asks again and again, on the same
+        self._judged: Verdict | None = None
         self._sentence = Sentence(stale=True)
         self._apply = page.controls.button("Apply", "Make the change that is advised.", self._take)
         self._apply.param.update(visible=False, align="center", margin=(0, 0, 0, 10))
@@ -39,7 +44,10 @@ class VerdictCard:
 
     def _verdict(self, cause: str = "") -> Verdict | None:
         cell, setup = self._cell.finished, self._state.setup()
-        return None if cell is None else verdict(setup, cell, self._runs.finished, cause)
+        grounds = setup, cell, self._runs.finished, cause
+        if not self._grounds or any(map(operator.is_not, grounds, self._grounds)):
+            self._grounds, self._judged = grounds, None if cell is None else verdict(*grounds)
+        return self._judged
 
     def follow(self) -> None:
         state, found, search = self._state, self._verdict(), None

@@ -41,15 +41,16 @@ def source_of(curves: xr.Dataset) -> str:
     return {"ode": "ODE", "steps": "finite steps"}.get(method, method)
 
 
-def _runs(values: xr.DataArray) -> Array:
+def _runs(values: xr.DataArray | xr.Variable) -> Array:
     """Return the values over (run, t, ...), with one run if there are no runs."""
     samples = [dim for dim in values.dims if dim in _SAMPLES]
-    ordered = values.transpose(*samples, "t", ...).values
+    axes = values.get_axis_num([*samples, "t"])
+    ordered = np.moveaxis(values.values, axes, range(len(axes)))
     return ordered.reshape(-1, *ordered.shape[len(samples) :])
 
 
 def _time_axis(curves: xr.Dataset, clock: str) -> Axis:
-    times = curves[clock].values
+    times = curves.variables[clock].values
     is_even = times.size > 2 and np.allclose(np.diff(times, 2), 0, atol=1e-6 * times[-1])
     is_short = not (times > 0).any() or times[-1] < 10 * times[times > 0][0]
     return Axis(axis_label(clock), "linear" if is_even or is_short else "log")
@@ -57,7 +58,7 @@ def _time_axis(curves: xr.Dataset, clock: str) -> Axis:
 
 def _spread_out(curves: xr.Dataset) -> xr.Dataset:
     most = _MOST_POINTS if is_simulated(curves) else _MOST_ALONG_A_CURVE
-    return curves if curves.t.size <= most else curves.isel(t=thinned(curves.t.size, most))
+    return curves if curves.sizes["t"] <= most else curves.isel(t=thinned(curves.t.size, most))
 
 
 def learning_curve(
@@ -65,7 +66,8 @@ def learning_curve(
 ) -> Chart:
     """Theory is a line. SGD is its median as points, in a band that holds 80% of the runs."""
     curves, name = _spread_out(curves), name or source_of(curves)
-    x, runs = curves[clock].values, _runs(curves[measure])
+    held = curves.variables  # far quicker than the dataset's own lookup
+    x, runs = held[clock].values, _runs(held[measure])
     # While runs are under way, the ones that are ahead would bias the median.
     summary = ranked if curves.attrs.get("status") == "running" else quantiles
     low, median, high = summary(runs, [0.1, 0.5, 0.9])
@@ -80,7 +82,7 @@ def learning_curve(
     else:
         other = CLOCKS[1 - CLOCKS.index(clock)]
         dash = "dashed" if curves.attrs.get("infinite_d") else "solid"
-        also = axis_label(other), curves[other].values
+        also = axis_label(other), held[other].values
         marks.insert(0, Curve(x, median, name, dash=dash, also=also))
 
     known = np.flatnonzero(np.isfinite(median))

@@ -71,9 +71,10 @@ def _runs(diagram: xr.Dataset, name: str) -> Array:
 
 
 def _side(diagram: xr.Dataset, dim: str) -> Side:
-    values = diagram[dim].values.astype(float)
+    along = diagram.variables[dim]
+    values = along.values.astype(float)
     is_regular = values.size > 2 and np.allclose(np.diff(values, 2), 0, atol=1e-9 * np.ptp(values))
-    scale = diagram[dim].attrs.get("scale", "linear" if is_regular or values.min() <= 0 else "log")
+    scale = along.attrs.get("scale", "linear" if is_regular or values.min() <= 0 else "log")
     gaps = np.diff(np.unique(values))
     is_crowded = scale == "linear" and gaps.size > 2 and gaps.max() > _MOST_UNEVEN * gaps.min()
     side = grid_axis(
@@ -93,7 +94,7 @@ def _side(diagram: xr.Dataset, dim: str) -> Side:
 
 def sides_of(diagram: xr.Dataset) -> tuple[Side, Side]:
     """Return the horizontal axis and the vertical one."""
-    rows, columns = map(str, diagram.phase.dims[-2:])
+    rows, columns = map(str, diagram.variables["phase"].dims[-2:])
     diagram = _in_order(diagram)
     return _side(diagram, columns), _side(diagram, rows)
 
@@ -202,8 +203,8 @@ def _critical_line(diagram: xr.Dataset, x: Side, y: Side) -> list[Mark]:
     if "critical_gamma" not in diagram or "gamma" not in (x.name, y.name):
         return []
     other = y if x.name == "gamma" else x
-    critical = diagram.critical_gamma.isel(repeat=0, missing_dims="ignore")
-    if critical.dims not in ((), (other.name,)) or not np.isfinite(critical).any():
+    critical = diagram.variables["critical_gamma"].isel(repeat=0, missing_dims="ignore")
+    if critical.dims not in ((), (other.name,)) or not np.isfinite(critical.values).any():
         return []
     line = _along_gamma(np.broadcast_to(critical.values, other.values.shape), x, y)
     if other.values.dtype == object or (other.values % 1).any():
