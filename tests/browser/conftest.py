@@ -19,9 +19,22 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def server(chromium, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("elsewhere")
-    with running(["sgdatlas", "serve"], "/", folder, folder / "log") as started:
+def lessons_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lessons")
+
+
+@pytest.fixture
+def own_lessons(lessons_folder):
+    """The shared server offers the lessons that a test writes here, until the test ends."""
+    yield lessons_folder
+    for lesson in lessons_folder.iterdir():
+        lesson.unlink()
+
+
+@pytest.fixture(scope="session")
+def server(chromium, tmp_path_factory, lessons_folder):
+    folder, command = tmp_path_factory.mktemp("elsewhere"), ["sgdatlas", "serve"]
+    with running([*command, "--lessons", lessons_folder], "/", folder, folder / "log") as started:
         yield started
 
 
@@ -39,3 +52,37 @@ def visit(chromium, server):
         tab.page.context.close()
     problems = [problem for tab in tabs for problem in tab.problems]
     assert not problems, "\n".join(problems)
+
+
+@pytest.fixture(scope="session")
+def open_tabs():
+    return []
+
+
+@pytest.fixture
+def go_to(chromium, server, open_tabs, request):
+    """Take the tab of the last test to a link, since loading the page costs more than most tests.
+
+    It waits for the `cards`, or for all. Use `visit` to test a first load, another device, or
+    what would outlast the test, such as a group that is unfolded.
+    """
+
+    def go(query, *cards):
+        if open_tabs:
+            open_tabs[0].set_visibility("visible")
+            open_tabs[0].go_to(query)
+        else:
+            open_tabs.append(Dashboard(chromium, f"{server[1]}?{query}", settle=False))
+        open_tabs[0].settle(*cards)
+        return open_tabs[0]
+
+    failures = request.session.testsfailed
+    yield go
+    if open_tabs:
+        tab = open_tabs.pop()
+        if tab.problems or request.session.testsfailed > failures:
+            tab.page.context.close()
+        else:
+            tab.put_aside()
+            open_tabs.append(tab)
+        assert not tab.problems, "\n".join(tab.problems)

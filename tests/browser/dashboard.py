@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from waiting import PATIENCE, until
 
 expect.set_options(timeout=1000 * PATIENCE)
+SCREEN = {"width": 1440, "height": 900}
 PHONE = {
     "viewport": {"width": 390, "height": 844},
     "user_agent": "Mozilla/5.0 Mobile",
@@ -23,6 +24,15 @@ MODEL = """((name) => {
 })(name)"""
 # The server answers the window's requests in turn, after all that was sent before them.
 ASK_FOR_AN_ANSWER = "document.dispatchEvent(new Event('visibilitychange'))"
+# A browser without a screen never hides a tab.
+SET_VISIBILITY = """(value) => {
+    Object.defineProperty(document, "visibilityState", {value, configurable: true})
+    document.dispatchEvent(new Event("visibilitychange"))
+}"""
+GO_TO = """(query) => {
+    history.pushState(null, "", `?${query}`)
+    dispatchEvent(new PopStateEvent("popstate"))
+}"""
 HAS_CAUGHT_UP = """() => {
     const views = [...Bokeh.index.all_views()], viewOf = new Map(views.map((v) => [v.model, v]))
     const models = Bokeh.documents[0].roots().flatMap((root) => [...root.references()])
@@ -38,9 +48,7 @@ HAS_CAUGHT_UP = """() => {
 
 class Dashboard:
     def __init__(self, chromium, url, settle=True, **device):
-        self.page = chromium.new_context(
-            **{"viewport": {"width": 1440, "height": 900}, **device}
-        ).new_page()
+        self.page = chromium.new_context(**{"viewport": SCREEN, **device}).new_page()
         self.page.set_default_timeout(1000 * PATIENCE)
         self.problems = []
         self._host = urlsplit(url).netloc
@@ -67,13 +75,31 @@ class Dashboard:
         self.until(lambda: not self.page.locator(".bar[aria-busy=true]").count())
         self.until(lambda: self.page.evaluate(HAS_CAUGHT_UP))
 
-    def settle(self):
-        """Wait until every plot is whole, too."""
-        busy = self.page.locator("[aria-busy=true], .stale")
+    def settle(self, *cards):
+        """Wait until every plot is whole too, or only the sentence and the named cards."""
+        own = [f'.frame[aria-label="{title}"]:is([aria-busy=true], .stale)' for title in cards]
+        parts = [*own, ".statement.stale"] if cards else ["[aria-busy=true]", ".stale"]
+        busy = self.page.locator(", ".join(parts))
         self.catch_up()
         while busy.count():
             self.until(lambda: not busy.count())
             self.catch_up()  # a result may have raised another question
+
+    def go_to(self, query):
+        """As Back and Forward do, which is quicker than loading the page again."""
+        self.page.evaluate(GO_TO, query)
+        self.catch_up()
+
+    def set_visibility(self, value):
+        self.page.evaluate(SET_VISIBILITY, value)
+
+    def put_aside(self):
+        """Undo what no link undoes, and hide the tab, so that it computes nothing."""
+        self.page.mouse.move(0, 0)
+        self.page.set_viewport_size(SCREEN)
+        self.page.evaluate("document.activeElement.blur()")
+        self.notice.locator("button").evaluate("(close) => close.click()")
+        self.set_visibility("hidden")
 
     def until(self, condition):
         return until(condition, lambda seconds: self.page.wait_for_timeout(1000 * seconds))

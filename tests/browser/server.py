@@ -14,6 +14,25 @@ from waiting import until
 
 _SECONDS_TO_COMPILE = 1200  # every kernel, on a busy machine
 
+_WITHOUT_LATER_KERNELS = """
+import runpy, sys
+from sgdatlas_app.jobs import warmup
+warmup._LATER.clear()
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+def first_screen_only(command):
+    """Return the command for a server that loads the other pages' kernels only when it needs them.
+
+    Loading them all costs each process more than most tests of hosting do.
+    """
+    return ["python", "-c", _WITHOUT_LATER_KERNELS, _program(command), *command[1:]]
+
+
+def _program(command):
+    return Path(sys.executable).with_name(str(command[0]))
+
 
 def free_port():
     with socket.socket() as probe:
@@ -26,10 +45,9 @@ def running(command, path, folder, log, **environment):
     """Run a server command from this environment, and yield its process and address."""
     port = environment.get("PORT") or free_port()
     flag = [] if "PORT" in environment else ["--port", str(port)]
-    program = Path(sys.executable).with_name(command[0])
     with log.open("w") as output:
         process = subprocess.Popen(
-            [program, *command[1:], *flag],
+            [_program(command), *command[1:], *flag],
             cwd=folder,
             stdout=output,
             stderr=output,
@@ -51,6 +69,6 @@ def running(command, path, folder, log, **environment):
         children = psutil.Process(process.pid).children() if process.poll() is None else []
         process.terminate()
         process.wait()
-        for child in children if command[0] == "panel" else []:  # --num-procs leaves them behind
+        for child in children if "--num-procs" in command else []:  # Panel leaves them behind
             child.kill()
     assert "Traceback" not in log.read_text(), log.read_text()

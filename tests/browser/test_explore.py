@@ -13,11 +13,6 @@ from waiting import until
 pytestmark = pytest.mark.slow
 
 QUICK = "d=100&samples_per_dim=200"
-# A browser without a screen never hides a tab.
-SET_VISIBILITY = """(value) => {
-    Object.defineProperty(document, "visibilityState", {value, configurable: true})
-    document.dispatchEvent(new Event("visibilitychange"))
-}"""
 
 
 def expected_curve(budget=200, **changes):
@@ -45,8 +40,8 @@ def test_first_screen_is_whole_and_matches_the_library(visit):
     expect(tab.page.locator(".bk-tooltip-content", has_text="step-limited")).to_be_visible()
 
 
-def test_each_slider_changes_the_plotted_data(visit):
-    tab = visit(QUICK)
+def test_each_slider_changes_the_plotted_data(go_to):
+    tab = go_to(QUICK)
     settings = {}
     for name, label in {
         "gamma": "Learning rate γ",
@@ -73,8 +68,8 @@ def test_each_slider_changes_the_plotted_data(visit):
     tab.until(lambda: tab.risks() != wanted and "hermite" in tab.address.get("student", ""))
 
 
-def test_typed_values_and_refusals(visit):
-    tab = visit(QUICK)
+def test_typed_values_and_refusals(go_to):
+    tab = go_to(QUICK)
     tab.type("Learning rate γ", " 2.5e0 ")
     tab.slider("Label noise Δ").press("Home")
     good = expected_curve(gamma=2.5, noise=0)
@@ -85,8 +80,8 @@ def test_typed_values_and_refusals(visit):
     assert tab.risks() == good
 
 
-def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(visit):
-    tab = visit(QUICK)
+def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(go_to):
+    tab = go_to(QUICK)
     cells = tab.column("diagram_cells", "colour")
     tab.page.locator(".frame", has_text="Phase diagram").evaluate(
         """(card) => new MutationObserver(() => (window.recomputed ||= card.ariaBusy === "true"))
@@ -110,17 +105,18 @@ def test_a_click_on_the_diagram_moves_the_sliders_and_recomputes_no_cell(visit):
         cells = tab.column("diagram_cells", "colour")
 
 
-def test_a_link_restores_the_state_and_its_pins(visit):
-    tab = visit(QUICK)
+def test_a_link_restores_the_state_and_its_pins(go_to, visit):
+    tab = go_to(QUICK)
     tab.press("Pin")
     tab.choose("Activation σ", "He₂")
     tab.page.get_by_text("Teacher has the same activation").click()
     tab.type("Teacher c1", "0.25")
     tab.press("Time t")
     tab.until(lambda: tab.address.get("clock") == "t")
-    tab.settle()
+    tab.settle("Excess risk")
     assert tab.address["v"] == "1"
-    other = visit(tab.page.url.split("?")[1])
+    other = visit(tab.page.url.split("?")[1], settle=False)
+    other.settle("Excess risk")
     assert other.address == tab.address
     assert other.risks() == tab.risks()
     assert other.column("risk_points", "y") == tab.column("risk_points", "y")
@@ -136,8 +132,8 @@ def test_a_bad_link_field_is_named_and_the_rest_load(visit):
     assert tab.address["theme"] == "dark"
 
 
-def test_switching_activation_moves_gamma_once_and_says_so(visit):
-    tab = visit(QUICK)
+def test_switching_activation_moves_gamma_once_and_says_so(go_to):
+    tab = go_to(QUICK)
     tab.choose("Activation σ", "He₂")
     expect(tab.notice).to_contain_text("γ moved from 6 to")
     expect(tab.page.get_by_text("Information exponent k* = 2")).to_be_visible()
@@ -150,15 +146,15 @@ def test_switching_activation_moves_gamma_once_and_says_so(visit):
     expect(tab.sentence).to_contain_text("Learned")
 
 
-def test_a_notch_bends_the_activation_a_little_and_reset_takes_it_back(visit):
-    tab = visit(QUICK)
+def test_a_notch_bends_the_activation_a_little_and_reset_takes_it_back(go_to):
+    tab = go_to(QUICK)
     reset, straight = tab.page.get_by_role("button", name="Reset", exact=True), tab.risks()
     expect(reset).to_be_hidden()
     tab.slider("Student c3").press("ArrowUp")
     bent = expected_curve(student=sa.hermite(0, 0, 0, 0.01, base="erf"))
     tab.until(lambda: tab.risks() == bent)
     assert 0 < np.abs(np.log(np.divide(bent, straight))).max() < 0.7
-    tab.settle()
+    tab.settle("Excess risk")
     expect(tab.sentence).to_contain_text("Learned")
     expect(tab.box("Learning rate γ")).to_have_value("6")
     expect(tab.page.get_by_role("combobox", name="Activation σ")).to_have_value("erf(x/√2)")
@@ -168,8 +164,8 @@ def test_a_notch_bends_the_activation_a_little_and_reset_takes_it_back(visit):
     expect(reset).to_be_hidden()
 
 
-def test_apply_takes_the_advice_and_back_undoes_it(visit):
-    tab = visit(f"{QUICK}&gamma=40")
+def test_apply_takes_the_advice_and_back_undoes_it(go_to):
+    tab = go_to(f"{QUICK}&gamma=40", "Excess risk")
     expect(tab.sentence).to_contain_text(re.compile("^Step-limited: .* To learn, lower γ to"))
     gamma, risk = re.search(
         r"lower γ to ([\d.]*\d).* ends at (.*)\.$", tab.sentence.text_content()
@@ -183,8 +179,10 @@ def test_apply_takes_the_advice_and_back_undoes_it(visit):
     expect(tab.sentence).to_contain_text("Step-limited")
 
 
-def test_divergence_is_drawn_and_explained(visit):
-    tab = visit(f"{QUICK}&student=square&p=1&r=1&gamma=5&escape_axis=p")
+def test_divergence_is_drawn_and_explained(go_to):
+    tab = go_to(
+        f"{QUICK}&student=square&p=1&r=1&gamma=5&escape_axis=p", "Excess risk", "Escape time"
+    )
     expect(tab.sentence).to_contain_text("because γ is above the critical 0.167")
     assert sum(risk is not None for risk in tab.risks("finite steps")) > 100
     assert tab.points("risk", "diverged")
@@ -192,15 +190,17 @@ def test_divergence_is_drawn_and_explained(visit):
     expect(tab.page.get_by_text("15 of 15 SGD runs diverged")).to_be_visible()
 
 
-def test_the_sgd_diagram(visit):
-    tab = visit("d=10&samples_per_dim=100&source=sgd&escape_axis=gamma")
+def test_the_sgd_diagram(go_to):
+    tab = go_to(
+        "d=10&samples_per_dim=100&source=sgd&escape_axis=gamma", "Phase diagram", "Excess risk"
+    )
     diagram = sa.phase_diagram(sa.Setup(r=2, d=10, noise=1e-3), samples_per_dim=100, method="sgd")
     assert tab.phases() == diagram.phase.values.ravel().tolist()
     expect(tab.sentence).to_contain_text(re.compile(r"\d+ of 15 SGD runs end"))
 
 
-def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(visit):
-    tab = visit(QUICK)
+def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(go_to):
+    tab = go_to(QUICK)
     whole, mouse = tab.ranges("risk"), tab.page.mouse
     mouse.move(*tab.pixel("risk", 100, 0.05))
     mouse.down()
@@ -216,7 +216,7 @@ def test_a_drag_ends_on_the_last_value_and_the_zoom_survives(visit):
     mouse.up()
     wanted = expected_curve(noise=float(tab.box("Label noise Δ").input_value()))
     tab.until(lambda: tab.risks() == wanted)
-    tab.settle()
+    tab.settle("Excess risk")
     assert tab.risks() == wanted
     assert tab.ranges("risk") == zoomed
 
@@ -230,8 +230,8 @@ def test_long_work_shows_progress_and_stops_when_the_tab_is_hidden_or_closed(vis
     dialog.get_by_role("button", name="PDF").click()
     expect(dialog.get_by_role("status")).to_contain_text("still being computed")
     process = psutil.Process(server[0].pid)
-    for leave in (lambda: tab.page.evaluate(SET_VISIBILITY, "hidden"), tab.page.close):
-        tab.page.evaluate(SET_VISIBILITY, "visible")
+    for leave in (lambda: tab.set_visibility("hidden"), tab.page.close):
+        tab.set_visibility("visible")
         until(lambda: process.cpu_percent(0.5) > 20)
         leave()
         until(lambda: process.cpu_percent(0.5) < 5, seconds=10)  # before Bokeh ends the session

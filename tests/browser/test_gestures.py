@@ -61,8 +61,8 @@ def test_every_map_takes_a_click_in_its_corner_after_leaving_and_returning(visit
     assert tab.address["lesson"] == "diagram"
 
 
-def test_a_drag_zooms_until_it_is_reset_or_a_preset_is_chosen(visit):
-    tab = visit(SMALL)
+def test_a_drag_zooms_until_it_is_reset_or_a_preset_is_chosen(go_to):
+    tab = go_to(SMALL)
     reset, whole = tab.card("Phase diagram").get_by_text("Reset zoom"), tab.ranges("diagram")
     for leave in (
         reset.click,
@@ -78,8 +78,8 @@ def test_a_drag_zooms_until_it_is_reset_or_a_preset_is_chosen(visit):
     expect(reset).to_be_hidden()
 
 
-def test_pins_are_told_apart_and_can_be_removed_or_returned_to(visit):
-    tab = visit(f"{SMALL}&pin1={SMALL.split('&patience')[0].replace('&', '%26')}%26gamma%3D2")
+def test_pins_are_told_apart_and_can_be_removed_or_returned_to(go_to):
+    tab = go_to(f"{SMALL}&pin1={SMALL.split('&patience')[0].replace('&', '%26')}%26gamma%3D2")
     tab.press("Pin")
     tab.type("Width p", "2")
     labels = tab.page.locator(".pins .return")
@@ -99,8 +99,8 @@ def test_pins_are_told_apart_and_can_be_removed_or_returned_to(visit):
     tab.until(lambda: tab.risks("these settings") == tab.risks() != [])
 
 
-def test_back_undoes_one_gesture_and_forward_does_it_again(visit):
-    tab = visit(SMALL)
+def test_back_undoes_one_gesture_and_forward_does_it_again(go_to):
+    tab = go_to(SMALL)
     track, box = tab.slider("Label noise Δ").bounding_box(), tab.box("Label noise Δ")
     left, right = ((track["x"] + share * track["width"], track["y"] + 12) for share in (0.1, 0.8))
 
@@ -141,8 +141,8 @@ def test_back_undoes_one_gesture_and_forward_does_it_again(visit):
     expect(tab.page.locator(".tiles")).to_be_visible()
 
 
-def test_unfinished_cells_are_hatched_and_the_time_left_is_shown(visit):
-    tab = visit(SMALL)
+def test_unfinished_cells_are_hatched_and_the_time_left_is_shown(go_to):
+    tab = go_to(SMALL)
     tab.type("Dimension d", "3 000")
     tab.card("Phase diagram").get_by_role("button", name="SGD").click()
     expect(tab.card("Phase diagram").get_by_text(re.compile(r"about \d+ \w+ left"))).to_be_visible()
@@ -160,8 +160,8 @@ def test_unfinished_cells_are_hatched_and_the_time_left_is_shown(visit):
     assert tab.address["d"] == "3000"
 
 
-def test_sgd_goes_on_to_larger_d_in_the_background(visit):
-    tab = visit("d=30&samples_per_dim=10&student=linear&p=1&r=1&gamma=0.5")
+def test_sgd_goes_on_to_larger_d_in_the_background(go_to):
+    tab = go_to("d=30&samples_per_dim=10&student=linear&p=1&r=1&gamma=0.5", "Escape time")
     tab.until(lambda: 31623 in tab.points("escape", "SGD median, quartiles"))
     d, samples = np.log(tab.curve("escape", "ODE median"))
     reached = tab.points("escape", "SGD median, quartiles")[31623]
@@ -189,8 +189,8 @@ def test_messages_use_labels_and_numbers_read_plainly(visit):
     assert written == ["−2×10⁻⁵", "0", "2×10⁻⁵"]
 
 
-def test_the_keyboard_works_inside_a_card(visit):
-    tab = visit(SMALL)
+def test_the_keyboard_works_inside_a_card(go_to):
+    tab = go_to(SMALL)
     tab.card("Excess risk").get_by_role("button", name="Samples").focus()
     tab.page.keyboard.press("Tab")
     tab.page.keyboard.press("Enter")
@@ -200,8 +200,8 @@ def test_the_keyboard_works_inside_a_card(visit):
     expect(dialog).to_be_hidden()
 
 
-def test_any_two_axes_take_a_click_a_zoom_and_chance(visit):
-    tab = visit(f"{SMALL}&p=2&gamma=3")
+def test_any_two_axes_take_a_click_a_zoom_and_chance(go_to):
+    tab = go_to(f"{SMALL}&p=2&gamma=3")
     tab.choose("y axis", "Label noise Δ")
     tab.until(lambda: tab.address.get("y_axis") == "noise")
     tab.settle()
@@ -239,8 +239,8 @@ def test_the_folded_groups_set_a_spectrum_and_momentum(visit):
     tab.until(lambda: tab.risks() == wanted)
 
 
-def test_a_box_follows_the_state_after_typing_that_changes_nothing(visit):
-    tab = visit(SMALL)
+def test_a_box_follows_the_state_after_typing_that_changes_nothing(go_to):
+    tab = go_to(SMALL)
     box = tab.box("Dimension d")
     tab.type("Dimension d", "50")
     tab.until(lambda: tab.address["d"] == "50")
@@ -257,8 +257,8 @@ def test_a_box_follows_the_state_after_typing_that_changes_nothing(visit):
         expect(box).to_have_value("30")
 
 
-def test_typing_replaces_selected_text_that_the_server_has_rewritten(visit):
-    tab = visit(SMALL)
+def test_typing_replaces_selected_text_that_the_server_has_rewritten(go_to):
+    tab = go_to(SMALL)
     tab.type("Dimension d", "50")
     tab.until(lambda: tab.address["d"] == "50")
     tab.box("Dimension d").select_text()

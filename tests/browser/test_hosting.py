@@ -24,7 +24,7 @@ from playwright.sync_api import expect
 
 import sgdatlas as sa
 from browser.dashboard import Dashboard
-from browser.server import free_port, running
+from browser.server import first_screen_only, free_port, running
 from browser.websocket_client import Visitor
 from waiting import PATIENCE, until
 
@@ -46,6 +46,7 @@ from concurrent.futures import Future
 from sgdatlas_app.cli import cli
 from sgdatlas_app.jobs import warmup
 
+warmup._LATER.clear()
 last, usual = Future(), warmup.warm_up
 warmup.warm_up = lambda **how: usual(**how) | {"the last step": last}
 signal.signal(signal.SIGUSR1, lambda *_: last.set_result(None))
@@ -111,7 +112,7 @@ def test_a_public_server_in_two_processes(chromium, tmp_path):
         "SGDATLAS_ORIGINS": f"example.org, http://localhost:{front}/atlas/",
         "SGDATLAS_VISITORS": "2",
     }
-    command = ["sgdatlas", "serve", "--lessons", lessons, "--processes", "2"]
+    command = first_screen_only(["sgdatlas", "serve", "--lessons", lessons, "--processes", "2"])
     location = (ROOT / "deploy/nginx.conf").read_text().replace(":5006", f":{port}")
     site, url = f"server {{ listen 80;\n{location} }}", f"http://localhost:{front}/atlas/a.b"
     with running(command, "/atlas/a.b/health", tmp_path, log, **environment) as (server, _):
@@ -158,7 +159,8 @@ def test_visitors_of_a_killed_replica_get_their_state_back_from_the_other(chromi
     front, ports = free_port(), [str(free_port()) for _ in range(2)]
     site = (ROOT / "deploy/replicas.conf").read_text()
     site = site.replace(":5006", f":{ports[0]}").replace(":5007", f":{ports[1]}")
-    command, url = ["sgdatlas", "serve", "--prefix", "/atlas"], f"http://localhost:{front}/atlas/"
+    command = first_screen_only(["sgdatlas", "serve", "--prefix", "/atlas"])
+    url = f"http://localhost:{front}/atlas/"
     with contextlib.ExitStack() as stack:
         replicas = [
             stack.enter_context(running(command, "/atlas/", tmp_path, tmp_path / port, PORT=port))
@@ -192,7 +194,9 @@ def test_visitors_of_a_killed_replica_get_their_state_back_from_the_other(chromi
 
 
 def test_panel_serve_has_the_same_routes_and_limits(visit, tmp_path):
-    command = ["panel", "serve", "app", "--address", "127.0.0.1", "--warm", "--num-procs", "2"]
+    command = first_screen_only(
+        ["panel", "serve", "app", "--address", "127.0.0.1", "--warm", "--num-procs", "2"]
+    )
     noise = np.random.default_rng(0).random((2, 1_100_000))
     large = xr.Dataset({"excess_risk": ("t", [0.2, 0.1]), "noise": (("t", "k"), noise)})
     sa.save(large.assign_coords(t=[1.0, 2.0]).assign_attrs(title="Large"), tmp_path / "large.nc")
@@ -214,7 +218,7 @@ def test_panel_serve_has_the_same_routes_and_limits(visit, tmp_path):
 
 @pytest.mark.parametrize("public", ["0", "1"])
 def test_every_route_of_panel_serve_passes_the_same_check(tmp_path, public):
-    command = ["panel", "serve", "app", "--address", "127.0.0.1"]
+    command = first_screen_only(["panel", "serve", "app", "--address", "127.0.0.1"])
     command += ["--allow-websocket-origin", "atlas.example", "--use-xheaders"]
     with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_PUBLIC=public) as (
         _,
@@ -238,7 +242,7 @@ def test_every_route_of_panel_serve_passes_the_same_check(tmp_path, public):
 
 
 def test_a_server_without_the_check_gets_no_dashboard(chromium, tmp_path):
-    command = ["panel", "serve", "app/main.py", "--address", "127.0.0.1"]
+    command = first_screen_only(["panel", "serve", "app/main.py", "--address", "127.0.0.1"])
     with running(command, "/main", ROOT, tmp_path / "log") as (_, url), chromium.new_page() as page:
         page.route(lambda other: "//localhost:" not in other, lambda route: route.abort())
         page.goto(url)
@@ -308,13 +312,14 @@ def test_no_link_names_a_session_and_no_page_names_a_cdn(server):
     assert "cdn.holoviz.org" not in one.document and "static/extensions/panel" in one.document
 
 
-def test_a_page_comes_with_its_known_curve_and_without_its_folded_controls(server):
+def test_a_page_comes_with_its_known_curve_and_without_its_folded_controls(server, go_to):
     async def second_visitor():
-        for _ in range(2):
-            visitor = await Visitor().open(server[1], "d=40&samples_per_dim=20")
-            visitor.close()
+        visitor = await Visitor().open(server[1], query)
+        visitor.close()
         return visitor
 
+    # A visitor without a browser could leave on a partial curve, which the server does not keep.
+    go_to(query := "d=40&samples_per_dim=20", "Excess risk")
     visitor = without_a_browser(second_visitor())
     assert visitor.came_drawn
     dials = re.findall(r'\["name",\s*"(\w+)"\]', visitor.document)
@@ -329,7 +334,9 @@ def test_a_tab_that_closes_with_unread_messages_leaves_cleanly(tmp_path):
         visitor.close()
         await asyncio.to_thread(until, lambda: ask(url).status == 200)  # its place is free again
 
-    command = ["panel", "serve", "app", "--address", "127.0.0.1", "--keep-alive", "5"]
+    command = first_screen_only(
+        ["panel", "serve", "app", "--address", "127.0.0.1", "--keep-alive", "5"]
+    )
     with running(command, "/app", ROOT, log := tmp_path / "log", SGDATLAS_VISITORS="1") as (_, url):
         without_a_browser(hurried_visitor(url))
     assert "ERROR" not in log.read_text() and "Traceback" not in log.read_text()

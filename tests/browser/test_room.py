@@ -3,8 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from browser.dashboard import PHONE, Dashboard
-from browser.server import running
+from browser.dashboard import PHONE
 from sgdatlas_app.lessons.scenes import PLOTS as LENDERS
 from sgdatlas_app.lessons.shelf import shelf
 from sgdatlas_app.pages import PAGES
@@ -49,17 +48,6 @@ def every_view():
     yield from (f"page=lessons&{place}" for place in layouts.values())
 
 
-def go_to(tab, query):
-    """As Back and Forward do, which is quicker than loading the page again."""
-    script = """(query) => {
-        history.pushState(null, "", `?${query}`)
-        dispatchEvent(new PopStateEvent("popstate"))
-    }"""
-    tab.page.evaluate(script, query)
-    tab.page.wait_for_function("location.search.startsWith('?v=')")  # the server has followed
-    expect(tab.page.locator(".frame:visible:not(.stale) .bk-Canvas").first).to_be_visible()
-
-
 def cramped(tab, width):
     return [
         plot
@@ -69,10 +57,12 @@ def cramped(tab, width):
 
 
 def test_every_plot_can_be_read_on_every_screen(visit):
-    tab, faults = visit(f"mode=projector&{SMALL}"), {}
+    tab, faults, screens = visit(f"mode=projector&{SMALL}", settle=False), {}, SCREENS[:]
     for query in every_view():
-        go_to(tab, f"mode=projector&{query}")
-        for width, height in SCREENS:
+        tab.go_to(f"mode=projector&{query}")
+        expect(tab.page.locator(".frame:visible:not(.stale) .bk-Canvas").first).to_be_visible()
+        screens.reverse()  # so the window already has the first size
+        for width, height in screens:
             tab.page.set_viewport_size({"width": width, "height": height})
             tab.catch_up()
             if found := cramped(tab, width):
@@ -132,18 +122,12 @@ def test_a_click_leaves_a_hidden_setting_alone(visit):
     assert "rho" not in tab.address
 
 
-def test_maths_is_typeset_in_headings_choices_and_later_steps(chromium, tmp_path):
-    (tmp_path / "mine.md").write_text(
+def test_maths_is_typeset_in_headings_choices_and_later_steps(visit, own_lessons):
+    (own_lessons / "mine.md").write_text(
         "# Mine\n$\\newcommand{\\E}{\\mathbb{E}}$\n## Why $\\gamma/p$ matters\n"
         "So\n$$\n\\E a % the rate\n+ b\n$$\n1. [x] $\\E p$\n2. [] `$$p$$`\n### Answer\n"
     )
-    command = ["sgdatlas", "serve", "--lessons", tmp_path]
-    with running(command, "/", tmp_path, tmp_path / "log") as (_, url):
-        tab = Dashboard(chromium, f"{url}?page=lessons&lesson=mine&{QUICK}", settle=False)
-        expect(tab.page.get_by_role("math").locator("svg")).to_have_count(3)
-        expect(tab.page.locator("[data-mml-node=merror], [fill=red]")).to_have_count(0)
-        expect(
-            tab.page.locator(".displayed [data-c='1D44F']").last
-        ).to_be_attached()  # the letter b
-        tab.page.context.close()
-    assert tab.problems == []
+    tab = visit(f"page=lessons&lesson=mine&{QUICK}", settle=False)
+    expect(tab.page.get_by_role("math").locator("svg")).to_have_count(3)
+    expect(tab.page.locator("[data-mml-node=merror], [fill=red]")).to_have_count(0)
+    expect(tab.page.locator(".displayed [data-c='1D44F']").last).to_be_attached()  # the letter b

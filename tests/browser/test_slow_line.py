@@ -8,6 +8,7 @@ from browser.test_gestures import SMALL
 pytestmark = pytest.mark.slow
 
 WATCH_THE_SOCKET = """() => {
+    if (window.line) return
     const {send} = WebSocket.prototype
     window.line = {sent: []}
     WebSocket.prototype.send = function (part) {
@@ -31,8 +32,8 @@ IS_HELD = "(text) => line.held.some(({data}) => data.includes?.(text))"
 
 
 @pytest.fixture
-def tab(visit):
-    opened = visit(SMALL)
+def tab(go_to):
+    opened = go_to(SMALL)
     opened.page.evaluate(WATCH_THE_SOCKET)
     opened.catch_up()
     return opened

@@ -11,6 +11,8 @@ from tornado.websocket import websocket_connect
 
 from waiting import PATIENCE
 
+_SOURCE = "risk_curves"
+
 
 def _objects(value):
     if isinstance(value, dict) and value.get("type") == "object":
@@ -28,12 +30,12 @@ class Visitor:
     def __init__(self):
         self.errors, self.source, self._dials = [], None, []
 
-    async def open(self, url, query, source="risk_curves"):
-        """Load the page, and wait for the first data of the plot `source`."""
-        await self.connect(url, query, source)
+    async def open(self, url, query):
+        """Load the page, and wait for the first data of its risk plot."""
+        await self.connect(url, query)
         return await self.draw()
 
-    async def connect(self, url, query, source="risk_curves"):
+    async def connect(self, url, query):
         """Pull the document. While the server warms up, that has only a card that says so."""
         page = await AsyncHTTPClient(max_clients=100).fetch(f"{url}?{query}", request_timeout=300)
         token = re.search(r'"token":\s*"([^"]+)"', page.body.decode())[1]
@@ -46,7 +48,7 @@ class Visitor:
         self._send("PULL-DOC-REQ", {})
         while not (text := await self._socket.read_message()).startswith('{"doc"'):
             pass
-        self.document, self._source_name = text, source
+        self.document = text
         self.came_drawn = self._learn(text)
         return self
 
@@ -86,7 +88,7 @@ class Visitor:
             (m["id"], json.dumps(m)) for m in models if m["name"].endswith("ReactiveESM")
         ]
         for model in models:
-            if model.get("attributes", {}).get("name") == self._source_name:
+            if model.get("attributes", {}).get("name") == _SOURCE:
                 self.source = model["id"]
                 return any(column for _, column in model["attributes"]["data"]["entries"])
         return False
