@@ -17,6 +17,7 @@ from benchmarks import (
     drawing,
     engines,
     estimates,
+    event_loop,
     footprint,
     last_release,
     optimizers,
@@ -52,6 +53,7 @@ GROUPS = {
         footprint.memory,
         drawing.drawing,
         slider.slider,
+        event_loop.event_loop,
         classroom.classroom,
     )
 }

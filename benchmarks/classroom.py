@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 
 import sgdatlas as sa
-from benchmarks.released import SERVE, released_environment, released_source
+from benchmarks.event_loop import LESSON, PUBLIC
+from benchmarks.released import LAST, environment_of
 from benchmarks.timing import Line, costlier, duration
 from browser.server import running
 from browser.websocket_client import Visitor
@@ -19,9 +20,7 @@ from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas_app.jobs.limits import FOR_THE_PUBLIC
 
 _VISITORS, _ARRIVING, _ROUNDS, _MOVES = 100, 30, 3, 6
-_PUBLIC = [*SERVE, "--public", "--address", "127.0.0.1"]
 _PAUSE = 2, 6  # seconds between one visitor's moves
-_LESSON = "page=lessons&lesson=plateau"  # each move also starts 12 million steps of SGD
 _IDLE_SHARE = 0.05
 
 
@@ -58,15 +57,15 @@ async def _seconds_to_idle(server: psutil.Process) -> float:
     return start - began
 
 
-async def _arrive(url: str, count: int, source: str = "risk_curves") -> list[Visitor]:
-    return await asyncio.gather(*(Visitor().open(url, _LESSON, source) for _ in range(count)))
+async def _arrive(url: str, count: int) -> list[Visitor]:
+    return await asyncio.gather(*(Visitor().open(url, LESSON) for _ in range(count)))
 
 
-async def _seconds_to_arrive(url: str, source: str) -> float:
+async def _seconds_to_arrive(url: str) -> float:
     """One visitor comes first, so that the crowd does not pay for the server's imports."""
-    visitors = await _arrive(url, 1, source)
+    visitors = await _arrive(url, 1)
     began = time.perf_counter()
-    visitors += await _arrive(url, _ARRIVING, source)
+    visitors += await _arrive(url, _ARRIVING)
     seconds = time.perf_counter() - began
     for visitor in visitors:
         visitor.close()
@@ -74,7 +73,7 @@ async def _seconds_to_arrive(url: str, source: str) -> float:
 
 
 async def _measure(server: psutil.Process, url: str) -> list[Line]:
-    rng, lone = random.Random(0), await Visitor().open(url, _LESSON)
+    rng, lone = random.Random(0), await Visitor().open(url, LESSON)
     alone = await _attend(lone, 20, (1.8, 2.2), rng)
     lone.close()
     crowded, idles, memory, errors = [], [], [], list(lone.errors)
@@ -104,13 +103,14 @@ async def _measure(server: psutil.Process, url: str) -> list[Line]:
 
 
 def classroom() -> Iterator[Line]:
-    """Today's server has a process for each of two cores. Release 0.1.0 can have only one."""
-    with tempfile.TemporaryDirectory() as folder, released_source() as source:
-        log, old = Path(folder, "log"), released_environment(source)
-        with running(_PUBLIC, "/health", folder, log, **old) as (_, health):
-            before = asyncio.run(_seconds_to_arrive(health.removesuffix("health"), "risk_ode"))
-        with running([*_PUBLIC, "--processes", "2"], "/health", folder, log) as (process, health):
+    """Each server has a process for each of two cores."""
+    command = [*PUBLIC, "--processes", "2"]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        with running(command, "/health", folder, log, **environment_of(LAST)) as (_, health):
+            before = asyncio.run(_seconds_to_arrive(health.removesuffix("health")))
+        with running(command, "/health", folder, log) as (process, health):
             url = health.removesuffix("health")
-            now = asyncio.run(_seconds_to_arrive(url, "risk_curves"))
-            yield costlier("thirty visitors arriving together, against 0.1.0", now, before, 0.5)
+            now = asyncio.run(_seconds_to_arrive(url))
+            yield costlier("thirty visitors arriving together, against 0.2.0", now, before, 0.5)
             yield from asyncio.run(_measure(psutil.Process(process.pid), url))

@@ -1,4 +1,4 @@
-"""The first plot, and a slider's move to the painted curve, in a real browser, against 0.1.0."""
+"""The first plot, and a slider's move to the painted curve, in a real browser, against 0.2.0."""
 
 import statistics
 import tempfile
@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.released import SERVE, released_environment, released_source
+from benchmarks.event_loop import loop_seconds
+from benchmarks.released import LAST, SERVE, environment_of
 from benchmarks.timing import Line, costlier
 from browser.chromium import find_chromium, launch
 from browser.dashboard import Dashboard
@@ -26,20 +27,19 @@ from sgdatlas_app.jobs.feeds import Feed
 
 curves = [sa.theory(sa.Setup(p=4, r=2, gamma=6, noise=noise), 750) for noise in (2e-3, 3e-3)]
 real_want = Feed.want
-def want(feed, pace, call, then=None):
+def want(feed, pace, call, *more, **named):
     if call and call.computation.name == "theory" and feed.call:
         if call != feed.call:
             curves.reverse()
             feed.call, feed.result = call, curves[0]
     elif feed.call is None and pace.share:
-        real_want(feed, pace, call, then)
+        real_want(feed, pace, call, *more, **named)
 Feed.want = want
 cli()
 """
 _LAST_RISK = """(() => {
-    const data = (name) => Bokeh.documents[0].get_model_by_name(name)?.data
-    const released = data("risk_ode"), curves = data("risk_curves")
-    return released ? released.risk.at(-1) : curves.y[curves.name.indexOf("ODE")]?.at(-1)
+    const curves = Bokeh.documents[0].get_model_by_name("risk_curves").data
+    return curves.y[curves.name.indexOf("ODE")]?.at(-1)
 })"""
 _MOVE = f"""(slider, step) => new Promise((resolve, reject) => {{
     setTimeout(() => reject(new Error("the curve did not follow the slider")), 20000)
@@ -75,22 +75,17 @@ def _visit(chromium: Browser, url: str, server: psutil.Process, number: int) -> 
 
     Each visit has a stretch of the slider to itself, or it would be served from the cache.
     """
-
-    def loop_seconds() -> float:
-        main = min(server.threads(), key=lambda thread: thread.id)
-        return main.user_time + main.system_time
-
     began = time.perf_counter()
     tab = Dashboard(chromium, url, settle=False)
     tab.page.wait_for_function(_LAST_RISK)
     first_plot = time.perf_counter() - began
     tab.slider("Label noise Δ").evaluate(_MOVE, 1 + _STEPS_OF_A_VISIT * number)
     tab.settle()
-    before, delays = loop_seconds(), []
+    before, delays = loop_seconds(server), []
     for move in range(_MOVES):
         delays.append(tab.slider("Label noise Δ").evaluate(_MOVE, 3 if move % 2 else -2) / 1000)
         tab.page.wait_for_timeout(400)
-    loop = (loop_seconds() - before) / _MOVES
+    loop = (loop_seconds(server) - before) / _MOVES
     tab.page.context.close()
     return Timings(first_plot, statistics.median(delays), loop)
 
@@ -110,10 +105,9 @@ def slider() -> Iterator[Line]:
     with (
         sync_playwright() as playwright,
         tempfile.TemporaryDirectory() as folder,
-        released_source() as source,
         running(SERVE, "/", folder, Path(folder, "new")) as new,
         running([*SERVE[:2], _CONSTANT, "serve"], "/", folder, Path(folder, "still")) as still,
-        running(SERVE, "/", folder, Path(folder, "old"), **released_environment(source)) as old,
+        running(SERVE, "/", folder, Path(folder, "old"), **environment_of(LAST)) as old,
     ):
         chromium = launch(playwright, find_chromium(playwright))
         servers = [(url, psutil.Process(process.pid)) for process, url in (new, old, still)]
@@ -130,6 +124,6 @@ def slider() -> Iterator[Line]:
     }
     for field, work in works.items():
         both = getattr(ours, field), getattr(released, field)
-        yield costlier(f"{work}, against 0.1.0", *both, 1.15)
+        yield costlier(f"{work}, against 0.2.0", *both, 0.5 if field == "event_loop" else 1.15)
     yield costlier(f"{works['move']}, against a constant curve", ours.move, constant.move, 1.5)
     yield costlier("slider to a whole coarse diagram, against the curve", diagram, ours.move, 3)
