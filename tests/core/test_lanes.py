@@ -94,6 +94,20 @@ def test_the_arcsine_in_single_precision():
     np.testing.assert_allclose(found, np.arcsin(x.astype(float)), rtol=0, atol=4e-7)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "x"),
+    [
+        (special.exp, np.exp, both_signs(1e-30, 86)),
+        (special.log, np.log, abs(both_signs(1e-37, 1e38))),
+        (special.tanh, np.tanh, both_signs(1e-30, 1e38)),
+    ],
+    ids=["exp", "log", "tanh"],
+)
+def test_functions_that_read_bits_in_single_precision(ours, theirs, x):
+    x = np.append(x, np.nan).astype(np.float32)
+    np.testing.assert_allclose(applied(ours, x, np.float32), theirs(x.astype(float)), rtol=4e-7)
+
+
 @pytest.mark.parametrize(("dtype", "width"), [(float, 8), (np.float32, 16)])
 def test_a_total_takes_in_every_lane(dtype, width):
     sums = inline(lambda x: 0.0 * x + lanes.total(x))

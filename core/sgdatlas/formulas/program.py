@@ -197,9 +197,9 @@ def values_at(program: Program, x: Array) -> Array:
     return values.reshape(np.shape(x))
 
 
-def trace(program: Program, *variables: Any) -> list[Dual]:
+def trace(program: Program, *variables: Any, dtype: type = float) -> list[Dual]:
     """Return every intermediate value of a formula, with its derivative by the first variable."""
-    given = np.broadcast_arrays(*(np.asarray(x, float) for x in variables))
+    given = np.broadcast_arrays(*(np.asarray(x, dtype) for x in variables))
     zero = np.zeros_like(given[0])
     steps: list[Dual] = []
     with np.errstate(all="ignore"):

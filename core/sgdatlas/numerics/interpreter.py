@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from sgdatlas.numerics import special
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import Lanes, as_lanes, repeat, where
+from sgdatlas.numerics.lanes import Lanes, as_lanes, repeat_like, where
 
 
 class Op(IntEnum):
@@ -30,7 +30,7 @@ class Op(IntEnum):
 
 @helper
 def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Array) -> None:
-    """Run on x, which holds `count` vectors of each variable in turn.
+    """Run on x, which holds `count` vectors of each variable in turn, in either precision.
 
     Instruction n leaves its values in registers[n, 0], and their derivatives by the first variable
     in registers[n, 1]. A row of `code` is an op and its two operands.
@@ -75,7 +75,7 @@ def interpret(code: Array, numbers: Array, x: Array, count: int, registers: Arra
                 value, slope = special.gaussian_log_odds(math.sqrt(2) * a)
                 slope *= math.sqrt(2) * da
             elif op == Op.SIGN:
-                value, slope = where(a > 0.0, 1.0, where(a < 0.0, -1.0, a)), repeat(0.0)
+                value, slope = where(a > 0.0, 1.0, where(a < 0.0, -1.0, a)), repeat_like(a, 0.0)
             else:
                 value, slope = special.arctangent(a), da / (1.0 + a * a)
             held[n, 0, k], held[n, 1, k] = value, slope
@@ -103,10 +103,10 @@ def _arithmetic(
     """Each has a loop of its own, since choosing the op would cost more than doing it."""
     if op == Op.VARIABLE:
         for k in range(count):
-            out[0, k], out[1, k] = inputs[int(number) * count + k], repeat(number == 0.0)
+            out[0, k], out[1, k] = inputs[int(number) * count + k], repeat_like(out, number == 0.0)
     elif op == Op.CONSTANT:
         for k in range(count):
-            out[0, k], out[1, k] = repeat(number), repeat(0.0)
+            out[0, k], out[1, k] = repeat_like(out, number), repeat_like(out, 0.0)
     elif op == Op.MULTIPLY:
         for k in range(count):
             out[0, k], out[1, k] = a[0, k] * b[0, k], a[1, k] * b[0, k] + a[0, k] * b[1, k]

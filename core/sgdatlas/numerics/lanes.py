@@ -5,8 +5,8 @@ prove free of aliasing. These types are LLVM vectors outright, which LLVM maps t
 register, two of AVX2 or four of NEON. Arithmetic and comparisons work lane by lane, a scalar
 operand is repeated, and `as_lanes` makes an array load and store whole vectors.
 
-An array of float32 gives vectors of sixteen singles, in the same registers. Arithmetic, comparisons
-and the primitives that do not deal in bits work on either kind.
+An array of float32 gives vectors of sixteen singles, in the same registers. All but `bits_of` and
+`from_bits` work on either kind.
 """
 
 import math
@@ -120,7 +120,8 @@ def _define(function: Any, arity: int, emit: Any, results: dict[_Vector, _Vector
 
 def _define_operators() -> None:
     build = ir.IRBuilder
-    logical, real = {_BITS: _BITS, _MASK: _MASK}, {_LANES: _LANES, _SINGLES: _SINGLES}
+    masks, real = {_MASK: _MASK, _SINGLES_MASK: _SINGLES_MASK}, {_LANES: _LANES, _SINGLES: _SINGLES}
+    logical = masks | {_BITS: _BITS}
     add = dict.fromkeys(real, build.fadd) | {_BITS: build.add}
     for name, emit, results in [
         ("add", add, real | {_BITS: _BITS}),
@@ -139,7 +140,7 @@ def _define_operators() -> None:
         compare = lambda builder, a, b, sign=sign: builder.fcmp_ordered(sign, a, b)  # noqa: E731
         _define(getattr(operator, name), 2, compare, {_LANES: _MASK, _SINGLES: _SINGLES_MASK})
     _define(operator.neg, 1, build.fneg, real)
-    _define(operator.invert, 1, build.not_, {_MASK: _MASK})
+    _define(operator.invert, 1, build.not_, masks)
     _define(abs, 1, _llvm("fabs"), real)
 
 
@@ -183,6 +184,31 @@ def _fold(combine: Callable[..., Any], builder: Any, x: Any) -> Any:
     return builder.extract_element(x, _INDEX(0))
 
 
+def _format(x: Any) -> tuple[Any, int, int]:
+    """Return the integers as wide as x, the bits of its fraction, and the bias of its exponent."""
+    width, fraction, bias = (32, 23, 127) if x.type == _SINGLES.ir else (64, 52, 1023)
+    return ir.VectorType(ir.IntType(width), x.type.count), fraction, bias
+
+
+def _power_of_two(builder: Any, n: Any) -> Any:
+    integers, fraction, bias = _format(n)
+    in_low_bits = builder.bitcast(builder.fadd(n, n.type(2.0**fraction + bias)), integers)
+    return builder.bitcast(builder.shl(in_low_bits, integers(fraction)), n.type)
+
+
+def _significand(builder: Any, x: Any) -> Any:
+    integers, fraction, bias = _format(x)
+    digits = builder.and_(builder.bitcast(x, integers), integers(2**fraction - 1))
+    return builder.bitcast(builder.or_(digits, integers(bias << fraction)), x.type)
+
+
+def _exponent(builder: Any, x: Any) -> Any:
+    integers, fraction, bias = _format(x)
+    biased = builder.lshr(builder.bitcast(x, integers), integers(fraction))
+    shifted = builder.bitcast(builder.or_(biased, integers(bias + fraction << fraction)), x.type)
+    return builder.fsub(shifted, x.type(2.0**fraction + bias))
+
+
 repeat = _primitive(_LANES, _LANES, emit=lambda _, x: x)
 repeat_mask = _primitive(_MASK, _MASK, emit=lambda _, mask: mask)
 where = _primitive(_LANES, _MASK, _LANES, _LANES, emit=ir.IRBuilder.select)
@@ -194,6 +220,10 @@ larger = _primitive(_LANES, _LANES, _LANES, emit=_larger)
 sqrt = _primitive(_LANES, _LANES, emit=_llvm("sqrt"))
 nearest_whole = _primitive(_LANES, _LANES, emit=_llvm("rint"))
 copysign = _primitive(_LANES, _LANES, _LANES, emit=_llvm("copysign"))
+# Of a whole n in the normal range, and of a positive, normal x = significand·2^exponent.
+power_of_two = _primitive(_LANES, _LANES, emit=_power_of_two)
+significand = _primitive(_LANES, _LANES, emit=_significand)
+exponent_of = _primitive(_LANES, _LANES, emit=_exponent)
 bits_of = _primitive(_BITS, _LANES, emit=lambda builder, x: builder.bitcast(x, _BITS.ir))
 from_bits = _primitive(_LANES, _BITS, emit=lambda builder, bits: builder.bitcast(bits, _LANES.ir))
 # Says which product to fuse, where a*b + c*d would leave it to the compiler.
@@ -201,13 +231,13 @@ multiply_add = _primitive(_LANES, _LANES, _LANES, _LANES, emit=_llvm("fmuladd"))
 
 
 @intrinsic
-def repeat_like(_: Any, array: Any, value: Any) -> Any:
-    """As `repeat`, in the precision of `array`, which is a view of vectors."""
+def repeat_like(_: Any, like: Any, value: Any) -> Any:
+    """As `repeat`, in the precision of `like`, which is a vector or a view of vectors."""
 
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _widen(context, builder, values[1], value, array.dtype)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _widen(context, builder, values[1], value, signature.return_type)
 
-    return array.dtype(array, value), lower
+    return getattr(like, "dtype", like)(like, value), lower
 
 
 @intrinsic

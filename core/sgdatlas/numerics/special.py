@@ -1,4 +1,4 @@
-"""Special functions on `Lanes`. NaN goes in, NaN comes out.
+"""Special functions on `Lanes` of either precision. NaN goes in, NaN comes out.
 
 The polynomials are Chebyshev fits, computed here so that there are no digits to trust.
 """
@@ -14,13 +14,14 @@ from sgdatlas.numerics.jit import inline
 from sgdatlas.numerics.lanes import (
     Lanes,
     any_lane,
-    bits_of,
     copysign,
-    from_bits,
+    exponent_of,
     is_single,
     multiply_add,
     nearest_whole,
     polynomial,
+    power_of_two,
+    significand,
     sqrt,
     where,
 )
@@ -61,13 +62,14 @@ def _scaled_erfc(t: float) -> float:
     return math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2)
 
 
-_LN2_HIGH = float(np.float32(math.log(2)))  # few digits, so that its multiples are exact
-_LN2_LOW = -1.9046542999577680e-09
+_LN2_HIGH = 355 / 512  # few digits, so that its multiples are exact
+_LN2_LOW = -2.1219444005469058e-04
 _ERF_KNEE, _ERF_END, _QUICK_ERF_END = 4.0, 9.0, 6.5
 _SMALL_SINE = 0.28
 _TAN_EIGHTH = math.tan(math.pi / 8)
 # Each is what remains after the leading terms, so that small arguments keep their digits.
 _exp_fit = _fit(_series(lambda n: 1 / math.factorial(n + 2)), -0.35, 0.35, 10)
+_single_exp_fit = _fit(_series(lambda n: 1 / math.factorial(n + 2)), -0.35, 0.35, 4)
 _log_fit = _fit(_series(lambda n: 2 / (2 * n + 3)), 0, 0.03, 6)
 _sine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 3)), 0, 0.62, 5)
 _cosine_fit = _fit(_series(lambda n: -((-1) ** n) / math.factorial(2 * n + 2)), 0, 0.62, 6)
@@ -84,25 +86,28 @@ _erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _ERF_END), 1, 17)
 _quick_exp_fit = _fit(lambda x: 2.0**x, -0.5, 0.5, 6)
 _quick_erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _QUICK_ERF_END), 1, 8)
 
-_EXPONENT_SHIFT = 2.0**52  # adding this leaves a whole number in the low bits
-_FRACTION_BITS = (1 << 52) - 1
+
+@inline
+def _exp_range(x: Lanes) -> float:
+    return 87.0 if is_single(x) else 708.0
 
 
 @inline
 def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
     """Return 2ⁿ and exp(x)/2ⁿ − 1."""
-    x = where(x < -708.0, -708.0, where(x > 709.0, 709.0, x))
+    most = _exp_range(x)
+    x = where(x < -most, -most, where(x > most + 1, most + 1, x))
     n = nearest_whole(x * (1 / math.log(2)))
     rest = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
-    power = from_bits(bits_of(n + (_EXPONENT_SHIFT + 1023)) << 52)
-    return power, multiply_add(rest * rest, _exp_fit(rest), rest)
+    higher = _single_exp_fit(rest) if is_single(x) else _exp_fit(rest)
+    return power_of_two(n), multiply_add(rest * rest, higher, rest)
 
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """Flushes to 0 below e⁻⁷⁰⁸, and overflows from e⁷⁰⁹."""
-    power, excess = _exp_parts(x)
-    return where(x < -708.0, 0.0, where(x > 709.0, math.inf, multiply_add(power, excess, power)))
+    """Flushes to 0 below e⁻⁷⁰⁸, and overflows from e⁷⁰⁹. For singles, those are e⁻⁸⁷ and e⁸⁸."""
+    (power, excess), most = _exp_parts(x), _exp_range(x)
+    return where(x < -most, 0.0, where(x > most + 1, math.inf, multiply_add(power, excess, power)))
 
 
 @inline
@@ -115,10 +120,7 @@ def tanh(x: Lanes) -> Lanes:
 @inline
 def log_of_positive(x: Lanes) -> Lanes:
     """The logarithm of a positive, normal, finite number."""
-    bits = bits_of(x)
-    fraction = from_bits(bits & _FRACTION_BITS | bits_of(1.0))
-    shifted = from_bits(bits >> 52 | bits_of(_EXPONENT_SHIFT))
-    exponent = multiply_add(shifted, 1.0, -(_EXPONENT_SHIFT + 1023))
+    fraction, exponent = significand(x), exponent_of(x)
     large = fraction > math.sqrt(2)
     fraction, exponent = (
         where(large, 0.5 * fraction, fraction),
@@ -131,7 +133,8 @@ def log_of_positive(x: Lanes) -> Lanes:
 @inline
 def log(x: Lanes) -> Lanes:
     outside = where(x < 0.0, math.nan, where(x < 1.0, -math.inf, x))
-    return where((x > 2.3e-308) & (x < math.inf), log_of_positive(x), outside)
+    least = 1.2e-38 if is_single(x) else 2.3e-308
+    return where((x > least) & (x < math.inf), log_of_positive(x), outside)
 
 
 @inline
@@ -186,6 +189,8 @@ def arctangent(x: Lanes) -> Lanes:
 @inline
 def gaussian_erf(x: Lanes) -> tuple[Lanes, Lanes]:
     """Return erf(x/√2), to an absolute error near rounding, and its derivative."""
+    if is_single(x):
+        return quick_gaussian_erf(x)
     size = abs(x)
     bell = exp(-0.5 * x * x)
     t = _ERF_KNEE / (_ERF_KNEE + where(size > _ERF_END, _ERF_END, size))
@@ -198,7 +203,7 @@ def quick_gaussian_erf(x: Lanes) -> tuple[Lanes, Lanes]:
     size = where(abs(x) > _ERF_END, _ERF_END, abs(x))
     halvings = size * size * (-0.5 / math.log(2))
     n = nearest_whole(halvings)
-    bell = from_bits(bits_of(n + (_EXPONENT_SHIFT + 1023)) << 52) * _quick_exp_fit(halvings - n)
+    bell = power_of_two(n) * _quick_exp_fit(halvings - n)
     tail = bell * _quick_erfc_fit(_ERF_KNEE / (_ERF_KNEE + size))
     return copysign(1.0 - tail, x), math.sqrt(2 / math.pi) * bell
 
