@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -81,6 +82,14 @@ def test_only_as_many_tasks_start_as_there_is_room_for(threads, bytes_each, most
     assert list(slices.side_by_side(tasks, in_step=True, bytes_each=bytes_each))[-1] == 1
     assert len(counts) == 600
     assert most - threads < max(counts) <= most
+
+
+def test_endless_tasks_do_not_hold_up_those_behind_them(monkeypatch):
+    monkeypatch.setenv("SGDATLAS_THREADS", "1")
+    monkeypatch.setattr(slices, "SLICE_SECONDS", 0)
+    quick = [iter([0.5]) for _ in range(100)]
+    turns = slices.side_by_side([itertools.repeat(0.0), itertools.repeat(0.0), *quick])
+    assert max(itertools.islice(turns, 1000)) == 100 / 102
 
 
 def test_an_abandoned_job_does_no_more_work():

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 _own = threading.local()
 
 SLICE_SECONDS = 0.05
-_TURNS_IN_A_ROW = 200  # after these, a slow task no longer holds up the rest
+_TURNS_IN_A_ROW = 20  # for each so many, a task lets one more go before it, and holds none up
 _BYTES_UNDER_WAY = 2e9
 
 # A task does a few milliseconds of work per `next`, and yields the fraction it has done.
@@ -167,8 +167,8 @@ def side_by_side(
             done[index] = weights[index] * (1.0 if fraction is None else fraction)
             if fraction is not None:
                 turns[index] += 1
-                gives_way = in_step or turns[index] > _TURNS_IN_A_ROW
-                waiting.insert(at_once - threads if gives_way else 0, (index, task))
+                place = len(weights) if in_step else turns[index] // _TURNS_IN_A_ROW
+                waiting.insert(min(place, at_once - threads), (index, task))
             if time.perf_counter() >= deadline or is_abandoned():
                 return
 
