@@ -5,14 +5,9 @@ import pytest
 
 import sgdatlas as sa
 import twins
-from sgdatlas.engines.theory.averages.base import USUAL, fill_averages
-from sgdatlas.engines.theory.averages.choose import method_for
 from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of, unpack
-from sgdatlas.model.parts import parts_of
-from sgdatlas.numerics.jit import kernel
-from sgdatlas.numerics.ode.integrator import ALL_TERMS
 
 QUARTIC = [0.3, 1, -0.5, 0.3, 0.2]
 OCTIC = [0.1, 0.5, 0.2, -0.3, 0.1, 0.2, -0.1, 0.1, 0.3]
@@ -36,6 +31,7 @@ PAIRS = [
     (QUARTIC, "erf"),
     (OCTIC, "erf"),
 ]
+EVERY_FUNCTION = sa.formula("sin(x) + atan(x) + gelu(x)/2 + log(1 + x^2)/sqrt(2 + exp(-x^2))")
 OPTIONS = [
     {},
     {"spherical": True},
@@ -80,24 +76,55 @@ def test_pairs_that_span_several_blocks(activation):
     assert_rates_match(activation, activation, 15, 2, {})
 
 
-@kernel
-def _fill(method, parts, state, terms, rounding, out):
-    fill_averages(method, parts, state, terms, rounding, out)
+def averages_allowing(error, setup):
+    equations = equations_of(setup)
+    y = state_of(draw_start(setup))[None, equations.work.layout.in_state]
+    equations.slopes(1.0, y[None], y, error)
+    return equations.averages
 
 
 def noise_allowing(error, setup):
-    method, averages = method_for(setup, USUAL)
-    _fill(method, parts_of(setup), state_of(draw_start(setup)), ALL_TERMS, error, averages)
-    return np.tril(averages.V)
+    return np.tril(averages_allowing(error, setup).V)
 
 
 @pytest.mark.parametrize("p", [2, 5, 16])
-@pytest.mark.parametrize("student", ["erf", "relu", "abs"])
+@pytest.mark.parametrize("student", ["erf", "relu", "abs", "tanh", "softplus", EVERY_FUNCTION])
 def test_single_precision_stays_within_the_error_that_it_is_allowed(student, p):
     setup = sa.Setup(student, p=p, r=2, gamma=p, noise=1e-3, second_layer="gaussian")
     doubles = noise_allowing(0, setup)
     assert 0 < np.abs(noise_allowing(1e-3, setup) - doubles).max() < 1e-5
     np.testing.assert_array_equal(noise_allowing(1e-10, setup), doubles)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"loss": "log(cosh(y - f))", "train_second_layer": True},
+        {"student": "softplus", "lookahead": 1},
+        {"student": sa.hermite(*QUARTIC), "teacher": "sign", "loss": "logistic"},
+        {"clip": 0.1},
+    ],
+    ids=lambda options: "-".join(options),
+)
+def test_sampled_pulls_in_single_precision_are_those_in_double(options):
+    setup = sa.Setup(p=5, r=2, noise=1e-3, second_layer="gaussian", **options)
+    singles, doubles = averages_allowing(1e-3, setup), averages_allowing(0, setup)
+    assert (singles.G != doubles.G).any()
+    for found, wanted in zip(singles[:5], doubles[:5], strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-5 * np.abs(wanted).max())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"student": sa.formula("(1e5 + tanh(x)) - 1e5")},  # it loses five digits
+        {"loss": "log(1 + (y - f)^40)", "teacher_weights": [30, 30]},
+    ],
+    ids=["cancels", "overflows"],
+)
+def test_a_formula_that_singles_cannot_hold_runs_in_doubles(options):
+    setup = sa.Setup(p=3, r=2, **options)
+    np.testing.assert_array_equal(noise_allowing(1e-3, setup), noise_allowing(0, setup))
 
 
 def test_single_precision_never_parts_two_equal_units():

@@ -1,5 +1,6 @@
 import contextlib
 import tracemalloc
+from functools import partial
 
 import numba
 import numpy as np
@@ -188,10 +189,10 @@ def test_far_tails_neither_overflow_nor_cancel(text, exact):
 
 def test_a_formula_with_cancelling_tails_learns_as_its_plain_twin():
     typed, twin = (
-        sa.Setup(sa.formula(f"{text}/10"), p=2, gamma=0.2)
+        sa.Setup(sa.formula(f"{text}/10"), p=2, gamma=0.2, d=100)
         for text in ("log(sigmoid(20x))", "(min(20x, 0) - ln(1 + 2.718281828459045^-|20x|))")
     )
-    for run in (sa.theory, lambda setup, t: sa.simulate(setup, t, 2)):
+    for run in (partial(sa.theory, method="steps"), partial(sa.simulate, runs=2)):
         np.testing.assert_allclose(run(typed, 2).excess_risk, run(twin, 2).excess_risk, rtol=1e-6)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import sgdatlas as sa
 import twins
+from sgdatlas.analyses.phases.remedies import remedy
 from sgdatlas.analyses.stability import stable_gamma
 from sgdatlas.engines.predict import ode_curve
 from sgdatlas.engines.theory.equations import reference
@@ -257,3 +258,42 @@ def test_a_sweep_over_optimizers_gives_each_its_own_settings():
     }.items():
         alone = mean_risks(sa.Setup(optimizer=name, d=50, **own), [1], 1)
         assert swept.excess_risk.sel(optimizer=name).item() == alone.item()
+
+
+def test_adams_phases_follow_from_its_floor():
+    """Least squares ends at γ²/8 without label noise, and its target is 0.005."""
+    setup = sa.Setup("linear", optimizer="adam")
+    diagram = sa.phase_diagram(setup, [1e-3, 0.05, 0.19, 0.21, 1], [1]).squeeze()
+    phases = ["needs more data", "learned", "learned", "step-limited", "step-limited"]
+    assert diagram.phase.values.tolist() == phases
+    assert np.isnan(diagram.critical_gamma)
+    found = finish(remedy.job(setup.replace(gamma=1, d=200)))
+    assert (found.cause, found.setting.values.tolist()) == ("floor", ["gamma"])
+
+
+def test_no_rate_or_patience_makes_the_signs_of_single_samples_specialise():
+    setup = sa.Setup(r=2, d=200, noise=1e-3, optimizer="sign")
+    diagram = sa.phase_diagram(setup, [0.03, 0.3, 3], [1, 2, 8], method="ode", refine=0)
+    assert (diagram.phase == "out of reach").all()
+    found = finish(remedy.job(setup.replace(p=2, gamma=0.1)))
+    assert "batch" in found.setting
+
+
+@pytest.mark.parametrize(
+    ("axis", "values"), [("beta1", [0, 0.9]), ("beta2", [0.999, 0.99999]), ("clip", [0.01, 10])]
+)
+def test_their_settings_are_axes(axis, values):
+    setup = sa.Setup("linear", d=300)
+    diagram = sa.phase_diagram(setup, None, None, 20, over={"gamma": [0.3], axis: values}, refine=0)
+    for value, risk in zip(values, diagram.excess_risk[:, 0], strict=True):
+        own = setup.replace(
+            optimizer="sgd" if axis == "clip" else "adam", gamma=0.3, **{axis: value}
+        )
+        assert risk == pytest.approx(sa.theory(own, [6]).excess_risk.item(), rel=0.01)
+
+
+@pytest.mark.parametrize("options", [{"optimizer": "adam"}, {"optimizer": "sign"}, {"clip": 0.2}])
+def test_their_escape_times_are_those_of_the_algorithm(options):
+    setup = sa.Setup(d=400, gamma=0.05, start="overlap", start_overlap=0.2, **options)
+    runs = sa.escape_time(setup, "sgd", runs=7)
+    assert sa.escape_time(setup).time.item() == pytest.approx(runs.time.median().item(), rel=0.1)

@@ -69,6 +69,7 @@ def test_giving_up_hopeless_remedies_changes_no_phase(setup, monkeypatch):
 
     quick = phases()
     monkeypatch.setattr(diagnosis, "_PATIENCE", np.inf)
+    monkeypatch.setattr(diagnosis, "_EARLY", np.inf)
     np.testing.assert_array_equal(quick, phases())
 
 
@@ -191,3 +192,37 @@ def test_a_given_start_needs_no_other_width():
     start = sa.Overlaps(M=[[0.3, 0.1, 0.0], [0.0, 0.1, 0.3]], Q=np.eye(3))
     diagram = sa.phase_diagram(sa.Setup(start=start), [3, 100], [3], refine=0)
     assert diagram.phase.values.ravel().tolist() == ["learned", "step-limited"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"loss": "absolute"}, {"loss": "log(cosh(y - f))"}, {"lookahead": 1}, {"optimizer": "sign"}],
+    ids=str,
+)
+def test_cells_of_sampled_pulls_are_the_ends_of_their_curves_within_the_stated_error(changes):
+    setup = sa.Setup(r=2, noise=1e-3, **changes)
+    diagram = sa.phase_diagram(setup, [0.3, 1, 4], [2, 5], method="ode", refine=0)
+    for cell in (diagram.isel(p=row, gamma=column) for row, column in np.ndindex(2, 3)):
+        p, gamma = cell.p.item(), cell.gamma.item()
+        curve = sa.theory(setup.replace(p=p, gamma=gamma), [500 * gamma / p], method="ode")
+        assert abs(cell.excess_risk - curve.excess_risk.item()) <= cell.excess_risk_error
+
+
+@pytest.mark.parametrize("changes", [{"student": "tanh"}, {"lookahead": 1}], ids=str)
+def test_trying_remedies_roughly_first_changes_no_phase(changes, monkeypatch):
+    def phases():
+        return sa.phase_diagram(setup, default_rates(setup)[::2], [1, 2, 5], refine=0).phase
+
+    setup = sa.Setup(r=2, noise=1e-3, **changes)
+    quick = phases()
+    monkeypatch.setattr(diagnosis, "_FAR_OFF", np.inf)
+    np.testing.assert_array_equal(quick, phases())
+
+
+def test_the_cells_of_a_row_share_one_flow_however_they_take_turns(monkeypatch):
+    flows, arrival = [], diagnosis.arrival
+    monkeypatch.setattr(diagnosis, "arrival", lambda *given: flows.append(1) or arrival(*given))
+    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1)
+    diagram = sa.phase_diagram(SETUP.replace(seed=987), [0.1, 0.2, 0.3, 0.4], [3], refine=0)
+    assert diagram.flow_time < np.inf
+    assert len(flows) == 1

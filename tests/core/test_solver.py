@@ -12,6 +12,7 @@ from sgdatlas.engines.events import Outcome
 from sgdatlas.engines.theory.equations.layout import first_state
 from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.engines.theory.equations.scales import target_risk
+from sgdatlas.engines.theory.equations.step_size import kappa
 from sgdatlas.engines.theory.solver import ode, pool
 from sgdatlas.engines.theory.solver.accuracy import DEFAULT_RTOL
 from sgdatlas.model.network.starts import draw_start
@@ -90,6 +91,31 @@ def test_sampled_pulls_and_poor_extrapolations_are_as_accurate(changes, horizon,
 )
 def test_a_loose_solve_takes_stiff_steps_on_its_floor(setup, horizon, rtol, most):
     assert solved(setup, [horizon], rtol=rtol).evaluations < most
+
+
+def test_momentum_that_forgets_quickly_does_not_make_the_steps_short():
+    setup, times = sa.Setup(p=8, r=2, gamma=2.65, noise=1e-3, momentum=0.9), [30, 165]
+    quick = solved(setup, times)
+    assert quick.evaluations < 0.2 * 165 * kappa(setup) * 12 / 3.3  # of Dormand–Prince's count
+    np.testing.assert_allclose(quick.risks, solved(setup, times, rtol=1e-7).risks, DEFAULT_RTOL)
+
+
+@pytest.mark.parametrize("changes", [{"loss": "absolute"}, {"optimizer": "sign"}], ids=str)
+def test_pulls_that_jump_are_not_followed_from_jump_to_jump(changes, monkeypatch):
+    setup = sa.Setup(p=4, r=2, gamma=0.642, noise=1e-3, **changes)
+    quick, curve = solved(setup, [80], rtol=CELL_RTOL), sa.theory(setup, [80], method="ode")
+    without_extrapolation(monkeypatch)
+    plain = solved(setup, [80], rtol=CELL_RTOL)
+    assert quick.noise_terms < plain.noise_terms / 5
+    assert abs(quick.risks - plain.risks) < curve.excess_risk_error
+    assert abs(curve.excess_risk - plain.risks) < curve.excess_risk_error
+
+
+def test_a_solve_that_is_in_vain_is_left_at_a_count_that_slices_do_not_change(monkeypatch):
+    first = solved(WIDE, [1e5], is_in_vain=lambda: True)
+    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1e4)
+    again = solved(WIDE, [1e5], is_in_vain=lambda: True)
+    assert 0 < first.end_time == again.end_time < 1e5
 
 
 @pytest.mark.slow

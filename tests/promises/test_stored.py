@@ -53,6 +53,10 @@ def assert_same_numbers(now, before, name):
     """Later versions may add variables."""
     drawn = next((names for pattern, names in DRAWN.items() if fnmatch(name, pattern)), set())
     tolerance = SOLVED
+    if before.attrs.get("loss") == "absolute" and "excess_risk_error" in before:
+        # Its drift is an estimate, which may change by a small part of the error that it states.
+        stated = (before.excess_risk_error / before.excess_risk).max().item()
+        tolerance = SOLVED | {"rtol": stated / 10}
     if "phase" in before and "gamma" in before.dims:
         # How a diagram's cells are named, and when a run counts as diverged, may be corrected.
         # 0.1.0 left the size of a step out of γ_c, which is an error of order 1/d.

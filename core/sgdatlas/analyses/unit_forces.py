@@ -139,7 +139,8 @@ def _monomials(variables: int, degree: int, units: int) -> Array:
 @kernel
 def _fill_unit_series(expansion: Series, units: Array, series: Array) -> None:
     for i in range(len(units)):
-        fill_series(expansion.table, _norm(units[i]), series[i])
+        length = fill_series(expansion.table, _norm(units[i]), series[i])
+        series[i, :, WIDTH * length :] = 0.0
 
 
 @kernel
@@ -163,7 +164,7 @@ def _series_sums(
     expansion: Series,
 ) -> Array:
     """Return the sums over `others` by Hermite series. With `same`, a unit's own ξ is 1."""
-    last = units.shape[1] - 1
+    last, length = units.shape[1] - 1, series.shape[2] // WIDTH
     sums = np.zeros((len(units), last + 3))
     for i in range(len(units)):
         for k in range(len(others)):
@@ -177,7 +178,7 @@ def _series_sums(
                 )
                 overlap = inside + cosine * units[i, last] * others[k, last]
                 value, slope, bend, _ = sum_series(
-                    series[i], other_series[k], overlap * scale, expansion.powers
+                    series[i], other_series[k], length, overlap * scale, expansion.powers
                 )
                 sums[i, 0] += weight * value
                 sums[i, 1] += weight * bend

@@ -147,11 +147,11 @@ def pytorch_lr(setup: Setup) -> float | None:
     return convert(optimizer_of(setup), setup.p, setup.d) if convert else None
 
 
-def new_registers(parts: Parts, count: int) -> Array:
+def new_registers(parts: Parts, count: int, dtype: type = float) -> Array:
     """Return the space in which any formula of the problem can run on `count` vectors."""
     network, others = parts.network, (parts.loss.code, parts.optimizer.schedule_code)
     longest = max(map(len, (network.teacher.code, network.student.code, *others)))
-    return lanes.zeros(longest + 1, 2, max(count, 2))  # as `value_and_slope` needs
+    return lanes.zeros(longest + 1, 2, max(count, 2), dtype=dtype)  # as `value_and_slope` needs
 
 
 def new_units(parts: Parts) -> Units:

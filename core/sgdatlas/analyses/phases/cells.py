@@ -28,12 +28,11 @@ from sgdatlas.engines.theory.solver.accuracy import LOOSEST_FINE_RTOL
 from sgdatlas.engines.theory.validity import Verdict, solve_and_judge
 from sgdatlas.model.network.state import state_size, unpack
 from sgdatlas.model.parts import parts_of
-from sgdatlas.model.setup import Setup, classifies, loss_of, time_of_budget
+from sgdatlas.model.setup import Setup, classifies, time_of_budget
 from sgdatlas.numerics.slices import Task, scaled
 
 # The solver's bound is cautious: at this one, a final risk is within 1% of its curve's.
 CELL_RTOL = 0.1
-_SAMPLED_LOSS_RTOL = 0.01  # a kink in the loss hides part of a step's error from its estimate
 _CLOSE = 0.01  # to the target. Such a cell is solved again, at last as its curve is.
 # Where the risk still falls this fast, a small shift in time is a large error.
 _LAST_STRETCH, _STEEP_FALL = np.array([0.95, 1.0]), 0.92
@@ -124,10 +123,11 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Generator[float,
     times = time_of_budget(*order.problem) * _LAST_STRETCH
     problem = setup, landscape.first, times, run, landscape.escape if order.diagnosed else NOTHING
     options: Any = {"target": target, "resolution": order.resolution}
-    rtol = _SAMPLED_LOSS_RTOL if loss_of(setup).feedback is None else CELL_RTOL
+    rtol = CELL_RTOL
     if order.diagnosed or order.method == "auto":
+        has_sgd = order.method == "auto" and can_simulate(order.problem)
         judging = solve_and_judge(
-            *problem, method=order.method, end_only=True, rtol=rtol, **options
+            *problem, method=order.method, end_only=True, gives_up=has_sgd, rtol=rtol, **options
         )
         verdict = yield from judging
     else:

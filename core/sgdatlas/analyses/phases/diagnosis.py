@@ -9,6 +9,7 @@
 
 A run "gets there" if its risk reaches the target by the long horizon, or by its own if that is
 later. Every test after the first two solves the ODEs, unless its outcome is already plain.
+With Adam, sign SGD or clipping, "gradient flow" is that optimizer's own limit γ → 0.
 """
 
 import math
@@ -22,9 +23,12 @@ from cachetools import LRUCache, cached
 
 from sgdatlas.analyses.escape_events import overlap_event
 from sgdatlas.analyses.stability import critical_gamma_or_nan
-from sgdatlas.engines.events import DIVERGED, RISK, Event, Outcome
+from sgdatlas.engines.events import COMPLETED, DIVERGED, RISK, Event, Outcome
+from sgdatlas.engines.theory.averages.base import ROUGH, USUAL, Resolution
 from sgdatlas.engines.theory.equations.layout import first_state
+from sgdatlas.engines.theory.equations.rates import terms_of, whole_size
 from sgdatlas.engines.theory.equations.scales import long_horizon, target_risk
+from sgdatlas.engines.theory.equations.step_size import fastest_rate, theory_for
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.engines.theory.solver.accuracy import PROBE_RTOL
 from sgdatlas.model.network.starts import draw_start
@@ -32,6 +36,7 @@ from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import Setup, samples_per_time, schedule_of, time_of_budget
 from sgdatlas.numerics.jit import Array
+from sgdatlas.numerics.slices import Task
 
 PHASES = (
     *("learned", "needs more data", "noise-limited", "step-limited", "out of reach", "diverged"),
@@ -44,7 +49,10 @@ _FLOW_RTOL = 0.01
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
+_MEMORIES = 500  # the age, in times the optimizer's memory, from which that delay is under 2%
+_FAR_OFF = 2  # times the target
 _PATIENCE = 4  # times the flow's time: by then a run has left the plateaus that the flow leaves
+_EARLY = 1 / 50  # of the long horizon. It takes that place if the flow never gets there
 
 Timing: TypeAlias = Generator[float, None, float]
 
@@ -62,20 +70,42 @@ def _probe(
     method: str,
     since: float = 0.0,
     give_up_after: float = math.inf,
+    resolution: Resolution = USUAL,
 ) -> Generator[float, None, Outcome]:
     outcome, at_target = Outcome(np.empty(1)), Event(RISK, risk=target, stops=True)
     outcome.event_time = outcome.least_risk = math.inf
-    if since < until:
-        times, theory = np.array([until]), "auto" if method == "sgd" else method
-        options: Any = {"since": since, "method": theory, "give_up_after": give_up_after}
-        # One flow decides a whole row, and a loose one may end in another minimum.
-        rtol = (
-            _FLOW_RTOL
-            if setup.gamma == GAMMA.low and parts_of(setup).splits_into_pairs
-            else PROBE_RTOL
-        )
-        yield from ode.solve(setup, state, times, outcome, at_target, rtol=rtol, **options)
+    if since >= until:
+        return outcome
+    theory = theory_for(setup, "auto" if method == "sgd" else method)
+    # One flow decides a whole row, and a loose one may end in another minimum.
+    is_flow = setup.gamma == GAMMA.low and parts_of(setup).splits_into_pairs
+    rtol = _FLOW_RTOL if is_flow else PROBE_RTOL
+    solve = partial(ode.solve, event=at_target, rtol=rtol, method=theory, resolution=resolution)
+
+    # An optimizer's memory makes the equations ring. Late in a run it only adds a slight delay.
+    old = _MEMORIES / terms_of(setup).rate
+    forgets = theory == "ode" and 1 / fastest_rate(setup) < old < _EARLY * until
+    early = Outcome(np.empty(1), np.empty((1, whole_size(setup) if forgets else 0)))
+    if forgets and since < old:
+        yield from solve(setup, state, np.array([old]), early, since=since)
+        if early.status != COMPLETED:
+            return early
+        since, state = old, early.states[0]
+    options: Any = {"since": since, "give_up_after": give_up_after, "forgets": forgets}
+    yield from solve(setup, state, np.array([until]), outcome, **options)
+    outcome.least_risk = min(outcome.least_risk, early.least_risk)  # NaN counts as no less
     return outcome
+
+
+def _try_remedy(
+    setup: Setup, state: Array, target: float, **options: Any
+) -> Generator[float, None, Outcome]:
+    """Most remedies fail by far, which rough averages show at a quarter of the cost."""
+    if not parts_of(setup).has_closed_form:
+        rough = yield from _probe(setup, state, target, resolution=ROUGH, **options)
+        if rough.least_risk > _FAR_OFF * target:
+            return rough
+    return (yield from _probe(setup, state, target, **options))
 
 
 def arrival(setup: Setup, state: Array, target: float, until: float, method: str = "ode") -> Timing:
@@ -96,6 +126,8 @@ class Landscape:
         self.escape = overlap_event(flow, target=target)
         self.long_horizon = long_horizon(flow)
         self._flow_time, self._searched = math.inf, 0.0
+        self._lock = threading.Lock()
+        self._stage: Task | None = None
 
     @cached_property
     def critical_gamma(self) -> float:
@@ -103,13 +135,21 @@ class Landscape:
 
     def flow_time(self, until: float) -> Timing:
         """Return when gradient flow reaches the target, or inf if that is after `until`."""
-        end = self.long_horizon  # in fixed stages, so that the order of the cells is nothing to it
-        while self._flow_time == math.inf and self._searched < until:
-            if end > self._searched:
-                time = yield from arrival(self._flow, self.first, self.target_risk, end)
-                self._flow_time, self._searched = min(self._flow_time, time), end
-            end *= 30
-        return self._flow_time if self._flow_time <= until else math.inf
+        while True:
+            with self._lock:  # the cells that wait for it take turns at one solve
+                if self._flow_time < math.inf or self._searched >= until:
+                    return self._flow_time if self._flow_time <= until else math.inf
+                stage, self._stage = self._stage or self._search_further(), None
+                fraction = next(stage, None)
+                self._stage = None if fraction is None else stage
+            if fraction is not None:
+                yield fraction
+
+    def _search_further(self) -> Task:
+        """The stages are fixed, so that the order of the cells is nothing to the result."""
+        end = 30 * self._searched or self.long_horizon
+        self._flow_time = yield from arrival(self._flow, self.first, self.target_risk, end)
+        self._searched = end
 
 
 def _in_common(setup: Setup, target: float) -> Hashable:
@@ -142,8 +182,11 @@ def diagnose(
         return Diagnosis(LEARNED, time * ages_per_time)
 
     flow_time = yield from landscape.flow_time(until)
-    give_up_after = _PATIENCE * flow_time if setup.schedule == "constant" else math.inf
-    probe = partial(_probe, target=target, until=until, method=method, give_up_after=give_up_after)
+    patience = _PATIENCE * flow_time if flow_time < math.inf else _EARLY * until
+    give_up_after = patience if setup.schedule == "constant" else math.inf
+    probe = partial(
+        _try_remedy, target=target, until=until, method=method, give_up_after=give_up_after
+    )
 
     def quiet() -> Timing:
         return (yield from probe(setup.replace(noise=0.0), first)).event_time
@@ -172,12 +215,15 @@ def step_limit_cause(
     """Say why the noise of the steps holds a run back, with no noise on the labels.
 
     It is "unstable" above γ_c, and "equator" if the term −(γ/2)mN keeps it from the teacher. A
-    "misfit" acts as noise when the student cannot copy the teacher. Anything else is "held back".
+    "misfit" acts as noise when the student cannot copy the teacher. Steps that do not shrink with
+    the gradient leave a "floor". Anything else is "held back".
     """
     if setup.gamma > critical_gamma:
         return "unstable"
     if setup.spherical and setup.r == 1 and not has_escaped:
         return "equator"
+    if parts_of(setup).optimizer.is_normalised:
+        return "floor"
     if not math.isnan(critical_gamma):
         return "held back"
     flow, first = as_gradient_flow(setup), first_state(setup, draw_start(setup))

@@ -76,8 +76,9 @@ def phase_diagram(
     samples_per_dim : float
         The n/d of every cell.
     method : str
-        "ode" and "steps" make a cell the end of that `theory`, within 1%. "sgd" makes it the end of
-        the first run of `simulate`. "auto" takes a theory where one holds, and SGD elsewhere.
+        "ode" and "steps" make a cell the end of that `theory`, within 1% or its stated error. "sgd"
+        makes it the end of the first run of `simulate`. "auto" takes a theory where one holds, and
+        SGD elsewhere.
     target : float
         A cell has learned if its excess risk is at most this share of ½Var f*.
     over : dict, optional

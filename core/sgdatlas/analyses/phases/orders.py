@@ -38,7 +38,8 @@ def weight(order: Order) -> float:
 def fulfil(orders: Sequence[Order], take: Take, client: Any = None) -> Task:
     """Run the orders, roughly in turn, and `take` each cell as it is known.
 
-    Those that are left to SGD come last, so that they can share its lanes.
+    Those that are left to SGD come last, so that they can share its lanes. Those of like γ
+    share them, since a group ends early only if all its runs diverge.
     """
     left: dict[Order, Order] = {}
 
@@ -51,6 +52,7 @@ def fulfil(orders: Sequence[Order], take: Take, client: Any = None) -> Task:
     share = _SHARE_OF_THEORY if any(order.method == "auto" for order in orders) else 1.0
     yield from scaled(_hand_out(orders, sort, client), 0, share)
     in_turn = [again for o in orders if left and (again := o._replace(method="sgd")) in left]
+    in_turn.sort(key=lambda order: order.problem.setup.gamma)
     simulating = _hand_out(in_turn, lambda order, cell: take(left[order], cell), client)
     yield from scaled(simulating, share, 1 - share)
 

@@ -46,6 +46,7 @@ _WIDEST = 32
 _SPARE_SAMPLES = 1.1 * MARGIN_IN_SAMPLES
 _RUNG, _RUNGS = 0.6, 16  # the ladder of rates: each is this share of the last
 _MARGIN_FOR_RARE_SAMPLES = 0.4  # one of them can blow up a polynomial where its ODE is stable
+_BATCH_FOR_SIGNS = 16
 _WARM_STARTS = (0.3, 0.6)
 # SGD can lag behind its ODE or blow up beside it. These multiples of γ and n/d are tried in turn.
 _RETRIES = ((1, 1), (1, 2), (1 / 2, 4), (1 / 4, 8), (1 / 10, 20))
@@ -238,7 +239,10 @@ def _moves(setup: Setup) -> list[Changes]:
     teacher, r = teacher_of(setup), setup.r
     even = r * math.ceil(setup.p / r)
     plain: list[Changes] = [{"loss": "square"}, {"weight_decay": 0.0}, {"schedule": "constant"}]
-    plain += [{"lookahead": 0.0}, {"inputs": None}]
+    plain += [{"lookahead": 0.0}, {"inputs": None}, {"clip": 0.0}]
+    # The sign of one sample's gradient is alike for all units, and that of a batch's is not.
+    plain += [{"batch": _BATCH_FOR_SIGNS}] * (setup.optimizer == "sign" and setup.batch == 1)
+    plain += [{"optimizer": "sgd"}]
     warm: list[Changes] = [{"start": "overlap", "start_overlap": m} for m in _WARM_STARTS]
     free: list[Changes] = [{"train_second_layer": True}, {"spherical": False}]
     wider: list[Changes] = [{"p": n * even} for n in (2, 4, 8) if n * even <= _WIDEST]

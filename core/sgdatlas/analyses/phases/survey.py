@@ -24,7 +24,6 @@ from sgdatlas.numerics.slices import Task, scaled
 
 _COARSEST_STRIDE = 8
 _WIDE = 32  # rows of more units are filled in last
-_SHARE_OF_A_SKETCH = 0.05  # of the time, for the coarsest cells
 _SHARE_OF_BORDERS = 0.3  # of the time, for each axis that is refined
 
 
@@ -48,9 +47,13 @@ class Side(NamedTuple):
         return cls(name, values, is_log, fine, places, 2**halvings)
 
     def coarseness(self, place: int) -> int:
-        """Rank cells as every eighth, then every fourth, and so on. Whole rows all come first."""
-        if AXES[self.name].whole or len(self.values) <= _COARSEST_STRIDE // 2:
+        """Rank cells as every eighth, then every fourth, and so on. Whole rows differ more from
+        their neighbours, so every third comes first, and the rest next.
+        """
+        if len(self.values) <= _COARSEST_STRIDE // 2:
             return _COARSEST_STRIDE
+        if AXES[self.name].whole:
+            return _COARSEST_STRIDE - (place % 3 != 1)
         return math.gcd(place // self.stride - _COARSEST_STRIDE // 2, _COARSEST_STRIDE)
 
 
@@ -82,22 +85,16 @@ class Survey:
     def run(self, client: Any = None) -> Task:
         y, x = self.sides
         levels = {at: min(y.coarseness(at[0]), x.coarseness(at[1])) for at in self._grid}
-        done, coarsest = 0.0, [at for at in levels if levels[at] == _COARSEST_STRIDE]
-        # A first picture need not wait until every cell is set up, unless cells run in groups.
-        if client is None and self.like.method != "sgd" and len(coarsest) < len(levels):
-            narrow = [o for o in self._orders_at(coarsest).values() if o.problem.setup.p <= _WIDE]
-            done = _SHARE_OF_A_SKETCH / self.starts
-            yield from (done * f for f in fulfil(sorted(narrow, key=weight), self._take))
 
         def turn(at: Point) -> tuple[int, float]:
             """Cheap cells give the first picture sooner. Later, dear ones first keep cores busy."""
             cost = weight(self._orders[at])
-            return -levels[at], cost if levels[at] == _COARSEST_STRIDE else -cost
+            return -levels[at], cost if levels[at] > _COARSEST_STRIDE / 2 else -cost
 
         orders = [self._orders[at] for at in sorted(self._orders_at(self._grid), key=turn)]
-        yield done
+        yield (done := 0.0)
         stages = [[o for o in orders if (o.problem.setup.p > _WIDE) == last] for last in (0, 1)]
-        total = sum(map(weight, orders)) / (1 - done)
+        total = sum(map(weight, orders))
         for stage in filter(None, stages):
             share = sum(map(weight, stage)) / total
             yield from (done + share * fraction for fraction in self._stage(stage, client))
@@ -108,8 +105,7 @@ class Survey:
         borders = _SHARE_OF_BORDERS * sum(side.stride > 1 for side in self.sides) ** 3
         costs = np.array([1, borders, self.starts - 1, len(self.replicas) / 8])
         cells, borders, starts, errors = costs / costs.sum()
-        left = [order for order in orders if order not in self._found]
-        yield from (cells * fraction for fraction in fulfil(left, self._take, client))
+        yield from scaled(fulfil(orders, self._take, client), 0, cells)
         rounds, expected = 0, max(side.stride for side in self.sides).bit_length() - 1
         while points := self.lattice.next_points():
             for fraction in fulfil(list(self._orders_at(points).values()), self._take, client):
@@ -123,7 +119,7 @@ class Survey:
     def _problem_at(self, point: Point) -> Problem:
         y, x = (side.fine[place] for side, place in zip(self.sides, point, strict=True))
         problem = self.plane.at(x, y)
-        choose.SGD_ODE.require(problem.setup, "the diagnosis of a phase")
+        choose.ODE.require(problem.setup, "the diagnosis of a phase")
         ode.check_width(problem.setup.p)
         if self.like.method == "sgd":
             sgd.check_limits(problem.setup), steps_of(problem)

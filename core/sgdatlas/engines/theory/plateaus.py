@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from sgdatlas.engines.events import Outcome
+from sgdatlas.engines.theory.averages.base import ROUGH, USUAL
 from sgdatlas.engines.theory.equations.layout import first_state
+from sgdatlas.engines.theory.equations.rates import noise_weights
 from sgdatlas.engines.theory.solver import ode
 from sgdatlas.engines.theory.solver.accuracy import PROBE_RTOL
 from sgdatlas.engines.theory.trail import Trail, new_trail
@@ -23,6 +25,7 @@ from sgdatlas.model.exponent import exponent_or_none
 from sgdatlas.model.network.activations import Hermite
 from sgdatlas.model.network.starts import Start, teacher_gram
 from sgdatlas.model.network.state import state_size, unpack
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA
 from sgdatlas.model.setup import (
     Setup,
@@ -67,9 +70,10 @@ def _weakest(setup: Setup, M: Array) -> Array:
 
 def _variances(setup: Setup, trail: Trail, end: float) -> Array:
     """Return the variance that an overlap gains in each row. The last row lasts until `end`."""
-    blocks, durations = blocks_of(setup), np.diff(trail.t, prepend=0)
+    blocks, durations = blocks_of(setup), trail.durations()
     durations[-1] += max(end - trail.t[-1], 0)
-    return trail.variance * durations * (blocks.teacher_shares @ blocks.eigenvalues / setup.d)
+    weight = blocks.teacher_shares @ (noise_weights(setup) / blocks.shares)
+    return trail.variance * durations * (weight / setup.d)
 
 
 def is_on_equator(setup: Setup, trail: Trail) -> bool:
@@ -102,16 +106,19 @@ def is_stranded(
     That is tried from its first state, with the noise of one relaxation time, and from its last,
     with that of the whole run. The theory keeps the share `noise_kept` of its noise term.
     """
-    if trail.t.size < 2 or _is_plainly_settled(setup, trail):
+    if trail.t.size < 2:
+        return False
+    norms = trail.norm[[0, -2, -1]] + 1e-300
+    weakest = _weakest(setup, trail.M[[0, -2, -1]])
+    if _is_plainly_settled(setup, *weakest / np.sqrt(norms)):
         return False
     variances = _variances(setup, trail, horizon)
     early = variances[trail.t * trail.rate[0] <= 1].sum()
     last_multiple = schedule_of(setup).multiple(horizon * samples_per_time(setup) / setup.d)
-    for state, variance, multiple in (
-        (ends[0], early, 1.0),
-        (ends[1], variances.sum(), last_multiple),
-    ):
-        direction, starts = _lifted(setup, state, variance)
+    for end, variance, multiple in ((0, early, 1.0), (-1, variances.sum(), last_multiple)):
+        if _reach(setup.p * norms[end], variance, setup.d) <= _FAR_BELOW * weakest[end]:
+            continue
+        direction, starts = _lifted(setup, ends[end], variance)
         for start in starts if multiple else ():
             gamma = min(max(float(setup.gamma * multiple * noise_kept), GAMMA.low), GAMMA.high)
             plain = setup.replace(gamma=gamma, inputs=None, momentum=0.0, schedule="constant")
@@ -125,18 +132,21 @@ def _finds(
 ) -> Generator[float, None, bool]:
     trail, first = new_trail(setup.p, setup.r), first_state(setup, start)
     times, run = np.array([horizon]), Outcome(np.empty(1))
-    yield from ode.solve(setup, first, times, run, rtol=PROBE_RTOL, trail=trail)
+    resolution = USUAL if parts_of(setup).has_closed_form else ROUGH
+    yield from ode.solve(
+        setup, first, times, run, rtol=PROBE_RTOL, resolution=resolution, trail=trail
+    )
     trail = trail.used()
     before, now = np.linalg.norm(trail.M[[0, -1]] @ direction, axis=-1)
     return bool(now > max(_GROWN * before, _FOUND * math.sqrt(trail.norm[-1])))
 
 
-def _is_plainly_settled(setup: Setup, trail: Trail) -> bool:
+def _is_plainly_settled(setup: Setup, first: float, before: float, last: float) -> bool:
     """Whether σ has been found, or shrinks at a rate that a small lift would not change.
 
-    Up to the information exponent 2, that rate is the same at every small σ.
+    Those are its sizes, over a unit's length. Up to the information exponent 2, that rate is
+    the same at every small σ.
     """
-    first, before, last = _weakest(setup, trail.M[[0, -2, -1]]) / np.sqrt(trail.norm[[0, -2, -1]])
     if last >= _FOUND:
         return True
     teacher = teacher_of(setup)
@@ -145,12 +155,19 @@ def _is_plainly_settled(setup: Setup, trail: Trail) -> bool:
     return bool(is_shrinking and setup.schedule == "constant" and (leap or math.inf) <= 2)
 
 
-def _lifted(setup: Setup, state: Array, variance: float) -> tuple[Array, list[Start]]:
-    """Return a direction of the teacher, and the state with its overlap as far out as the noise
-    takes it, to either side. There are no states unless that is far beyond the mean.
+def _reach(outside: float, variance: float, d: int) -> float:
+    """Return how far noise of this `variance` takes an overlap, given a unit's Q⊥ or a bound on it.
 
     Any direction outside the span has the chance overlap √(Q⊥/d). If the noise draws it anew n
     times, the largest draw is √(2 log n) times that.
+    """
+    draws = variance * d / (2 * outside)
+    return math.sqrt(outside * min(2 * math.log1p(draws) / d, 0.5))
+
+
+def _lifted(setup: Setup, state: Array, variance: float) -> tuple[Array, list[Start]]:
+    """Return a direction of the teacher, and the state with its overlap as far out as the noise
+    takes it, to either side. There are no states unless that is far beyond the mean.
     """
     M, Q, a = unpack(state[: state_size(setup.p, setup.r)], setup.p, setup.r)
     P, directions = teacher_gram(setup), teacher_directions(setup)
@@ -160,8 +177,7 @@ def _lifted(setup: Setup, state: Array, variance: float) -> tuple[Array, list[St
         return directions[0], []
     direction, units = _nearest_axis(left.T[found:]) @ directions, _nearest_axis(right[found:])
     outside = max(units @ Q @ units - np.sum((directions @ M @ units) ** 2), 1e-300)
-    draws = variance * setup.d / (2 * outside)
-    reach = math.sqrt(outside * min(2 * math.log1p(draws) / setup.d, 0.5))
+    reach = _reach(outside, variance, setup.d)
     if reach <= _FAR_BELOW * sizes[-1] or reach**2 <= _ROUNDING * Q.diagonal().max():
         return direction, []
     moves = (M + side * reach * np.outer(P @ direction, units) for side in (1, -1))

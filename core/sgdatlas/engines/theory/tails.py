@@ -16,6 +16,7 @@ from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 
 _HARDLY_MET = 1e-7
+_NEIGHBOURS = 16
 _ANY_SIGN = 1e-30  # cut off at this, every pull that is not 0 has the same size
 _NODES = np.linspace(-8, 8, 64)  # one sample in 10¹⁵ lies further out
 
@@ -26,6 +27,7 @@ class Tails(NamedTuple):
     sizes: Array
     masses: Array
     chances: Array
+    parts: Array  # [the share of E[u²] or the mean size, part]: neighbours together, for speed
 
     def largest_among(self, samples: float) -> float:
         return float(self.sizes[self.chances[:-1].searchsorted(1 / samples)])
@@ -38,8 +40,8 @@ class Tails(NamedTuple):
 
     def saturated_share(self, usual_jump: float) -> float:
         """Return the share of E[u²] that is lost if a jump J counts as only J/(1 + J)."""
-        jumps = usual_jump * self.sizes
-        return float(self.masses * self.sizes @ (jumps / (1 + jumps)))
+        shares, jumps = self.parts[0], usual_jump * self.parts[1]
+        return float(shares @ (jumps / (1 + jumps)))
 
 
 def tails_of(setup: Setup) -> Tails:
@@ -65,4 +67,8 @@ def _tails(
     masses = np.outer(density.repeat(2), density).ravel() / (2 * density.sum() ** 2)
     order = np.argsort(-squares)
     sizes = squares[order] / max(masses @ squares, 1e-300)
-    return Tails(sizes, masses[order], masses[order].cumsum())
+    shares = (masses[order] * sizes).reshape(-1, _NEIGHBOURS)
+    means = (shares * sizes.reshape(shares.shape)).sum(axis=1) / (shares.sum(axis=1) + 1e-300)
+    return Tails(
+        sizes, masses[order], masses[order].cumsum(), np.array([shares.sum(axis=1), means])
+    )

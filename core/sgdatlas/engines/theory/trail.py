@@ -27,6 +27,11 @@ class Trail(NamedTuple):
     M: Array  # [row, student, teacher]
     rows: Array  # one number: the rows in use
 
+    def durations(self) -> Array:
+        found = self.t.copy()
+        found[1:] -= self.t[:-1]
+        return found
+
     def used(self) -> "Trail":
         count = self.rows[0]
         return Trail(*(column[:count] for column in self[:-1]), self.rows)  # type: ignore[call-arg]

@@ -14,17 +14,19 @@ come from comparing random problems with SGD, which `benchmarks/validity.py` rep
 
 import math
 from collections.abc import Generator
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.events import DIVERGED, ESCAPED, NOTHING, Event, Outcome
+from sgdatlas.engines.events import DIVERGED, ESCAPED, NOTHING, RUNNING, Event, Outcome
 from sgdatlas.engines.theory import plateaus
 from sgdatlas.engines.theory.equations.omissions import omissions_of
+from sgdatlas.engines.theory.equations.rates import noise_weights
 from sgdatlas.engines.theory.equations.step_size import (
     LARGEST_SMALL_STEP,
     fastest_rate,
-    is_least_squares,
+    has_exact_map,
     step_time,
     theory_for,
 )
@@ -32,6 +34,7 @@ from sgdatlas.engines.theory.solver import ode
 from sgdatlas.engines.theory.tails import tails_of
 from sgdatlas.engines.theory.trail import Trail, new_trail
 from sgdatlas.model.network.state import state_size, unpack
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, blocks_of, student_of
 from sgdatlas.numerics.hermite import gauss_rule
 from sgdatlas.numerics.jit import Array
@@ -81,26 +84,41 @@ def solve_and_judge(
     *,
     method: str = "auto",
     end_only: bool = False,
+    gives_up: bool = False,
     **options: Any,
 ) -> Generator[float, None, Verdict]:
     """As `ode.solve`, with an outcome that records states. "auto" is the ODEs or, if a step turns
     out too long for them, the map. With `end_only`, how the run got to its end is of no account.
+    A caller that has SGD to turn to may ask that a long solve `gives_up` at a grave doubt.
     """
     theory = theory_for(setup, method)
     if method == "auto" and (yield from _rests_on_unmet_samples(setup, first)):
         reason = "the mean step rests on huge samples that a run hardly ever meets"
         return Verdict(theory, Doubt(reason, True, is_certain=True))
+    solve, horizon = partial(ode.solve, setup, first, times, **options), float(times[-1])
+
+    def is_in_vain() -> bool:
+        doubts = _Gauges(setup, trail.used(), outcome, horizon).doubts("steps") if gives_up else ()
+        return any(doubt.is_grave for doubt in doubts)
+
     while True:
         trail = new_trail(setup.p, setup.r)
-        yield from ode.solve(
-            setup, first, times, outcome, event, method=theory, trail=trail, **options
+        yield from solve(
+            outcome=outcome, event=event, method=theory, trail=trail, is_in_vain=is_in_vain
         )
-        gauges = _Gauges(setup, trail.used(), outcome, float(times[-1]))
-        if method != "auto" or theory == "steps" or gauges.step <= _TRY_THE_MAP:
+        gauges = _Gauges(setup, trail.used(), outcome, horizon)
+        if outcome.status == RUNNING:
+            return Verdict(theory, _gravest(gauges.doubts("steps")))
+        if method != "auto" or theory == "steps":
+            break
+        if has_exact_map(setup) and gauges.doubts(theory):
+            theory = "steps"
+            continue
+        if gauges.step <= _TRY_THE_MAP:
             break
         if gauges.step <= LARGEST_SMALL_STEP:
             mapped = Outcome(np.full_like(outcome.risks, np.nan))
-            yield from ode.solve(setup, first, times, mapped, event, method="steps", **options)
+            yield from solve(outcome=mapped, event=event, method="steps")
             if np.allclose(mapped.risks, outcome.risks, _SAME_CURVE, equal_nan=True):
                 break
         theory = "steps"
@@ -113,7 +131,7 @@ def _rests_on_unmet_samples(setup: Setup, first: Array) -> Generator[float, None
         return False
     trail, start = new_trail(setup.p, setup.r), Outcome(np.empty(1), np.empty((1, 0)))
     yield from ode.solve(setup, first, np.zeros(1), start, trail=trail)
-    return _Gauges(setup, trail.used(), start, 0.0).jumps()[2] > _SATURATED[1]
+    return _Gauges(setup, trail.used(), start, 0.0).jumps[2] > _SATURATED[1]
 
 
 class _Gauges:
@@ -139,15 +157,16 @@ class _Gauges:
         fields = math.sqrt(norm) * nodes
         return float(rows[0] @ sigma(fields) ** 2), float(rows[0] @ sigma.slope(fields) ** 2)
 
+    @cached_property
     def jumps(self) -> tuple[float, float, float]:
         """Return the usual jump, the largest in the run, and the share of V in those of size 1."""
         setup, trail, blocks = self.setup, self.trail, blocks_of(self.setup)
-        scale = step_time(setup) / setup.batch * (blocks.shares @ blocks.eigenvalues**2)
+        scale = step_time(setup) / setup.batch * (blocks.eigenvalues @ noise_weights(setup))
         jumps = (scale * trail.variance / np.maximum(self._sizes, 1e-300))[self._kept]
         usual, tails = float(jumps.max()), tails_of(setup)
         if not 0 < usual < math.inf:
             return usual, usual, float(usual != 0)
-        duration = jumps @ np.diff(trail.t, prepend=0)[self._kept]
+        duration = jumps @ trail.durations()[self._kept]
         samples = 1 + duration / usual / step_time(setup) * setup.batch
         # A sample with a large field is itself long, if only a few directions make up the field.
         directions = blocks.sizes @ (blocks.eigenvalues / blocks.eigenvalues.max()) ** 2
@@ -169,15 +188,41 @@ class _Gauges:
         rate = abs(self.setup.lookahead) * fastest_rate(self.setup) / self.setup.d
         return rate / max(self.trail.rate.max(), 1 / self.horizon) if self.horizon else 0.0
 
+    def doubts(self, theory: str) -> list[Doubt]:
+        """Return those that the size of the steps raises."""
+        setup, step, (usual, largest, saturated) = self.setup, self.step, self.jumps
+        if theory == "steps" and has_exact_map(setup):
+            return []
+        can_blow_up = not (setup.spherical or parts_of(setup).optimizer.is_normalised)
+        lasts = "one step lasts {:.2g} relaxation times"
+        measures = [
+            (step, _STEP if theory == "ode" else _OVERSHOOT, lasts),
+            (step / setup.batch, _SAMPLE_STEP, "one sample's step lasts {:.2g} relaxation times"),
+            (usual, _USUAL_JUMP, "a usual sample changes a unit's squared norm by {:.0%}"),
+            (largest * can_blow_up, _LARGEST_JUMP, "one rare sample can blow the run up"),
+            (saturated, _SATURATED, "{:.0%} of the noise term comes from rare, huge steps"),
+            (self.second_layer_noise(), _SECOND_LAYER_NOISE, "the second layer's noise counts"),
+            (self.lookahead_noise(), _LOOKAHEAD_NOISE, "the lookahead cancels the mean step"),
+            *omissions_of(setup, step),
+        ]
+        return [
+            Doubt(words.format(value), not value < grave)
+            for value, (least, grave), words in measures
+            if not value <= least
+        ]
+
+
+def _gravest(doubts: list[Doubt]) -> Doubt | None:
+    return max(doubts, key=lambda doubt: doubt.is_grave, default=None)
+
 
 def _doubt(
     gauges: _Gauges, first: Array, theory: str, end_only: bool
 ) -> Generator[float, None, Doubt | None]:
-    setup, trail, step = gauges.setup, gauges.trail, gauges.step
-    is_linear = is_least_squares(setup) and not (setup.train_second_layer or setup.spherical)
-    if theory == "steps" and is_linear:
-        return None  # the map is its exact mean
-    usual, largest, saturated = gauges.jumps()
+    setup, trail = gauges.setup, gauges.trail
+    if theory == "steps" and has_exact_map(setup):
+        return None
+    usual, _, saturated = gauges.jumps
     if gauges.status == DIVERGED:
         return _doubt_of_a_blow_up(setup, usual, saturated)
     if gauges.status != ESCAPED:
@@ -186,27 +231,12 @@ def _doubt(
             return Doubt("SGD's noise can leave a plateau on which the mean stays", True, True)
         if end_only and saturated < _WHOLLY_SATURATED and plateaus.is_on_equator(setup, trail):
             return None
-    lasts = "one step lasts {:.2g} relaxation times"
-    measures = [
-        (step, _STEP if theory == "ode" else _OVERSHOOT, lasts),
-        (step / setup.batch, _SAMPLE_STEP, "one sample's step lasts {:.2g} relaxation times"),
-        (usual, _USUAL_JUMP, "a usual sample changes a unit's squared norm by {:.0%}"),
-        (largest * (not setup.spherical), _LARGEST_JUMP, "one rare sample can blow the run up"),
-        (saturated, _SATURATED, "{:.0%} of the noise term comes from rare, huge steps"),
-        (gauges.second_layer_noise(), _SECOND_LAYER_NOISE, "the second layer's noise counts"),
-        (gauges.lookahead_noise(), _LOOKAHEAD_NOISE, "the lookahead cancels the mean step"),
-        *omissions_of(setup, step),
-    ]
-    doubts = [
-        Doubt(words.format(value), not value < grave)
-        for value, (least, grave), words in measures
-        if not value <= least
-    ]
+    doubts = gauges.doubts(theory)
     if not end_only:
         share = plateaus.share_left_to_chance(setup, trail, gauges.status == ESCAPED)
         late = Doubt("SGD's noise decides when a plateau ends", share > _LEFT_TO_CHANCE[1], True)
         doubts += [late] * (share > _LEFT_TO_CHANCE[0])
-    return max(doubts, key=lambda doubt: doubt.is_grave, default=None)
+    return _gravest(doubts)
 
 
 def _doubt_of_a_blow_up(setup: Setup, usual: float, saturated: float) -> Doubt | None:

@@ -10,10 +10,9 @@ from sgdatlas.formulas.program import has_kinks
 from sgdatlas.model.data.link import Link, PolynomialLink
 from sgdatlas.model.network.activations import MAX_DEGREE, Activation, Erf, Formula, Hermite
 from sgdatlas.model.refusals import refuse
-from sgdatlas.numerics import lanes
 from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, inline
-from sgdatlas.numerics.lanes import as_lanes, copysign, repeat, repeat_like
+from sgdatlas.numerics.lanes import as_lanes, copysign, repeat_like
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import gaussian_erf
 
@@ -90,14 +89,12 @@ def layer_of(activation: Activation | Link) -> Layer:
     return Layer(kind, degree, monomials, code, numbers, is_kinked, activation.is_rough)
 
 
-def layer_registers(network: Network, count: int) -> Array:
-    """Return the space in which `activate` runs a formula on `count` vectors."""
-    return lanes.zeros(max(len(network.teacher.code), len(network.student.code)), 2, count)
-
-
 @inline
 def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Array) -> None:
-    """Write σ and σ' of the first `count` vectors of `fields` to out[0] and out[1]."""
+    """Write σ and σ' of the first `count` vectors of `fields` to out[0] and out[1].
+
+    They may be of either precision.
+    """
     x, result, monomials = as_lanes(fields), as_lanes(out), layer.monomials
     if layer.kind == ERF and not layer.degree:
         for n in range(count):
@@ -105,7 +102,7 @@ def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Arr
     elif layer.kind <= ERF:
         for n in range(count):
             row = n if len(monomials) > 1 else 0
-            value, slope = repeat(monomials[row, layer.degree]), repeat(0.0)
+            value, slope = repeat_like(x, monomials[row, layer.degree]), repeat_like(x, 0.0)
             for power in range(layer.degree - 1, -1, -1):
                 slope = slope * x[n] + value
                 value = value * x[n] + monomials[row, power]
@@ -114,19 +111,12 @@ def activate(layer: Layer, fields: Array, count: int, out: Array, registers: Arr
             value, slope = gaussian_erf(x[n])
             result[0, n], result[1, n] = result[0, n] + value, result[1, n] + slope
     elif layer.kind == HINGE:
-        activate_hinge(layer, x, count, result)
+        linear, kinked = repeat_like(x, monomials[0, 0]), repeat_like(x, monomials[0, 1])
+        for n in range(count):
+            slope = linear + kinked * copysign(1.0, x[n])
+            result[0, n], result[1, n] = slope * x[n], slope
     else:
         interpret(layer.code, layer.numbers, fields, count, registers)
         last = as_lanes(registers)[len(layer.code) - 1]
         for n in range(count):
             result[0, n], result[1, n] = last[0, n], last[1, n]
-
-
-@inline
-def activate_hinge(layer: Layer, x: Array, count: int, out: Array) -> None:
-    """As `activate`, on views of vectors in either precision."""
-    linear, kinked = repeat_like(x, layer.monomials[0, 0]), repeat_like(x, layer.monomials[0, 1])
-    for n in range(count):
-        field = x[n]
-        slope = linear + kinked * copysign(1.0, field)
-        out[0, n], out[1, n] = slope * field, slope

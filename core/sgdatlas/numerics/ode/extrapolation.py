@@ -15,6 +15,7 @@ from sgdatlas.numerics.lanes import any_lane, in_groups, larger, largest, padded
 from sgdatlas.numerics.references import by_reference
 
 MOST_POINTS = 5  # the order of the steps
+ALWAYS = 1e3  # a `shortening` for a term so rough that a step which follows it in full would fail
 MEAN_MISS = 1 / 3  # over a step, against the miss at its end: the Adams–Bashforth constant
 _AIM = 0.5  # of the tolerance
 _SHRINK = 0.9  # from one length that is tried to the next
@@ -71,41 +72,39 @@ def record(slow: SlowTerm, h: float) -> None:
 
 
 @helper
-def _mean_sizes(misses: Array, sensitivity: Array) -> tuple[float, float]:
-    worst = in_slope = repeat(0.0)
+def _mean_in_slope(misses: Array, sensitivity: Array) -> float:
+    worst = repeat(0.0)
     for g in range(in_groups(misses).size):
         miss = abs(in_groups(misses)[g])
         if any_lane(~(miss < math.inf)):
-            return math.inf, math.inf
-        worst, in_slope = larger(worst, miss), larger(in_slope, miss * in_groups(sensitivity)[g])
-    return MEAN_MISS * largest(worst), MEAN_MISS * largest(in_slope)
+            return math.inf
+        worst = larger(worst, miss * in_groups(sensitivity)[g])
+    return MEAN_MISS * largest(worst)
 
 
 @helper
-def mean_miss(slow: SlowTerm, h: float) -> tuple[float, float]:
-    """Return the mean error over the step that ends on the values: in them, and in f."""
+def mean_miss(slow: SlowTerm, h: float) -> float:
+    """Return the mean error in f over the step that ends on the values."""
     extrapolate(slow, h, slow.misses)
     add_scaled(-1.0, slow.values, slow.misses)
-    return _mean_sizes(slow.misses, slow.sensitivity)
+    return _mean_in_slope(slow.misses, slow.sensitivity)
 
 
 @helper
 def plan(slow: SlowTerm, tolerance: float, slack: float, wanted: float) -> float:
     """Choose the points of the next step, and return its length, which is at most `wanted`.
 
-    It may miss by `tolerance` in y, or by `slack` in the values. A high order rings near a fixed
-    point, and magnifies jumps. A lower one then misses by less.
+    It may miss by `tolerance` in y, or by `slack` in f. A high order rings near a fixed point,
+    and magnifies jumps. A lower one then misses by less.
     """
     counts, longest, least = slow.counts[0], wanted / slow.shortening, math.inf
     if counts.steps <= slow.patience:
         return wanted
     for points in range(1, min(counts.known, slow.most_points + 1)):
-        miss, in_slope = _mean_sizes(slow.differences[points], slow.sensitivity)
+        miss = _mean_in_slope(slow.differences[points], slow.sensitivity)
         h = wanted
         while h >= longest:
-            ratio = h * in_slope / tolerance
-            if slack:
-                ratio = min(ratio, miss / slack)
+            ratio = miss / max(tolerance / h, slack)
             for age in slow.ages[:points]:
                 ratio *= h + age
             if ratio <= _AIM:

@@ -48,7 +48,7 @@ _CLOCK = np.dtype(
 
 class Control(NamedTuple):
     rate: float  # of a typical relaxation
-    floor: float = 1.0  # errors are relative to floor + |y|
+    floor: float = 1.0  # errors are relative to floor·unit + |y|
     first_step: float = 1e-3  # in relaxation times
     longest_step: float = math.inf  # if it is finite, f may change with t and is never at rest
     breakpoint: float = math.inf  # a time at which f jumps
@@ -73,6 +73,7 @@ class Integrator(NamedTuple):
     y: Array  # at the start of the step
     end: Array
     point: Array
+    units: Array  # of a block's unknowns: the change in each that counts as 1
     slopes: Array
     chebyshev_table: Array
     slow: SlowTerm
@@ -85,17 +86,20 @@ def new_integrator(
     control: Control,
     events: int = 0,
     slow: SlowTerm | None = None,
+    units: Array | None = None,
 ) -> Integrator:
     """Start from the state `first`, which is [block, unknown], at the time `since`."""
-    rows, clock = padded_zeros(4 + ERROR, *first.shape), np.zeros(1, _CLOCK)
-    rows[0, :, : first.shape[1]] = first
+    rows, clock = padded_zeros(5 + ERROR, *first.shape), np.zeros(1, _CLOCK)
+    rows[0, :, : first.shape[1]], rows[3] = first, 1.0
+    if units is not None:
+        rows[3, 0, : units.size] = units
     rows, now = rows.reshape(len(rows), -1), clock[0]
     now["t"] = now["end"] = since
     now["step"] = now["least_size"] = math.inf
     now["method"], now["stages"] = EULER if control.map_step else DORMAND_PRINCE, 1
     moments, table = np.full(1 + events, math.inf), chebyshev.table()
     slow = slow or new_slow_term(padded_zeros(1), most_points=0)
-    y, end, point = rows[:3]
+    y, end, point, each = rows[:4]
     return Integrator(
-        clock, control, len(first), times, moments, y, end, point, rows[3:], table, slow
+        clock, control, len(first), times, moments, y, end, point, each, rows[4:], table, slow
     )

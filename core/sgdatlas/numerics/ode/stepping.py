@@ -85,7 +85,7 @@ def next_stage(integrator: Integrator) -> bool:
 
 @helper
 def _norm(integrator: Integrator, values: Array, of_y: float, floor: float) -> float:
-    """Return the largest Σ|value| over floor + of_y·Σ|y|, with sums over the blocks, or inf."""
+    """Return the largest Σ|value| over floor·unit + of_y·Σ|y|, summing over blocks, or inf."""
     x, y, worst = in_groups(values), in_groups(integrator.y), repeat(0.0)
     length = x.size // integrator.blocks
     for g in range(length):
@@ -94,7 +94,7 @@ def _norm(integrator: Integrator, values: Array, of_y: float, floor: float) -> f
             summed, scale = summed + abs(x[block * length + g]), scale + abs(y[block * length + g])
         if any_lane(~(summed < math.inf)):
             return math.inf
-        worst = larger(worst, summed / (floor + of_y * scale))
+        worst = larger(worst, summed / (floor * in_groups(integrator.units)[g] + of_y * scale))
     return largest(worst)
 
 
@@ -103,7 +103,7 @@ def accepts(integrator: Integrator, tolerance: float, roughness: float, slack: f
     """Judge the step just attempted, whose error in y may be `tolerance`.
 
     `roughness` is the size of any jumps in f. Short steps cannot resolve those, and would chatter
-    on them for ever. An extrapolated slow term may be off by the share `slack` of its size.
+    on them for ever. An extrapolated slow term may put f off by `slack`.
     """
     clock, control, k = integrator.clock[0], integrator.control, integrator.slopes
     h, last = clock.length, COMPLETE if clock.terms == SLOW_TERM else LAST
@@ -145,18 +145,18 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     planned = clock.step
     _choose_method(integrator, ratio if ratio < math.inf else math.inf)
 
-    size = repeat(0.0)
-    for values in in_groups(slow.values):
-        size = larger(size, abs(values))
     is_loose = slow.loosening > 1.0 and slow.counts[0].steps > _STEPS_OF_A_LONG_SOLVE
-    slack *= largest(size) * (slow.loosening if is_loose else 1.0)
-    in_slope = 0.0
-    if extrapolated:
-        miss, in_slope = extrapolation.mean_miss(slow, h)
-        if not (h * in_slope <= slow.overrun * tolerance or miss <= slow.overrun * slack):
-            # An extrapolated term can ring near a loss of stability, and a full step damps that.
+    loosening = slow.loosening if is_loose else 1.0
+    if slow.shortening == extrapolation.ALWAYS:  # so that no jump, however large, makes it crawl
+        loosening = max(loosening, math.sqrt(clock.t / (h * _STEPS_OF_A_LONG_SOLVE)))
+    slack *= loosening
+    miss = extrapolation.mean_miss(slow, h) if extrapolated else 0.0
+    if not miss <= slow.overrun * max(tolerance / h, slack):
+        if slow.shortening == extrapolation.ALWAYS:
+            clock.step = min(clock.step, 0.5 * h)
+        else:  # an extrapolated term can ring near a loss of stability, and a full step damps that
             clock.step, slow.counts[0].points = min(clock.step, h), 0
-            return False
+        return False
     if not ratio <= 1.0:
         return False
     # A plateau whose slope is at rounding level lets the step grow, and is not yet a steady state.
@@ -165,11 +165,11 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     if clock.end == control.breakpoint:
         clock.step = planned  # this one was cut short
     extrapolation.record(slow, h)
-    clock.jump = is_loose * in_slope / extrapolation.MEAN_MISS
+    clock.jump = is_loose * miss / extrapolation.MEAN_MISS
     clock.rounding = 0.0  # a Jacobian magnifies rounding
     if clock.method != ROSENBROCK:
         clock.step = extrapolation.plan(slow, tolerance, slack, clock.step)
-        clock.rounding = tolerance / (clock.step * slow.sensitivity[0])
+        clock.rounding = tolerance / (clock.step * max(slow.sensitivity[0], slow.sensitivity[-1]))
     return True
 
 

@@ -18,6 +18,8 @@ from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import in_groups, padded_zeros, repeat
 from sgdatlas.numerics.references import by_reference
 
+_ERROR_OF_A_NOISE_TERM = 3e-3  # as a share of it
+
 
 class Resolution(NamedTuple):
     """How finely to estimate what has no closed form."""
@@ -28,6 +30,7 @@ class Resolution(NamedTuple):
 
 
 USUAL = Resolution()
+ROUGH = Resolution(USUAL.points // 4, USUAL.terms // 4)
 
 
 @by_reference
@@ -43,8 +46,10 @@ class Averages(NamedTuple):
     V: Array  # [student, student], for j ≤ i
     on_a: Array
     squares_on_a: Array  # the mean square of that pull, if `Parts.needs_squares_on_a`
-    errors: Array  # what the run is judged by, and the mean square error
+    errors: Array  # what the run is judged by, and the mean square error or 1: the unit of `slow`
+    scatters: Array  # the sampling errors of a sampled drift's V, as a share, and of its `slow`
     slow: Array
+    is_drift_sampled: bool
     # The jumps of the drift and of V when a point crosses a kink, as shares of √V_ii and of V_ii.
     drift_jump: float
     noise_jump: float
@@ -59,9 +64,11 @@ def new_averages(
     least_risk: float = 0.0,
 ) -> Averages:
     p, r = network.p, network.r
-    arrays = padded_zeros(p, r + p), np.zeros((p, p)), np.zeros(p), np.zeros(p), np.zeros(2)
+    arrays = padded_zeros(p, r + p), np.zeros((p, p)), np.zeros(p), np.zeros(p)
     slow = padded_zeros(pair_count(p) + 1 + more_slow)
-    return Averages(*arrays, slow, drift_jump, noise_jump, least_risk)
+    return Averages(
+        *arrays, np.zeros(2), np.zeros(2), slow, more_slow > 0, drift_jump, noise_jump, least_risk
+    )
 
 
 def risk_of(method: Any, network: Network, state: Array) -> float:
@@ -90,9 +97,25 @@ def fill_sensitivity(
     pairs, mean_square = pair_count(len(averages.V)), averages.errors[1]
     for g in range(in_groups(out).size):
         in_groups(out)[g] = repeat(of_noise * mean_square)
-    out[pairs] = (out[0] + speed) / (abs(averages.slow[pairs]) + 1e-100)
-    for place in range(pairs + 1, out.size):
-        out[place] = of_drift * math.sqrt(mean_square)
+    if averages.is_drift_sampled:
+        for place in range(pairs, out.size):
+            out[place] = of_drift * math.sqrt(mean_square)
+        # What the multiple multiplies is at most what the other terms leave to it.
+        out[pairs] = min(out[pairs], (out[0] + speed) / (abs(averages.slow[pairs]) + 1e-100))
+
+
+@helper
+def sampling_error(averages: Averages, parts: Parts, sensitivity: Array) -> float:
+    """Return about how far the rates are off, were `slow` sampled."""
+    largest = 0.0
+    for i in range(parts.network.p):
+        largest = max(largest, abs(averages.slow[pair_count(i) + i]))
+    if averages.is_drift_sampled:
+        of_noise, of_drift = averages.scatters[0] * largest, averages.scatters[1]
+        return of_noise * sensitivity[0] + of_drift * sensitivity[-1]
+    # The labels' part of the noise term is exact, and counts towards its size.
+    with_labels = 1.0 + parts.data.noise * (parts.loss.feedback == 1.0) / averages.errors[1]
+    return _ERROR_OF_A_NOISE_TERM * largest * sensitivity[0] * with_labels
 
 
 @helper

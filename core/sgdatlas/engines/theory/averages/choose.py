@@ -7,14 +7,14 @@ import numpy as np
 from sgdatlas.engines.theory.averages.base import USUAL, Averages, Resolution, risk_of
 from sgdatlas.engines.theory.averages.closed_forms import new_closed_forms
 from sgdatlas.engines.theory.averages.i2 import new_pairs
-from sgdatlas.engines.theory.averages.sampled_noise import new_sampled_noise
-from sgdatlas.engines.theory.averages.sampled_pulls import (
+from sgdatlas.engines.theory.averages.quadrature import (
     Quadrature,
     add_misses,
     fill_losses,
     new_quadrature,
-    new_sampled_pulls,
 )
+from sgdatlas.engines.theory.averages.sampled_noise import new_sampled_noise
+from sgdatlas.engines.theory.averages.sampled_pulls import new_sampled_pulls
 from sgdatlas.engines.theory.averages.samples import BLOCK, fill_factor, fill_outputs
 from sgdatlas.engines.theory.averages.series import new_series
 from sgdatlas.model.network.layers import ERF, Network
@@ -84,9 +84,9 @@ def _fill_readings(parts: Parts, quadrature: Quadrature, states: Array, out: Arr
         squares = wrong = losses = repeat(0.0)
         fill_factor(network, states[n], quadrature.teacher_inverse, batch.factor)
         for block in range(len(batch.points)):
-            fill_outputs(network, states[n], batch, block, quadrature.registers)
+            fill_outputs(network, states[n], batch, block)
             squares, wrong = add_misses(quadrature, block, squares, wrong)
-            values = as_lanes(quadrature.registers)[fill_losses(parts, quadrature, block), 0]
+            values = as_lanes(batch.registers)[fill_losses(parts, quadrature, block), 0]
             for k in range(BLOCK):
                 losses += as_lanes(quadrature.masses)[block, k] * values[k]
         out[0, n], out[1, n], out[2, n] = 0.5 * total(squares), total(wrong), total(losses)

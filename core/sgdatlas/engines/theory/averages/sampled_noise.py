@@ -28,29 +28,28 @@ from sgdatlas.engines.theory.averages.samples import (
     fill_factor,
     fill_outputs,
     new_batch,
+    single_rounding,
+    singles_do,
+    take_factor,
 )
 from sgdatlas.engines.theory.averages.series import Series, new_series
-from sgdatlas.model.network.layers import HINGE, Network, layer_registers
-from sgdatlas.model.network.state import output_weight, row_of
+from sgdatlas.model.network.layers import Network
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup
-from sgdatlas.numerics.jit import Array, helper, implements, inline
+from sgdatlas.numerics.jit import Array, helper, implements
 from sgdatlas.numerics.lanes import as_lanes, repeat_like, total
 from sgdatlas.numerics.linalg import factor_and_inverse
 from sgdatlas.numerics.ode.integrator import FAST_TERMS, SLOW_TERM
 from sgdatlas.numerics.references import by_reference
-
-_SINGLE_ROUNDING = 1e-7
-_LEAST_IN_SINGLES, _MOST_IN_SINGLES = 1e-12, 1e12  # of E ℰ², far from the ends of their range
 
 
 @by_reference
 class SampledNoise(NamedTuple):
     series: Series
     teacher_inverse: Array
-    registers: Array
     doubles: Batch
-    singles: Batch  # without points, unless the student is a hinge
+    singles: Batch
+    rounding: float  # of the singles
 
 
 def new_sampled_noise(setup: Setup, resolution: Resolution) -> tuple[SampledNoise, Averages]:
@@ -59,9 +58,9 @@ def new_sampled_noise(setup: Setup, resolution: Resolution) -> tuple[SampledNois
     method = SampledNoise(
         new_series(setup, resolution.terms),
         factor_and_inverse(network.P)[1],
-        layer_registers(network, BLOCK),
         new_batch(setup, z),
-        new_batch(setup, z if network.student.kind == HINGE else z[:, :0], np.float32),
+        new_batch(setup, z, np.float32),
+        single_rounding(setup),
     )
     return method, new_averages(network, noise_jump=JUMP / z.shape[1], least_risk=LEAST_RISK)
 
@@ -80,44 +79,22 @@ def _fill(
     if terms != SLOW_TERM:
         fill_drift(parts, pairs, state, risk_of(method.series, network, state), beta, out)
     if with_noise:
-        factor = method.doubles.factor
-        fill_factor(network, state, method.teacher_inverse, factor)
-        if method.singles.points.size and _singles_do(network, state, out.errors[1], rounding):
-            for i in range(network.p):
-                for m in range(network.r + i + 1):
-                    method.singles.factor[i, m] = factor[i, m]
-            _average(network, state, beta, method.singles, None, out)
-        else:
-            _average(network, state, beta, method.doubles, method.registers, out)
+        fill_factor(network, state, method.teacher_inverse, method.doubles.factor)
+        take_factor(method.doubles.factor, method.singles)
+        may_round = singles_do(network, state, out.errors[1], rounding / method.rounding)
+        if not (may_round and _average(network, state, beta, method.singles, out)):
+            _average(network, state, beta, method.doubles, out)
     fill_variance(parts, pairs, state, with_noise, out)
 
 
-@inline
-def _singles_do(network: Network, state: Array, error: float, rounding: float) -> bool:
-    """Whether single precision, which is 1.6 times as fast on a whole curve, is precise enough."""
-    size = error
-    for i in range(network.p):
-        weight = output_weight(network, state, i) / network.p
-        size += weight * weight * row_of(network, state, i)[network.r + i]
-    is_in_range = _LEAST_IN_SINGLES < error < _MOST_IN_SINGLES
-    return is_in_range and _SINGLE_ROUNDING * math.sqrt(size / error) < rounding
-
-
 @helper
-def _average(
-    network: Network,
-    state: Array,
-    beta: float,
-    batch: Batch,
-    registers: Array | None,
-    out: Averages,
-) -> None:
-    """Write E[ℰ² σ'(λ_i) σ'(λ_j)] to V for j ≤ i, with ℰ = f* − βf."""
+def _average(network: Network, state: Array, beta: float, batch: Batch, out: Averages) -> bool:
+    """Write E[ℰ² σ'(λ_i) σ'(λ_j)] to V for j ≤ i, with ℰ = f* − βf. Says if it is finite."""
     errors, activated = as_lanes(batch.outputs), as_lanes(batch.activated)
     squares, feedback = repeat_like(errors, 0.0), repeat_like(errors, beta)
     clear_products(batch)
     for block in range(len(batch.points)):
-        fill_outputs(network, state, batch, block, registers)
+        fill_outputs(network, state, batch, block)
         for n in range(BLOCK):
             errors[n] = as_lanes(batch.answers)[block, n] - feedback * errors[n]
             squares += errors[n] * errors[n]
@@ -125,7 +102,9 @@ def _average(
             for n in range(BLOCK):
                 activated[i, 1, n] *= errors[n]
         add_products(batch)
-    scale = out.errors[1] / max(total(squares), 1e-300)
+    scale, summed = out.errors[1] / max(total(squares), 1e-300), total(squares)
     for i in range(network.p):
         for j in range(i + 1):
             out.V[i, j] = scale * total(as_lanes(batch.products)[i, j])
+        summed += out.V[i, i]
+    return math.isfinite(summed)

@@ -6,11 +6,16 @@ With lookahead ρ, u is taken at the fields λ + (ρ/p) u(λ) (Arnaboldi et al. 
 The fields are λ = Lz for standard normal points z, so GL = E[uzᵀ], also where u jumps.
 
 Where the square loss has its G from pairs of fields, only what the best multiple of that loss
-leaves over is sampled. `reference.averages` is the plain twin.
+leaves over is sampled. Signs can be the very same for every unit, and a sampling error must not
+part them. So for signs it is a multiple of that loss's mean over the units.
+`reference.averages` is the plain twin.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from sgdatlas.engines.theory.averages.base import (
     Averages,
@@ -20,182 +25,190 @@ from sgdatlas.engines.theory.averages.base import (
     risk_of,
 )
 from sgdatlas.engines.theory.averages.i3 import fill_drift
-from sgdatlas.engines.theory.averages.points import gaussian_points
+from sgdatlas.engines.theory.averages.quadrature import (
+    Quadrature,
+    add_misses,
+    fill_losses,
+    judged,
+    new_quadrature,
+)
 from sgdatlas.engines.theory.averages.samples import (
     BLOCK,
     JUMP,
     LEAST_RISK,
-    Batch,
     add_products,
     clear_products,
     fill_factor,
     fill_outputs,
-    in_blocks,
-    new_batch,
+    single_rounding,
+    singles_do,
+    take_factor,
 )
 from sgdatlas.engines.theory.averages.series import Series, new_series
 from sgdatlas.model import pull
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.model.network.state import output_weight, pair_count, row_of
-from sgdatlas.model.parts import Parts, new_registers, parts_of
-from sgdatlas.model.setup import Setup, classifies
+from sgdatlas.model.parts import Parts, parts_of
+from sgdatlas.model.setup import Setup
 from sgdatlas.numerics import lanes
-from sgdatlas.numerics.interpreter import interpret
 from sgdatlas.numerics.jit import Array, helper, implements, inline
-from sgdatlas.numerics.lanes import Lanes, as_lanes, repeat, total, where
-from sgdatlas.numerics.linalg import factor_and_inverse
+from sgdatlas.numerics.lanes import as_lanes, in_groups, repeat, repeat_like, total
 from sgdatlas.numerics.ode.integrator import FAST_TERMS
 from sgdatlas.numerics.references import by_reference
 
-_RIDGE = 1e-10  # of a unit's variance: directions thinner than this are left out of G
-_BLOWN_UP = 1e12  # an excess risk. Wrong signs are bounded, and would hide a blow-up
+# Along a direction of less variance than these shares, of a unit's own and of the error's, a
+# sampled pull is mostly the points' error. As a part of G it would make the equations stiff.
+_RIDGE, _RIDGE_IN_ERRORS = 1e-10, 1e-5
+_BLUR = 1e-3
 
 
 @by_reference
-class Quadrature(NamedTuple):
-    batch: Batch
-    masses: Array  # [block, vector], and so are the next two
-    roots: Array  # of the masses
-    normals: Array  # the labels' noise, over √Δ
-    teacher_inverse: Array
-    registers: Array
-    classifies: bool
+class Sampler(NamedTuple):
+    """Points and room in one precision. Row i is unit i's for the loss, p + i for the square."""
+
+    quadrature: Quadrature
+    errors: Array  # [the loss's or the square's, vector]
+    pulled: Array  # [row, vector]: mass·u
+    sums: Array  # [row, coordinate]: E[u z]
+    on_a: Array  # [row]: E[error·σ], and in p more rows the loss's mean square
 
 
 @by_reference
 class SampledPulls(NamedTuple):
-    quadrature: Quadrature
+    doubles: Sampler
+    singles: Sampler
+    rounding: float  # of the singles
     series: Series  # unused if the teacher is rough
-    errors: Array  # [the loss's or the square's, vector]
-    pulled: Array  # [vector]
-    sums: Array  # [the loss's or the square's, student, coordinate], and last the pull on a
+    left: Array  # [coordinate]: what is left of one unit's E[u z]
 
 
-def new_quadrature(setup: Setup, resolution: Resolution) -> Quadrature:
-    parts, dimensions = parts_of(setup), setup.r + setup.p + (setup.noise > 0)
-    is_rough, (count, _, scramble) = parts.network.teacher.is_rough, resolution
-    z, masses = gaussian_points(setup.r, dimensions, count, scramble, is_rough)
-    return Quadrature(
-        new_batch(setup, z),
-        in_blocks(masses),
-        in_blocks(masses**0.5),
-        in_blocks(z[-1]),
-        factor_and_inverse(parts.network.P)[1],
-        new_registers(parts, BLOCK),
-        classifies(setup),
-    )
+def _new_sampler(setup: Setup, resolution: Resolution, dtype: type) -> Sampler:
+    p, zeros = setup.p, partial(lanes.zeros, dtype=dtype)
+    rows = p if parts_of(setup).network.teacher.is_rough else 2 * p
+    room = zeros(2, BLOCK), zeros(rows, BLOCK), zeros(2 * p, setup.r + p), zeros(3 * p)
+    return Sampler(new_quadrature(setup, resolution, dtype), *room)
 
 
 def new_sampled_pulls(setup: Setup, resolution: Resolution) -> tuple[SampledPulls, Averages]:
-    parts, p, columns = parts_of(setup), setup.p, setup.r + setup.p + 1
-    network, quadrature = parts.network, new_quadrature(setup, resolution)
+    parts, p, columns = parts_of(setup), setup.p, setup.r + setup.p
+    network = parts.network
+    doubles, singles = (_new_sampler(setup, resolution, dtype) for dtype in (float, np.float32))
     kinds = network.student.kind, network.teacher.kind
     by_series = max(kinds) > ERF and not network.teacher.is_rough
     series = new_series(setup, resolution.terms * by_series)
-    scratch = lanes.zeros(2, BLOCK), lanes.zeros(BLOCK), lanes.zeros(2, p, columns)
-    jump = JUMP * parts.has_kinks * float((quadrature.masses**2).sum())
+    jump = JUMP * parts.has_kinks * float((doubles.quadrature.masses**2).sum())
     least_risk = LEAST_RISK * (by_series or parts.has_kinks)
-    averages = new_averages(network, p * (columns + 1), jump, jump, least_risk)
-    return SampledPulls(quadrature, series, *scratch), averages
-
-
-@inline
-def fill_losses(parts: Parts, quadrature: Quadrature, block: int) -> int:
-    """Evaluate the loss at the outputs, and return the register that holds it and its slope."""
-    loss, batch, noise = parts.loss, quadrature.batch, math.sqrt(parts.data.noise)
-    answers, normals = as_lanes(batch.answers)[block], as_lanes(quadrature.normals)[block]
-    for n in range(BLOCK):
-        as_lanes(batch.outputs)[BLOCK + n] = answers[n] + noise * normals[n]
-    interpret(loss.code, loss.numbers, batch.outputs, BLOCK, quadrature.registers)
-    return len(loss.code) - 1
-
-
-@inline
-def add_misses(
-    quadrature: Quadrature, block: int, squares: Lanes, wrong: Lanes
-) -> tuple[Lanes, Lanes]:
-    """Add a block's part of E ℰ², and of the share of wrong signs."""
-    outputs, answers = as_lanes(quadrature.batch.outputs), as_lanes(quadrature.batch.answers)[block]
-    for n in range(BLOCK):
-        mass, gap = as_lanes(quadrature.masses)[block, n], answers[n] - outputs[n]
-        squares += mass * gap * gap
-        agreement = answers[n] * outputs[n]
-        wrong += where(agreement < 0.0, mass, where(agreement == 0.0, 0.5 * mass, 0.0))
-    return squares, wrong
-
-
-@inline
-def _judged(quadrature: Quadrature, squares: Lanes, wrong: Lanes) -> float:
-    if not quadrature.classifies:
-        return 0.5 * total(squares)
-    return total(wrong) if 0.5 * total(squares) < _BLOWN_UP else math.inf
+    averages = new_averages(network, p * (columns + 2), jump, jump, least_risk)
+    method = SampledPulls(doubles, singles, single_rounding(setup), series, np.zeros(columns))
+    return method, averages
 
 
 @implements(risk_of, SampledPulls)
 def _risk(method: SampledPulls, network: Network, state: Array) -> float:
     if not network.teacher.is_rough:
         return risk_of(method.series, network, state)
-    quadrature, batch = method.quadrature, method.quadrature.batch
+    quadrature = method.doubles.quadrature
     squares = wrong = repeat(0.0)
-    fill_factor(network, state, quadrature.teacher_inverse, batch.factor)
-    for block in range(len(batch.points)):
-        fill_outputs(network, state, batch, block, quadrature.registers)
+    fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor)
+    for block in range(len(quadrature.masses)):
+        fill_outputs(network, state, quadrature.batch, block)
         squares, wrong = add_misses(quadrature, block, squares, wrong)
-    return _judged(quadrature, squares, wrong)
+    return judged(quadrature, squares, wrong)
 
 
 @implements(fill_averages, SampledPulls)
 def _fill(
     method: SampledPulls, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
 ) -> None:
-    network, quadrature, G, slow = parts.network, method.quadrature, out.G, out.slow
-    p, pairs, columns = network.p, pair_count(network.p), network.r + network.p + 1
+    """For each unit, `slow` has E[u z], the pull on a, and the mean square of that."""
+    network, quadrature, G, slow = parts.network, method.doubles.quadrature, out.G, out.slow
+    p, pairs, columns = network.p, pair_count(network.p), network.r + network.p
     out.errors[1] = 1.0
     if not network.teacher.is_rough:
         risk = risk_of(method.series, network, state)
         fill_drift(parts, method.series.pairs, state, risk, 1.0, out)
+        _pool_for_signs(parts, state, in_groups(G))
+    may_round = singles_do(network, state, out.errors[1], rounding / method.rounding)
     out.errors[1] += parts.data.noise
-    fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor)
+    blur = 0.0 if network.teacher.is_rough else _blur(network, method.series, out.errors[1])
+    fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor, blur)
+    # A pull that jumps with the sign of the error does not shrink with its size.
+    unit = 1.0
+    if parts.loss.has_kinks or _takes_signs(parts):
+        unit, out.errors[1] = math.sqrt(out.errors[1]), 1.0
     if terms != FAST_TERMS:
-        _sample(parts, method, state, out)
+        take_factor(quadrature.batch.factor, method.singles.quadrature.batch)
+        if not (may_round and _sample(parts, method.singles, state, out)):
+            _sample(parts, method.doubles, state, out)
+        slow[pairs] *= unit
 
-    error, multiple, left = out.errors[1], slow[pairs], method.sums[0, 0, :, 0]  # free by now
+    error, size, multiple = out.errors[1], math.sqrt(out.errors[1]), slow[pairs] / unit
     for i in range(p):
+        own = slow[pairs + 1 + i * (columns + 2) :]
         for j in range(i + 1):
             out.V[i, j] = error * slow[pair_count(i) + j]
         for m in range(columns):
-            left[m] = math.sqrt(error) * slow[pairs + 1 + i * columns + m]
-        for m in range(columns - 1):
-            G[i, m] = multiple * G[i, m] if multiple else 0.0
+            method.left[m], G[i, m] = size * own[m], multiple * G[i, m] if multiple else 0.0
         if parts.optimizer.second_layer_rate:
-            out.on_a[i] = left[-1] + (multiple * out.on_a[i] if multiple else 0.0)
-            out.squares_on_a[i] = error * slow[pairs + 1 + p * columns + i]
-        _add_solved(network, quadrature, state, left, G[i])
+            out.on_a[i] = size * own[columns] + (multiple * out.on_a[i] if multiple else 0.0)
+            out.squares_on_a[i] = error * own[columns + 1]
+        _add_solved(network, quadrature, state, out.errors[0] + parts.data.noise, method.left, G[i])
+
+
+@inline
+def _takes_signs(parts: Parts) -> bool:
+    return parts.optimizer.takes_signs and parts.optimizer.batch == 1
+
+
+@inline
+def _pool_for_signs(parts: Parts, state: Array, rows: Array) -> None:
+    """Give each unit's row of vectors their mean, with the sign of its a."""
+    network = parts.network
+    for n in range(rows.shape[1] if _takes_signs(parts) else 0):
+        mean = repeat_like(rows, 0.0)
+        for i in range(network.p):
+            mean += math.copysign(1.0 / network.p, output_weight(network, state, i)) * rows[i, n]
+        for i in range(network.p):
+            rows[i, n] = math.copysign(1.0, output_weight(network, state, i)) * mean
+
+
+@inline
+def _blur(network: Network, series: Series, error: float) -> float:
+    """Return a variance that is slight beside every unit's own, and adds little to the `error`.
+
+    Without it, once units are alike, the solver's errors decide which coordinate of the points
+    stands for which direction, and a pull that is held in those coordinates jumps.
+    """
+    pairs, least, gain = series.pairs, math.inf, 1e-300
+    for u in range(len(network.ridges), len(pairs.covariance)):
+        gain += pairs.weights[u] ** 2 * pairs.table[1, 1, u, u]
+        least = min(least, abs(pairs.variances[u]))
+    return _BLUR * min(error / gain, least)
 
 
 @helper
-def _sample(parts: Parts, method: SampledPulls, state: Array, out: Averages) -> None:
-    """Write `out.slow`, and the risk if the teacher is rough."""
-    network, quadrature, batch = parts.network, method.quadrature, method.quadrature.batch
-    p, columns, lookahead = network.p, network.r + network.p + 1, parts.optimizer.lookahead
+def _sample(parts: Parts, sampler: Sampler, state: Array, out: Averages) -> bool:
+    """Write `out.slow`, and the risk if the teacher is rough. Returns whether they are finite."""
+    network, quadrature, batch = parts.network, sampler.quadrature, sampler.quadrature.batch
+    p, lookahead, errors = network.p, parts.optimizer.lookahead, as_lanes(sampler.errors)
     activated, outputs = as_lanes(batch.activated), as_lanes(batch.outputs)
-    errors, sums = as_lanes(method.errors), as_lanes(method.sums)
-    squares = wrong = shared = residuals = repeat(0.0)
-    squares_on_a = out.slow[pair_count(p) + 1 + p * columns :]
+    pulled = as_lanes(sampler.pulled)
+    squares = wrong = own = shared = other = fourths = zero = repeat_like(errors, 0.0)
     clear_products(batch)
-    for i in range(p):
-        squares_on_a[i] = 0.0
-        for m in range(columns):
-            sums[0, i, m] = sums[1, i, m] = repeat(0.0)
+    for row in range(2 * p):
+        as_lanes(sampler.on_a)[row] = as_lanes(sampler.on_a)[p + row] = zero
+        for m in range(network.r + p):
+            as_lanes(sampler.sums)[row, m] = zero
 
     for block in range(len(batch.points)):
+        masses = as_lanes(quadrature.masses)[block]
         for look in range(2 if lookahead else 1):
             for i in range(p * look):
                 step = lookahead / p * output_weight(network, state, i)
                 for n in range(BLOCK):
                     as_lanes(batch.fields)[i, n] += step * errors[0, n] * activated[i, 1, n]
-            fill_outputs(network, state, batch, -look if look else block, quadrature.registers)
-            slopes = as_lanes(quadrature.registers)[fill_losses(parts, quadrature, block), 1]
+            fill_outputs(network, state, batch, -look if look else block)
+            slopes = as_lanes(batch.registers)[fill_losses(parts, quadrature, block), 1]
             for n in range(BLOCK):
                 errors[0, n] = -slopes[n]
             if look == 0 and network.teacher.is_rough:
@@ -203,71 +216,93 @@ def _sample(parts: Parts, method: SampledPulls, state: Array, out: Averages) -> 
             elif look == 0:
                 for n in range(BLOCK):
                     errors[1, n] = outputs[BLOCK + n] - outputs[n]
-                _add_pulls(method, block, errors[1], sums[1])
+                _weigh_pulls(parts, sampler, state, masses, errors[1], p)
+                _pool_for_signs(parts, state, pulled[p:])
         pull.shape(parts, state, errors[0], activated)
-        _add_pulls(method, block, errors[0], sums[0])
+        _weigh_pulls(parts, sampler, state, masses, errors[0], 0 * p)
+        _add_inner_products(sampler, block)
+        for i in range(p):
+            u, v = pulled[i], pulled[(p + i) % len(pulled)]
+            for n in range(BLOCK):
+                square = u[n] * u[n]
+                own, fourths = own + square, fourths + square * square
+                shared, other = shared + u[n] * v[n], other + v[n] * v[n]
         for n in range(BLOCK):
-            weighted = as_lanes(quadrature.masses)[block, n] * errors[1, n]
-            shared += weighted * errors[0, n]
-            residuals += weighted * errors[1, n]
             errors[0, n] *= as_lanes(quadrature.roots)[block, n]
         for i in range(p):
             for n in range(BLOCK):
                 activated[i, 1, n] *= errors[0, n]
+            for n in range(BLOCK if parts.optimizer.second_layer_rate else 0):
+                on_a = errors[0, n] * activated[i, 0, n]
+                as_lanes(sampler.on_a)[2 * p + i] += on_a * on_a
         add_products(batch)
-        for i in range(
-            p if parts.optimizer.is_normalised and parts.optimizer.second_layer_rate else 0
-        ):
-            for n in range(BLOCK):
-                activated[i, 0, n] *= errors[0, n]
-            squares_on_a[i] += total(_dot(activated[i, 0], activated[i, 0])) / out.errors[1]
-
-    slow, pairs, error = out.slow, pair_count(p), out.errors[1]
-    slow[pairs] = multiple = total(shared) / max(total(residuals), 1e-300)
-    for i in range(p):
-        a, left = output_weight(network, state, i), slow[pairs + 1 + i * columns :]
-        for j in range(i + 1):
-            layer = a * output_weight(network, state, j)
-            slow[pair_count(i) + j] = layer * total(as_lanes(batch.products)[i, j]) / error
-        for m in range(columns):
-            rest = total(sums[0, i, m] - multiple * sums[1, i, m]) / math.sqrt(error)
-            left[m] = rest * (a if m < columns - 1 else 1.0)
     if network.teacher.is_rough:
-        out.errors[0] = _judged(quadrature, squares, wrong)
-
-
-@helper
-def _add_pulls(method: SampledPulls, block: int, errors: Array, sums: Array) -> None:
-    """Add one block's part of E[error·σ′(λ_i) z] and E[error·σ(λ_i)] to row i of `sums`."""
-    batch, masses = method.quadrature.batch, as_lanes(method.quadrature.masses)[block]
-    points, activated = as_lanes(batch.points)[block], as_lanes(batch.activated)
-    pulled = as_lanes(method.pulled)
-    for i in range(len(sums)):
-        for n in range(BLOCK):
-            pulled[n] = masses[n] * errors[n]
-        sums[i, -1] += _dot(pulled, activated[i, 0])
-        for n in range(BLOCK):
-            pulled[n] *= activated[i, 1, n]
-        for m in range(len(points)):
-            sums[i, m] += _dot(pulled, points[m])
+        out.errors[0] = judged(quadrature, squares, wrong)
+    multiple = 0.0 if network.teacher.is_rough else total(shared) / max(total(other), 1e-300)
+    left = abs(total(own) - multiple * total(shared)) / (p * out.errors[1])
+    out.scatters[0] = quadrature.evenness * math.sqrt(p * total(fourths)) / max(total(own), 1e-300)
+    out.scatters[1] = quadrature.evenness * math.sqrt(left)
+    return _keep(network, sampler, state, multiple, out)
 
 
 @inline
-def _dot(first: Array, second: Array) -> Lanes:
-    even = odd = repeat(0.0)
-    for n in range(0, BLOCK, 2):
-        even, odd = even + first[n] * second[n], odd + first[n + 1] * second[n + 1]
-    return even + odd
+def _keep(network: Network, sampler: Sampler, state: Array, multiple: float, out: Averages) -> bool:
+    """Put the sums in `out.slow`, less that `multiple` of the square loss's."""
+    p, columns, error = network.p, network.r + network.p, out.errors[1]
+    sums, on_a, slow = as_lanes(sampler.sums), as_lanes(sampler.on_a), out.slow
+    slow[pair_count(p)] = summed = multiple
+    for i in range(p):
+        a, own = output_weight(network, state, i), slow[pair_count(p) + 1 + i * (columns + 2) :]
+        for j in range(i + 1):
+            product = total(as_lanes(sampler.quadrature.batch.products)[i, j])
+            slow[pair_count(i) + j] = a * output_weight(network, state, j) * product / error
+        for m in range(columns):
+            own[m] = total(sums[i, m] - multiple * sums[p + i, m]) / math.sqrt(error)
+        own[columns] = total(on_a[i] - multiple * on_a[p + i]) / math.sqrt(error)
+        own[columns + 1] = total(on_a[2 * p + i]) / error
+        summed += slow[pair_count(i) + i] + own[0] + own[columns + 1]
+    return math.isfinite(summed + out.errors[0])
+
+
+@helper
+def _weigh_pulls(
+    parts: Parts, sampler: Sampler, state: Array, masses: Array, errors: Array, first: int
+) -> None:
+    """Write the p rows of `pulled` from the `first`, and add to those of `on_a`."""
+    activated, pulled = as_lanes(sampler.quadrature.batch.activated), as_lanes(sampler.pulled)
+    for i in range(parts.network.p):
+        a = output_weight(parts.network, state, i)
+        for n in range(BLOCK):
+            pulled[first + i, n] = a * masses[n] * errors[n] * activated[i, 1, n]
+        for n in range(BLOCK if parts.optimizer.second_layer_rate else 0):
+            as_lanes(sampler.on_a)[first + i] += masses[n] * errors[n] * activated[i, 0, n]
+
+
+@inline
+def _add_inner_products(sampler: Sampler, block: int) -> None:
+    """Add those of `pulled` with the points to `sums`, two by two. An odd edge repeats its last."""
+    pulled, out = as_lanes(sampler.pulled), as_lanes(sampler.sums)
+    points = as_lanes(sampler.quadrature.batch.points)[block]
+    for half_i in range((len(pulled) + 1) // 2):
+        for half_m in range((len(points) + 1) // 2):
+            i, j = 2 * half_i, min(2 * half_i + 1, len(pulled) - 1)
+            m, k = 2 * half_m, min(2 * half_m + 1, len(points) - 1)
+            u, v, x, y = pulled[i], pulled[j], points[m], points[k]
+            a, b, c, d = out[i, m], out[i, k], out[j, m], out[j, k]
+            for n in range(BLOCK):
+                a, b, c, d = a + u[n] * x[n], b + u[n] * y[n], c + v[n] * x[n], d + v[n] * y[n]
+            out[i, m], out[i, k], out[j, m], out[j, k] = a, b, c, d
 
 
 @helper
 def _add_solved(
-    network: Network, quadrature: Quadrature, state: Array, left: Array, G: Array
+    network: Network, quadrature: Quadrature, state: Array, error: float, left: Array, G: Array
 ) -> None:
     """Add to a row of G the solution of GL = `left`, by back-substitution."""
     p, r, factor = network.p, network.r, quadrature.batch.factor
     for j in range(p - 1, -1, -1):
-        pivot, ridge = factor[j, r + j], _RIDGE * abs(row_of(network, state, j)[r + j])
+        pivot, norm = factor[j, r + j], abs(row_of(network, state, j)[r + j])
+        ridge = _RIDGE * norm + _RIDGE_IN_ERRORS * min(error, norm)
         entry = left[r + j] * pivot / (pivot * pivot + ridge + 1e-300)
         G[r + j] += entry
         for m in range(r + j):

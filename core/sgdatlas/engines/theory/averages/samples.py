@@ -1,18 +1,21 @@
 """The student on fixed points z, whose fields are λ = Lz with Σ = LLᵀ.
 
-Both kinds of sampled average are made of these passes, over one block of points at a time.
+Both kinds of sampled average are made of these passes, over one block of points at a time. They run
+in single precision, which is twice as fast, whenever the solver can bear its rounding.
 """
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.model.network.layers import ERF, Layer, Network, activate, activate_hinge
+from sgdatlas.formulas.instructions import Program
+from sgdatlas.formulas.program import trace
+from sgdatlas.model.network.layers import ERF, Layer, Network, activate
 from sgdatlas.model.network.state import output_weight, row_of
-from sgdatlas.model.parts import parts_of
-from sgdatlas.model.setup import Setup, teacher_output
+from sgdatlas.model.parts import new_registers, parts_of
+from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, as_lanes, repeat_like
@@ -25,6 +28,9 @@ JUMP = 0.2  # what a step's error estimate sees of one point's mass, as it cross
 # At a kink, rates feel the root of a rounding error. Below this share of ½E[f*²] they are noise.
 LEAST_RISK = 1e-12
 _JITTER = 1e-14  # of a variance
+_SINGLE_ROUNDING = 1e-7
+_LEAST_IN_SINGLES, _MOST_IN_SINGLES = 1e-12, 1e12  # of E ℰ², far from the ends of their range
+_TRIED = np.meshgrid(np.linspace(-3, 3, 62), np.linspace(-2, 2, 5))  # arguments of a formula
 
 
 @by_reference
@@ -38,6 +44,7 @@ class Batch(NamedTuple):
     activated: Array  # [student, σ or σ', vector], for an even number of students
     outputs: Array  # [vector]: the student's f, and then as much room again
     products: Array  # [student, student], for an even number too
+    registers: Array  # of the interpreter
 
 
 def in_blocks(values: Array, dtype: type = float) -> Array:
@@ -62,17 +69,44 @@ def new_batch(setup: Setup, z: Array, dtype: type = float) -> Batch:
         activated=zeros(even, 2, BLOCK),
         outputs=zeros(2 * BLOCK),
         products=zeros(even, even),
+        registers=new_registers(parts_of(setup), BLOCK, dtype),
     )
 
 
-@helper
-def fill_outputs(
-    network: Network, state: Array, batch: Batch, block: int, registers: Array | None
-) -> None:
-    """Write σ, σ' and f = (1/p) Σ_i a_i σ(λ_i) at a block's points, or at `fields` for block −1.
+def single_rounding(setup: Setup) -> float:
+    """Return the relative error of singles. A typed formula may lose more digits than usual."""
+    programs = getattr(student_of(setup), "program", None), loss_of(setup).program
+    return max(_SINGLE_ROUNDING, *(_rounding_of(program) for program in programs if program))
 
-    Without `registers` the student is a hinge, the one kind that works in either precision.
-    """
+
+@lru_cache(maxsize=64)
+def _rounding_of(program: Program) -> float:
+    fine, rough = (
+        np.array(trace(program, *_TRIED, dtype=kind)[-1]) for kind in (float, np.float32)
+    )
+    return float(np.nan_to_num(np.linalg.norm(rough - fine) / np.linalg.norm(fine), nan=math.inf))
+
+
+@inline
+def singles_do(network: Network, state: Array, error: float, allowed: float) -> bool:
+    """Whether rounding moves ℰ, of the mean square `error`, by under `allowed` roundings."""
+    size = error
+    for i in range(network.p):
+        weight = output_weight(network, state, i) / network.p
+        size += weight * weight * row_of(network, state, i)[network.r + i]
+    return _LEAST_IN_SINGLES < error < _MOST_IN_SINGLES and math.sqrt(size / error) < allowed
+
+
+@inline
+def take_factor(factor: Array, batch: Batch) -> None:
+    for i in range(len(factor)):
+        for m in range(factor.shape[1]):
+            batch.factor[i, m] = factor[i, m]
+
+
+@helper
+def fill_outputs(network: Network, state: Array, batch: Batch, block: int) -> None:
+    """Write σ, σ' and f = (1/p) Σ_i a_i σ(λ_i) at a block's points, or at `fields` for block −1."""
     fields, outputs = as_lanes(batch.fields), as_lanes(batch.outputs)
     activated = as_lanes(batch.activated)
     for n in range(BLOCK):
@@ -82,10 +116,7 @@ def fill_outputs(
             _fill_field(
                 batch.factor[i], network.r + i + 1, as_lanes(batch.points)[block], fields[i]
             )
-        if registers is None:
-            activate_hinge(network.student, fields[i], BLOCK, activated[i])
-        else:
-            _activate(network.student, batch.fields[i], batch.activated[i], registers)
+        _activate(network.student, batch.fields[i], batch.activated[i], batch.registers)
         weight = repeat_like(fields, output_weight(network, state, i) / network.p)
         for n in range(BLOCK):
             outputs[n] += weight * activated[i, 0, n]
@@ -135,15 +166,18 @@ def _fill_field(mixture: Array, count: int, points: Array, out: Array) -> None:
 
 
 @helper
-def fill_factor(network: Network, state: Array, teacher_inverse: Array, factor: Array) -> None:
+def fill_factor(
+    network: Network, state: Array, teacher_inverse: Array, factor: Array, blur: float = 0.0
+) -> None:
     """Write the students' rows of a Cholesky factor of Σ, with jitter to keep it continuous.
 
     No entry may use more than the row's remaining variance, so a singular Σ does no harm.
+    Each unit that later ones are mixed from gains the variance `blur`.
     """
     p, r = network.p, network.r
     for i in range(p):
         row = row_of(network, state, i)
-        remaining = row[r + i] * (1.0 + _JITTER)
+        remaining = row[r + i] * (1.0 + _JITTER) + (blur if i < p - 1 else 0.0)
         for m in range(r + i):
             entry = 0.0
             if m < r:

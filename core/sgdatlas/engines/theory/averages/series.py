@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sgdatlas.engines.theory.averages.base import risk_of
 from sgdatlas.engines.theory.averages.i2 import (
@@ -48,31 +49,43 @@ _KNEE, _SPACING, _ROWS = 0.05, 0.025, 384
 _SMALLEST_VARIANCE = 1e-14  # so that a unit of length 0 has a cosine
 _COLLAPSED = 1e-8  # of a squared length: too little to show in the risk
 _ROOTS = np.sqrt(np.arange(quadrature.TERMS + 2.0))
+_NEGLIGIBLE = 1e-10  # a share of E σ'², or a power of a cosine, at which a series ends
+
+
+@by_reference
+class Table(NamedTuple):
+    rows: Array  # [row, n]
+    lengths: Array  # [row]: the vectors that are not 0, in it and the three rows after it
+
+
+_NO_TABLE = Table(np.empty((0, 0)), np.empty(0, np.int64))
 
 
 @by_reference
 class Series(NamedTuple):
     pairs: Pairs
-    table: Array  # [row, n], for the student. It is empty if every I₂ has a closed form
+    table: Table  # the student's. It is empty if every I₂ has a closed form
     coefficients: Array  # [unit, s, n]: those of σ⁽ˢ⁾(√q z)
+    lengths: Array  # [unit]: the vectors of those that count
     powers: Array  # one vector, for `sum_series`
 
 
 def new_series(setup: Setup, terms: int) -> Series:
     """With 0 `terms`, there are only the closed forms."""
     network, teacher = parts_of(setup).network, teacher_of(setup)
-    teachers, pairs, no_table = len(network.ridges), new_pairs(network), np.empty((0, 0))
+    teachers, pairs = len(network.ridges), new_pairs(network)
+    lengths = np.zeros(teachers + network.p, np.int64)
     if not terms:
-        return Series(pairs, no_table, np.empty((0, 0, 0)), np.empty(0))
+        return Series(pairs, _NO_TABLE, np.empty((0, 0, 0)), lengths, np.empty(0))
     series = padded_zeros(teachers + network.p, 3, terms)
     for k, variance in enumerate(pairs.variances[:teachers]):
         if isinstance(teacher, PolynomialLink):
             scaled = teacher.ridges[1][k] * math.sqrt(variance) ** np.arange(MAX_DEGREE + 1)
             series[k, 0, : MAX_DEGREE + 1] = spectrum_of_monomials(scaled)
         # With no table, the coefficients are in place already.
-        table = _table(teacher) if isinstance(teacher, Activation) else no_table
-        _fill_teacher(table, variance, series[k])
-    return Series(pairs, _table(student_of(setup)), series, padded_zeros(WIDTH))
+        table = _table(teacher) if isinstance(teacher, Activation) else _NO_TABLE
+        lengths[k] = _fill_teacher(table, variance, series[k])
+    return Series(pairs, _table(student_of(setup)), series, lengths, padded_zeros(WIDTH))
 
 
 @implements(risk_of, Series)
@@ -80,13 +93,13 @@ def _risk(series: Series, network: Network, state: Array) -> float:
     """This leaves the table of pairs filled to order 2."""
     load_state(network, state, series.pairs)
     fill_i2(network, series.pairs, DRIFT_ORDER)
-    if series.table.size:
+    if series.table.rows.size:
         _fill_other_pairs(network, series)
     return 0.5 * mean_square(series.pairs)
 
 
 @lru_cache(maxsize=16)
-def _table(activation: Activation) -> Array:
+def _table(activation: Activation) -> Table:
     scales = _KNEE * np.sinh(_SPACING * (np.arange(_ROWS) - 1))
     rows = []
     with np.errstate(all="ignore"):
@@ -96,28 +109,34 @@ def _table(activation: Activation) -> Array:
             # At a scale where the second moment is lost, the run has diverged.
             values[~(energy[:, [0, -1]].max(axis=1) <= 1e-12 * energy.sum(axis=1))] = np.nan
             rows.append(quadrature.coefficients(values))
-    return np.vstack(rows)
+        table = np.vstack(rows)
+        tails = (np.arange(quadrature.TERMS) * table**2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        is_cut = tails < _NEGLIGIBLE * tails[:, :1]
+    table[is_cut] = 0.0
+    lengths = -(-(~is_cut).sum(axis=1) // WIDTH)
+    return Table(table, sliding_window_view(lengths, 4).max(axis=1))
 
 
 @kernel
-def _fill_teacher(table: Array, variance: float, series: Array) -> None:
-    fill_series(table, variance, series)
+def _fill_teacher(table: Table, variance: float, series: Array) -> int:
+    return fill_series(table, variance, series)
 
 
 @helper
-def fill_series(table: Array, variance: float, series: Array) -> None:
+def fill_series(table: Table, variance: float, series: Array) -> int:
     """Write the coefficients of σ, σ' and σ'' at this variance: cubic interpolation, then
-    b'_n = √(n + 1) b_(n+1)/√q.
+    b'_n = √(n + 1) b_(n+1)/√q. Returns the vectors written. The rest stand for 0.
     """
     scale = math.sqrt(variance if variance > _SMALLEST_VARIANCE else _SMALLEST_VARIANCE)
     values, slopes, bends = series[0], series[1], series[2]
-    if table.size:
+    length = in_groups(values).size
+    if table.rows.size:
         wanted = math.asinh(scale / _KNEE) / _SPACING
         place = min(wanted, _ROWS - 4.0)
         row, x = int(place), place - int(place)
         growth = 1.0
         if wanted > place:
-            last, before = table[row + 1], table[row]
+            last, before = table.rows[row + 1], table.rows[row]
             growth = (dot(last, last) / dot(before, before)) ** (0.5 * (wanted - place))
         cubic = (
             -x * (x - 1) * (x - 2) / 6,
@@ -125,13 +144,16 @@ def fill_series(table: Array, variance: float, series: Array) -> None:
             -(x + 1) * x * (x - 2) / 2,
             (x + 1) * x * (x - 1) / 6,
         )
-        rows, out = in_groups(table)[row:], in_groups(values)
-        for g in range(out.size):
+        rows, out = in_groups(table.rows)[row:], in_groups(values)
+        length = min(length, table.lengths[row])
+        for g in range(length):
             below = cubic[0] * rows[0, g] + cubic[1] * rows[1, g]
             out[g] = growth * (below + cubic[2] * rows[2, g] + cubic[3] * rows[3, g])
     for source, derivative in ((values[1:], slopes), (slopes[1:], bends)):
-        for n in range(source.size):
+        for n in range(WIDTH * length - 1):
             derivative[n] = source[n] * _ROOTS[n + 1] * (1.0 / scale)
+        derivative[WIDTH * length - 1] = 0.0
+    return length
 
 
 @helper
@@ -139,14 +161,14 @@ def _fill_other_pairs(network: Network, expansion: Series) -> None:
     """Fill the table's entries (0,0), (1,1) and (2,0) for the pairs that have no exact form."""
     teacher, student, teachers = network.teacher, network.student, len(network.ridges)
     pairs, series = expansion.pairs, expansion.coefficients
-    units, table = teachers + network.p, pairs.table
+    units, table, lengths = teachers + network.p, pairs.table, expansion.lengths
     _blur_collapsed_units(network, pairs)
     if HINGE in (teacher.kind, student.kind):
         _fill_hinge_pairs(network, pairs)
         if teacher.kind == student.kind:
             return
     for u in range(teachers, units):
-        fill_series(expansion.table, pairs.variances[u], series[u])
+        lengths[u] = fill_series(expansion.table, pairs.variances[u], series[u])
     for u in range(units):
         kind_u = teacher.kind if u < teachers else student.kind
         for v in range(u + 1):
@@ -155,10 +177,9 @@ def _fill_other_pairs(network: Network, expansion: Series) -> None:
                 continue
             spread = max(pairs.variances[u], _SMALLEST_VARIANCE)
             spread *= max(pairs.variances[v], _SMALLEST_VARIANCE)
-            cosine = pairs.covariance[u, v] / math.sqrt(spread)
-            sums = sum_series(
-                series[u], series[v], max(min(cosine, 1.001), -1.001), expansion.powers
-            )
+            cosine = max(min(pairs.covariance[u, v] / math.sqrt(spread), 1.001), -1.001)
+            length = min(lengths[u], lengths[v])
+            sums = sum_series(series[u], series[v], length, cosine, expansion.powers)
             table[0, 0, u, v] = table[0, 0, v, u] = sums[0]
             table[1, 1, u, v] = table[1, 1, v, u] = sums[1]
             table[2, 0, u, v], table[2, 0, v, u] = sums[2], sums[3]
@@ -181,23 +202,23 @@ def _blur_collapsed_units(network: Network, pairs: Pairs) -> None:
 
 @helper
 def sum_series(
-    first: Array, second: Array, cosine: float, powers: Array
+    first: Array, second: Array, length: int, cosine: float, powers: Array
 ) -> tuple[float, float, float, float]:
-    """Return E σσ̃, E σ'σ̃', E σ''σ̃ and E σσ̃'', each as Σ cosineⁿ b_n b̃_n."""
+    """Return E σσ̃, E σ'σ̃', E σ''σ̃ and E σσ̃'', each as Σ cosineⁿ b_n b̃_n over `length` vectors."""
     stride = 1.0
     for n in range(WIDTH):
         powers[n] = stride
         stride *= cosine
     a, b, power, size = in_groups(first), in_groups(second), in_groups(powers)[0], 1.0
     values = slopes = bend_first = bend_second = repeat(0.0)
-    for g in range(a.shape[1]):
+    for g in range(length):
         weighted = power * a[0, g]
         values += weighted * b[0, g]
         slopes += power * a[1, g] * b[1, g]
         bend_first += power * a[2, g] * b[0, g]
         bend_second += weighted * b[2, g]
         power, size = power * stride, size * stride
-        if size < 1e-14:
+        if size < _NEGLIGIBLE:
             break
     return total(values), total(slopes), total(bend_first), total(bend_second)
 

@@ -70,12 +70,14 @@ class Equations(NamedTuple):
     averages: Averages
     work: Workspace
 
-    def slopes(self, multiple: float, states: Array, sums: Array) -> tuple[Array, Array]:
+    def slopes(
+        self, multiple: float, states: Array, sums: Array, rounding: float = 0.0
+    ) -> tuple[Array, Array]:
         """Return the risks and the slopes of [point, block, unknown], at the rate `multiple`·γ."""
         y, risks = padded(states), np.empty(len(states))
         out = np.zeros_like(y)
         flat, flat_out = y.reshape(len(y), -1), out.reshape(len(y), -1)
-        _fill_slopes(self, multiple, padded(sums), flat, flat_out, risks)
+        _fill_slopes(self, multiple, rounding, padded(sums), flat, flat_out, risks)
         return risks, out[..., : states.shape[-1]]
 
     def rates(self, states: Array, parts: Parts | None = None) -> tuple[Array, Array]:
@@ -96,6 +98,11 @@ def terms_of(setup: Setup, step: float = 0.0, instant: float = math.inf) -> Term
     make = OPTIMIZERS[setup.optimizer].terms
     assert make, "`choose.ODE` lists only the optimizers that have terms"
     return make(parts_of(setup).optimizer, step_time(setup), step, instant)
+
+
+def noise_weights(setup: Setup) -> Array:
+    """Return each block's factor n_b on N, for plain overlaps."""
+    return terms_of(setup).block_weights(*blocks_of(setup)[:2])[1]
 
 
 def whole_size(setup: Setup) -> int:
@@ -149,10 +156,16 @@ def as_map(equations: Equations, setup: Setup) -> Equations:
 
 @kernel
 def _fill_slopes(
-    equations: Equations, multiple: float, sums: Array, y: Array, out: Array, risks: Array
+    equations: Equations,
+    multiple: float,
+    rounding: float,
+    sums: Array,
+    y: Array,
+    out: Array,
+    risks: Array,
 ) -> None:
     for n in range(len(y)):
-        fill_rates(equations, multiple, ALL_TERMS, 0.0, sums[n], y[n], out[n])
+        fill_rates(equations, multiple, ALL_TERMS, rounding, sums[n], y[n], out[n])
         risks[n] = equations.averages.errors[0]
 
 

@@ -34,6 +34,11 @@ def is_least_squares(setup: Setup) -> bool:
     return is_linear and parts.splits_into_pairs and not parts.drift_needs_noise
 
 
+def has_exact_map(setup: Setup) -> bool:
+    """Whether the map of finite steps is SGD's exact mean, however long a step is."""
+    return is_least_squares(setup) and not (setup.train_second_layer or setup.spherical)
+
+
 def has_small_steps(setup: Setup, method: str) -> bool:
     """Judge by the settings alone, as for a unit of norm 1. `validity` judges a whole run.
 

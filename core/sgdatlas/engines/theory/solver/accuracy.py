@@ -7,7 +7,7 @@ from sgdatlas.model.network.state import pair_count
 from sgdatlas.model.parts import Parts
 from sgdatlas.numerics.jit import inline
 from sgdatlas.numerics.lanes import WIDTH
-from sgdatlas.numerics.ode.extrapolation import MOST_POINTS, SlowTerm, new_slow_term
+from sgdatlas.numerics.ode.extrapolation import ALWAYS, MOST_POINTS, SlowTerm, new_slow_term
 
 DEFAULT_RTOL = 1e-4
 LOOSEST_FINE_RTOL = 1e-2  # beyond this only the end of the curve is wanted, and the times of events
@@ -15,10 +15,10 @@ PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
 
 _STEP_SHARE = 3e-2  # the error of one step, as a share of the error allowed in the whole curve
 _SLOW_PASSAGE = 3.0  # relaxation times, over which a step's error may shift all that follows
-_SLACK = 3e-3  # of a noise term, which is about its sampling error
-# Of that, for a long probe with a kink. A slack of 1% misjudges only a γ within 1% of the critical.
+# Of a slack, in a long solve with a kink. One of 1% misjudges only a γ within 1% of the critical.
 _LOOSENING = 3.0
-_STEPS_OF_A_CRAWL = 500
+_SLACK_OF_JUMPS = 0.4  # sampling errors. With more, a held drift swings about its resting point
+_STEPS_OF_A_CRAWL = 300
 
 
 class Accuracy(NamedTuple):
@@ -34,11 +34,12 @@ class Accuracy(NamedTuple):
     overrun: float  # of the tolerance by an extrapolation, before its step is redone
     map_steps: int  # after so many, what still moves is slow beside a step, and is solved as a flow
     looseness: float  # how much more a run may tremble, and be at rest
+    longest_lag: float  # in relaxation times, of a state of the optimizer that is left out
 
 
-_CURVE = Accuracy(1e-3, 0.0, 45, 0.2, 2.5, 1.0, 20_000, 1.0)
-_END = Accuracy(0.3, 0.3, 10, 1.2, 5.0, 2.0, 2000, 5.0)
-_PROBE = _END._replace(low_order_share=5.0)
+_CURVE = Accuracy(1e-3, 0.0, 45, 0.2, 2.5, 1.0, 20_000, 1.0, 5e-4)
+_END = Accuracy(0.3, 0.3, 10, 1.2, 5.0, 2.0, 2000, 5.0, 5e-3)
+_PROBE = _END._replace(low_order_share=5.0, longest_lag=0.05)
 
 
 def accuracy_for(rtol: float) -> Accuracy:
@@ -46,12 +47,16 @@ def accuracy_for(rtol: float) -> Accuracy:
 
 
 def slow_term_for(parts: Parts, averages: Averages, rtol: float) -> tuple[SlowTerm, float]:
-    """Return how to extrapolate the costly averages, and the share by which they may be off."""
-    points, patience, slack = MOST_POINTS, 0, _SLACK * (rtol > LOOSEST_FINE_RTOL)
-    shortening, loosening = (accuracy := accuracy_for(rtol)).shortening, 1.0
-    if not parts.splits_into_pairs:  # they are part of the drift, so they have to be smooth
-        is_smooth = not (parts.network.teacher.is_rough or parts.has_kinks)
-        points, slack, shortening = points * is_smooth, 0.0, _END.shortening
+    """Return how to extrapolate the costly averages, and their slack in `sampling_error`."""
+    accuracy, points, patience, loosening = accuracy_for(rtol), MOST_POINTS, 0, 1.0
+    slack, shortening = float(rtol > LOOSEST_FINE_RTOL), accuracy.shortening
+    if averages.is_drift_sampled:
+        # Only pulls that jump get a slack: following their scatter would take endless steps.
+        points, shortening = points * (not parts.network.teacher.is_rough), _END.shortening
+        slack = _SLACK_OF_JUMPS * parts.has_kinks
+        if parts.has_kinks:
+            shortening, loosening = ALWAYS, _LOOSENING
+            patience = _STEPS_OF_A_CRAWL * (rtol <= LOOSEST_FINE_RTOL)
     elif not parts.optimizer.gamma:  # there is no noise term
         points = 0
     elif parts.has_closed_form and pair_count(parts.network.p) <= max(WIDTH, parts.data.sizes.size):
@@ -59,10 +64,10 @@ def slow_term_for(parts: Parts, averages: Averages, rtol: float) -> tuple[SlowTe
         points = 0
     elif parts.has_kinks and rtol >= PROBE_RTOL:
         loosening = _LOOSENING
-    elif averages.noise_jump and not slack:
+    elif parts.has_kinks and rtol <= LOOSEST_FINE_RTOL:
         # Short steps chatter on its jumps. So in a crawl it is held fixed over a step, for as long
         # as it changes by less than its sampling error.
-        points, patience, slack = 1, _STEPS_OF_A_CRAWL, _SLACK
+        points, patience, slack = 1, _STEPS_OF_A_CRAWL, 1.0
     options = patience, shortening, accuracy.overrun, loosening
     return new_slow_term(averages.slow, points, *options), slack
 

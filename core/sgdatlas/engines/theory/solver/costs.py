@@ -23,11 +23,11 @@ def nanoseconds(setup: Setup, with_noise: bool = True) -> float:
         per_vector = (10 * p + 8 * len(parts.loss.code) + 3 * parts.instructions) * (
             1 + bool(setup.lookahead)
         )
-        return blocks + (1024 if units < 5 else 256) * (per_vector + 2 * p * units)
+        return blocks + (512 if units < 5 else 128) * (per_vector + 2 * p * units)
     if not parts.has_closed_form:
         sampling = 500 * units + 130 * units**2 + 600 * parts.instructions
-        drift = 300 + (14 if student.kind == HINGE else 100) * units**2
-        return blocks + drift + sampling * with_noise / (2 if student.kind == HINGE else 1)
+        drift = 300 + (14 if student.kind == HINGE else 50) * units**2
+        return blocks + drift + sampling * with_noise / 2
     per_pair = max(1.0, student.degree**3 / 20)
     if student.kind == ERF and student.degree:
         per_pair += 3 + 10 * student.degree / p  # a tilted table for each unit

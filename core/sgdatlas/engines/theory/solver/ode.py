@@ -1,14 +1,15 @@
 """One solve of the ODEs, or of the map of finite steps, in resumable slices."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sgdatlas.engines.events import DIVERGED, NOTHING, Event, Outcome
-from sgdatlas.engines.theory.averages.base import USUAL, Resolution
-from sgdatlas.engines.theory.equations.layout import fill_whole_state, unknowns_of
+from sgdatlas.engines.theory.averages.base import USUAL, Resolution, sampling_error
+from sgdatlas.engines.theory.equations.layout import Layout, fill_whole_state, unknowns_of
 from sgdatlas.engines.theory.equations.rates import Equations, as_map, terms_of
 from sgdatlas.engines.theory.equations.step_size import fastest_rate, step_time, theory_for
 from sgdatlas.engines.theory.solver import pool, settling, steps
@@ -42,7 +43,7 @@ MAX_WIDTH = 256
 _NEGLIGIBLE_GAMMA = 1e-29  # the lowest allowed γ means gradient flow, which is far cheaper
 _NANOSECONDS_PER_SLICE = 5e6
 _STEPS_OF_A_TYPED_SCHEDULE = 100  # at least, so that none of its features is stepped over
-_LONGEST_LAG = 5e-4  # of a relaxation time. Even a loose solve keeps a state that lags by more
+_EVALUATIONS_OF_A_LONG_SOLVE = 1000
 _LOST_SPEED = 1e-7  # the root of a rounding error, which is what the rates feel at a kink
 _NO_TRAIL = new_trail(0, 0, wanted=False)
 
@@ -79,26 +80,32 @@ def solve(
     method: str = "ode",
     give_up_after: float = math.inf,
     trail: Trail = _NO_TRAIL,
+    forgets: bool = False,
+    is_in_vain: Callable[[], bool] = bool,
 ) -> Task:
     """Integrate from the whole state `first` at the time `since`, and record at each of `times`.
 
     The steps ignore all but the last of them. The time at which the risk reaches `target` is
     noted. `method` is "ode", "steps" or "auto". From `give_up_after` on, a run may be ended once
     its risk is too far from that of `event` to get there. Every accepted step is noted in `trail`.
+    A long solve asks now and then whether it `is_in_vain`, and if so is left running.
+    If it `forgets`, the optimizer's state follows the weights at once.
     """
     h = step_time(setup) * (theory_for(setup, method) == "steps")
     # A state of the optimizer that relaxes at the rate κ makes the weights lag by 1/κ.
-    terms = terms_of(setup, h, instant=2 * fastest_rate(setup) / min(rtol, _LONGEST_LAG))
+    rate, accuracy = fastest_rate(setup), accuracy_for(rtol)
+    terms = terms_of(setup, h, 0.0 if forgets else 2 * rate / min(rtol, accuracy.longest_lag))
     with pool.borrowed(setup, resolution, terms) as (equations, null_risk, nanoseconds):
         if h:
             equations, since, times = as_map(equations, setup), _whole(since, h), _whole(times, h)
         if setup.gamma < _NEGLIGIBLE_GAMMA and not equations.parts.drift_needs_noise:
             equations = equations._replace(parts=equations.parts.with_optimizer(gamma=0.0))
-        work, accuracy = equations.work, accuracy_for(rtol)
+        work = equations.work
         slow, slack = slow_term_for(equations.parts, equations.averages, rtol)
         y = unknowns_of(work.layout, work.eigenvalues.size, first)
         control = _control(setup, equations, event, rtol, times[-1])
-        integrator = new_integrator(y, since, times, control, events=2, slow=slow)
+        units = _units(work.layout, terms.rate / rate) if terms.kept_rows else None
+        integrator = new_integrator(y, since, times, control, 2, slow, units)
         watch = steps.new_watch(setup, equations.parts, event, target, null_risk)
         settled = _settling(equations, control, rtol, give_up_after, event)
         records = outcome.risks, outcome.states, trail, np.zeros(2, np.int64)
@@ -108,15 +115,20 @@ def solve(
             _NANOSECONDS_PER_SLICE / nanoseconds * (slow.shortening if slow.most_points else 1)
         )
         most_records = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / risk_seconds(setup))
+        asked_at = _EVALUATIONS_OF_A_LONG_SOLVE
         while True:
             run.recording[0] = most_records
-            clock["pause"] = clock["evaluations"] + budget
+            clock["pause"] = min(clock["evaluations"] + budget, asked_at)
             _advance(equations, integrator, run)
             if run.recording[1]:
                 yield float(clock["t"] / times[-1])
                 continue
             if clock["status"] != RUNNING:
                 break
+            if clock["evaluations"] >= asked_at:  # by the count, so that slices change nothing
+                if is_in_vain():
+                    break
+                asked_at = 2 * clock["evaluations"]
             yield float(clock["t"] / times[-1])
             if clock["method"] == ROSENBROCK and clock["length"]:
                 rosenbrock.attempt(integrator, work.layout.unknowns, slopes)
@@ -131,6 +143,12 @@ def solve(
 def _whole(times: Any, h: float) -> Any:
     """Round to whole steps, as SGD does."""
     return np.floor(times / h + 0.500001) * h
+
+
+def _units(layout: Layout, haste: float) -> Array:
+    """An optimizer's row that relaxes `haste` times faster moves the weights that much less."""
+    kept = (layout.rows >= layout.r + layout.p) * 1.0 + (layout.columns >= layout.r + layout.p)
+    return np.append(np.ones(layout.p), max(haste, 1.0) ** kept)
 
 
 def _control(
@@ -166,7 +184,10 @@ def _settling(
     parts, slowest = equations.parts, min(equations.work.eigenvalues) * control.rate
     may_rest = not (parts.has_closed_form or parts.optimizer.schedule.exponent)
     looseness, slowest = may_rest * accuracy_for(rtol).looseness, min(slowest, equations.terms.rate)
-    return settling.new_settling(parts.network, slowest, looseness, give_up_after, event.risk)
+    jumps = equations.averages.drift_jump > 0
+    return settling.new_settling(
+        parts.network, slowest, looseness, jumps, give_up_after, event.risk
+    )
 
 
 def _slopes(
@@ -198,8 +219,7 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
         allowed = tolerance(
             run.rtol, run.lateness, clock.t * rate, least / rate, clock.speed / rate
         )
-        # The slack is a share of the whole noise term, and the labels' part of that is exact.
-        slack = run.slack * (1 + noise * (parts.loss.feedback == 1.0) / max(2 * least, 1e-300))
+        slack = run.slack * sampling_error(averages, parts, integrator.slow.sensitivity)
         is_lost = not noise and most < averages.least_risk * run.watch.null_risk
         clock.at_rest |= is_lost and clock.speed <= _LOST_SPEED * rate and clock.length > 0.0
         if not accepts(integrator, allowed, roughness, slack):

@@ -44,6 +44,6 @@ def borrowed(setup: Setup, resolution: Resolution, terms: Terms) -> Iterator[Pre
         idle.append(kept)
 
 
-@lru_cache(maxsize=48)
+@lru_cache(maxsize=64)
 def _idle(*key: Hashable) -> list[Prepared]:
     return []

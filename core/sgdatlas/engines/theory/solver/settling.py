@@ -38,30 +38,30 @@ class Settling(NamedTuple):
     seen: Array  # [teacher]
     gram: Array  # [teacher, teacher]
     looseness: float  # how much more than usual a run may tremble, or 0 if it never rests
+    jitter: float  # a change in the log of the risk that is no sign of a fall
     give_up_after: float
     target: float
 
 
-_NEVER = Settling(
-    np.full(len(_FIELDS), math.inf).view(_SNAPSHOT),
-    np.zeros(0),
-    np.zeros(0),
-    np.eye(0),
-    0.0,
-    0.0,
-    0.0,
-)
+_NOT_DUE = np.full(len(_FIELDS), math.inf).view(_SNAPSHOT)
+_NEVER = Settling(_NOT_DUE, np.zeros(0), np.zeros(0), np.eye(0), 0.0, 0.0, 0.0, 0.0)
 
 
 def new_settling(
-    network: Network, slowest_rate: float, looseness: float, give_up_after: float, target: float
+    network: Network,
+    slowest_rate: float,
+    looseness: float,
+    jumps: bool,
+    give_up_after: float,
+    target: float,
 ) -> Settling:
+    """A drift that `jumps` keeps the risk trembling by all that is allowed."""
     if not looseness and give_up_after == math.inf:
         return _NEVER
     p, r, last = network.p, network.r, np.full(len(_FIELDS), math.nan)
     last[0] = max(_RELAXATION_TIMES / slowest_rate, 0.0 if looseness else give_up_after / 2)
     arrays = last.view(_SNAPSHOT), np.zeros(state_size(p, r)), np.zeros(r), np.zeros((r, r))
-    return Settling(*arrays, looseness, give_up_after, target)
+    return Settling(*arrays, looseness, jumps * looseness * _RISK_TREMBLE, give_up_after, target)
 
 
 @helper
@@ -78,7 +78,7 @@ def look(
         moved, size = max(moved, abs(state[n] - settling.state[n])), max(size, abs(state[n]))
         settling.state[n] = state[n]
     fall, effort = abs(math.log(last.risk / risk)), clock.evaluations - last.evaluations
-    speed, slope = moved / (t - last.t), fall / math.log(t / last.t)
+    speed, slope = moved / (t - last.t), (fall - min(settling.jitter, fall)) / math.log(t / last.t)
 
     if not _sees_more(settling, network, state):
         clock.at_rest |= (

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import USUAL, Resolution
+from sgdatlas.engines.theory.averages.base import ROUGH
 from sgdatlas.model.settings import Switch
 from sgdatlas.numerics.jit import Array
 
 WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an inexact theory.")
 
 # A quarter of the points and of the series, so each is at least twice as far off as the result.
-REPLICAS = tuple(
-    Resolution(USUAL.points // 4, USUAL.terms // 4, scramble) for scramble in (1, 2, 3, 4)
-)
+REPLICAS = tuple(ROUGH._replace(scramble=scramble) for scramble in (1, 2, 3, 4))
 _LOOSEST_RTOL = 0.03
 
 
