@@ -196,7 +196,7 @@ def beating_the_exponent(flat, absolute, question, answer):
     ahead = PagesState(**PRESETS["Lookahead: extragradient"])
     assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (1, "learned")
     ahead.change(lookahead=0)
-    assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (3, "needs more data")
+    assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (3, "step-limited")
 
 
 @pytest.mark.parametrize("name", LESSONS)

@@ -1,11 +1,14 @@
 import pytest
 
+from sgdatlas.analyses.phases.axes import value_of
+from sgdatlas.numerics.slices import finish
 from sgdatlas_app.controls.bindings import Controls
 from sgdatlas_app.hosting import rehearsal
 from sgdatlas_app.hosting.contents import PAGES, WholeState
 from sgdatlas_app.jobs import feeds, prepared
 from sgdatlas_app.jobs.limits import Limits
 from sgdatlas_app.jobs.scheduler import Scheduler
+from sgdatlas_app.state.presets import PRESETS, choose_preset
 
 pytestmark = pytest.mark.slow
 
@@ -25,10 +28,14 @@ def start_server(monkeypatch, tmp_path):
 
 
 def calls_left_for_the_first_screen(scheduler):
-    tab, state = rehearsal._UnseenTab(), WholeState()
+    return {call.computation.name for call in calls_left_for(WholeState(), scheduler)}
+
+
+def calls_left_for(state, scheduler):
+    tab = rehearsal._UnseenTab()
     PAGES[state.page](Controls(state, lambda _: None, tab.call_soon), tab).refresh()
     tab.catch_up()
-    return {call.computation.name for call in scheduler.awaited_by(tab)}
+    return scheduler.awaited_by(tab)
 
 
 def test_a_later_server_has_the_first_screen_ready_unless_the_file_is_damaged(
@@ -41,3 +48,20 @@ def test_a_later_server_has_the_first_screen_ready_unless_the_file_is_damaged(
     [stored] = tmp_path.glob("results-*")
     stored.write_bytes(stored.read_bytes()[:-1])
     assert "phase_diagram" in calls_left_for_the_first_screen(start_server())
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_presets_diagram_contains_it_and_finishes(name, monkeypatch):
+    """It runs every sixth cell along each axis. The benchmarks time them all."""
+    plain, state = Scheduler(Limits()), WholeState()
+    monkeypatch.setattr(feeds, "scheduler", lambda: plain)
+    choose_preset(state, name)
+    [call] = [call for call in calls_left_for(state, plain) if call.values().get("over")]
+    assert not Limits().refusal(call.cost())
+    axes = dict(call.values()["over"])
+    for axis, values in axes.items():
+        assert min(values) <= value_of(state.setup(), state.samples_per_dim, axis) <= max(values)
+    thinned = {"over": {axis: values[1::6] for axis, values in axes.items()}, "refine": 0}
+    diagram = finish(call.computation.job(call.subject, **dict(call.options) | thinned))
+    assert diagram.status == "completed"
+    assert (diagram.phase != "").all() and (diagram.phase != "no meaning").mean() > 0.75

@@ -208,7 +208,6 @@ def serve(
 @cli.command("compile")
 def compile_kernels() -> None:
     """Compile every kernel and compute the presets, so that nobody waits for them later."""
-    os.environ["SGDATLAS_PUBLIC"] = "1"  # its limits keep the costliest presets short
     from sgdatlas_app.hosting import rehearsal
     from sgdatlas_app.jobs import warmup
 

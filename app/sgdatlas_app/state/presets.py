@@ -18,10 +18,9 @@ _SINGLE = {"p": 1, "r": 1}
 _MULTI_INDEX = {
     "student": hermite(0, 1, 0.7),
     "p": 12,
-    "gamma": 0.1,
+    "gamma": 0.2,
     "train_second_layer": True,
     "second_layer": "gaussian",
-    "samples_per_dim": 3000.0,
 }
 PRESETS = {
     "Soft committee machine": _preset(),
@@ -44,8 +43,8 @@ PRESETS = {
         **_SINGLE,
     ),
     "ReLU network": _preset(student="relu", gamma=2.0, samples_per_dim=1000.0),
-    "Staircase": _preset(teacher=link("z1 + z1*z2"), r=2, **_MULTI_INDEX),
-    "A leap": _preset(teacher=link("z1 + z2*z3"), r=3, **_MULTI_INDEX),
+    "Staircase": _preset(teacher=link("z1 + z1*z2"), r=2, samples_per_dim=300.0, **_MULTI_INDEX),
+    "A leap": _preset(teacher=link("z1 + z2*z3"), r=3, samples_per_dim=600.0, **_MULTI_INDEX),
     "Mixed cubic": _preset(student=hermite(0, 1, 0.5, 0.3), gamma=0.15, noise=0.01),
     "Scaling law": _preset(
         student="linear", inputs=power_law(0.7, 1.5), gamma=0.5, samples_per_dim=30.0, **_SINGLE
@@ -67,8 +66,8 @@ PRESETS = {
         student=formula("x*exp(-x^2/2) - x/sqrt(8)"),
         spherical=True,
         lookahead=1.0,
-        gamma=0.1,
-        samples_per_dim=2000.0,
+        gamma=0.5,
+        samples_per_dim=400.0,
         **_SINGLE,
     ),
 }
