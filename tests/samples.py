@@ -15,6 +15,7 @@ SMALL = {
     "mean_field": {"t": [0, 0.1], "p": 4, "infinite_d": True},
     "remedy": {"gamma": 30, "d": 50},
     "escape_scan": {"axis": "d", "values": [10, 20], "runs": 2},
+    "compare_optimizers": {"student": "linear", "d": 100, "samples_per_dim": 5, "runs": 2},
     "phase_portrait": {"student": "square", "gamma": 0.01},
     "single_index.against_d": {"dimensions": [20, 400]},
     "single_index.escape_map": {"rates": [0.01, 0.1], "dimensions": [20, 400]},

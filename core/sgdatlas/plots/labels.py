@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
+
+from sgdatlas.model.optimizers import OPTIMIZERS
 
 _SYMBOLS = {
     "alpha": "α",
@@ -83,6 +86,18 @@ def setting_label(result: Any, name: object) -> str:
     known = computations().get(str(result.attrs.get("computation", "theory")))
     label = known.settings[plain].label if known and plain in known.settings else _spelled(plain)
     return label[0].lower() + label[1:] if label[1:2].islower() else label
+
+
+def optimizer_name(settings: Mapping[Any, Any]) -> str:
+    """Return what made the runs, inside a sentence, from a result's attributes or a setup's."""
+    key = str(settings.get("optimizer", "sgd"))
+    label = OPTIMIZERS[key].label if key in OPTIMIZERS else key
+    name = label[0].lower() + label[1:] if label.endswith(" SGD") else label
+    return f"clipped {name}" if settings.get("clip") else name
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def symbol(name: object) -> str:

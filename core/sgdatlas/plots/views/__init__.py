@@ -12,6 +12,7 @@ from sgdatlas.plots.views import (  # noqa: F401
     diagram,
     escape,
     limits,
+    optimizers,
     planted,
     planted_maps,
     retrieval,
