@@ -7,6 +7,7 @@ from panel.viewable import Viewable
 
 from sgdatlas import Setup
 from sgdatlas.engines.theory.equations.step_size import kappa, momentum_matters
+from sgdatlas.model.parts import pytorch_lr
 from sgdatlas.model.settings import Group
 from sgdatlas.model.setup import unused_fields
 from sgdatlas.plots.labels import number
@@ -49,7 +50,20 @@ def _momentum(controls: Controls) -> Viewable:
     return controls.hideable("momentum", both)
 
 
-_OWN_EDITORS = {"inputs": inputs_editor, "momentum": _momentum}
+def pytorch_text(setup: Setup) -> str:
+    if (rate := pytorch_lr(setup)) is None:
+        return ""
+    loss = " and the loss ½(y − f)²" * (setup.loss == "square")
+    return f"In PyTorch, lr = {rate:.3g} for the first layer, with inputs of length 1{loss}."
+
+
+def _optimizer(controls: Controls) -> Viewable:
+    sentence = Sentence(look="note")
+    controls.follow(lambda: sentence.param.update(text=pytorch_text(controls.state.setup())))
+    return controls.hideable("optimizer", column(controls.select("optimizer"), sentence, margin=0))
+
+
+_OWN_EDITORS = {"inputs": inputs_editor, "momentum": _momentum, "optimizer": _optimizer}
 
 
 def sidebar(controls: Controls) -> Viewable:

@@ -67,6 +67,8 @@ def equations(setup: Setup) -> list[str]:
         return rf"\mathbb{{E}}[u_i {field}]{decay}"
 
     prefactor = rf"\frac{{{s}\gamma}}{{p{'' if setup.batch == 1 else ' b'}}}"
+    if setup.optimizer != "sgd":
+        return [*lines, *_normalised(setup, s), *_batch_and_schedule(setup)]
     if setup.momentum or setup.inputs:
         lines += _in_blocks(setup, prefactor)
     else:
@@ -77,7 +79,47 @@ def equations(setup: Setup) -> list[str]:
     if setup.train_second_layer:
         eta = "" if setup.second_layer_rate == 1 else rf"{setup.second_layer_rate:g}\,"
         lines.append(rate("a_i", rf"-{eta}\mathbb{{E}}[\partial_f \ell\,\sigma(\lambda_i)]"))
-    return [*lines, *[f"b = {setup.batch}"] * (setup.batch > 1), *_schedule(setup)]
+    return [*lines, *_batch_and_schedule(setup)]
+
+
+def _batch_and_schedule(setup: Setup) -> list[str]:
+    return [*[f"b = {setup.batch}"] * (setup.batch > 1), *_schedule(setup)]
+
+
+def _normalised(setup: Setup, s: str) -> list[str]:
+    """Return the equations of Adam or sign SGD, as in docs/optimizers.md."""
+    root = r"\sqrt{b}" * (setup.batch > 1)
+    pull, noise = "u", "V_{ij}"
+    if setup.optimizer == "adam":
+        gain = rf"{root or 1} / \sqrt{{\hat v_i}}"
+        noise = r"V_{ij} / \sqrt{\hat v_i \hat v_j}"
+        own = [r"\dot v_i = \kappa_2 (V_{ii} - v_i)", r"\hat v_i = v_i / (1 - e^{-\kappa_2 t})"]
+        own.append(r"\kappa_2 = (1 - \beta_2)\,pd/\gamma")
+    elif setup.optimizer != "sign":
+        return [r"\text{The equations of this optimizer are not typeset.}"]
+    elif setup.batch == 1:
+        pull, gain, own = r"\operatorname{sign}(u)", r"\sqrt{2/\pi}", []
+    else:
+        gain, own = r"\sqrt{2b/(\pi V_{ii})}", []
+        noise = r"\tfrac2\pi \arcsin(V_{ij} / \sqrt{V_{ii} V_{jj}})"
+    n, weight, share = ("_n", r"\sqrt{s_n}\,", "f_n ") if setup.inputs else ("", "", "")
+    drift = rf"A{n} \Sigma{n} + \Sigma{n} A{n}^\top + \frac{{{s}\gamma}}{{p}} {share}N"
+    decay = r" - \omega" * bool(setup.weight_decay)
+    extras = {
+        "the sphere's constraint": setup.spherical,
+        "the second layer trained alike": setup.train_second_layer,
+    }
+    return [
+        rf"G\Sigma = \mathbb{{E}}[{pull} \lambda^\top]",
+        rf"V = \mathbb{{E}}[{pull}\,{pull}^\top]",
+        *[r"\Sigma = \textstyle\sum_n s_n \Sigma_n"] * bool(setup.inputs),
+        rf"\dot \Sigma{n} = " + (rf"s\left({drift}\right)" if s else drift),
+        rf"A{n} = {weight}\operatorname{{diag}}(g)\,G{decay}",
+        f"g_i = {gain}",
+        f"N_{{ij}} = {noise}",
+        *own,
+        *(rf"\text{{with {name}}}" for name, is_on in extras.items() if is_on),
+    ]
 
 
 def _teacher(setup: Setup) -> list[str]:
@@ -94,7 +136,15 @@ def _pull(setup: Setup) -> list[str]:
     pull = r"u_i = -\partial_f \ell\,a_i \sigma'(\lambda_i)"
     if setup.lookahead:
         pull += r"\text{ at } \lambda + \tfrac{\rho}{p} u(\lambda)"
-    return [label, rf"\ell = {loss_of(setup).latex}", pull]
+    return [label, rf"\ell = {loss_of(setup).latex}", pull, *_clipping(setup)]
+
+
+def _clipping(setup: Setup) -> list[str]:
+    if not setup.clip:
+        return []
+    size = "|u|" if setup.batch == 1 else r"\sqrt{\mathbb{E}|u|^2/b}"
+    both = r"\text{, and likewise the pull on } a" * setup.train_second_layer
+    return [rf"u \leftarrow u \min(1, {setup.clip:g} / {size}){both}"]
 
 
 def _in_blocks(setup: Setup, prefactor: str) -> list[str]:

@@ -18,9 +18,27 @@ EXPLANATION = "The first start compiles for up to a minute. Later starts use the
 
 _SECONDS_FOR_THE_FIRST_SCREEN = 8
 _hurry, _all_done = threading.Event(), threading.Event()
+
+
+def _optimizers() -> None:
+    """The equations are compiled for each pair of an optimizer and a class of averages."""
+    for optimizer, batch, clip in (("adam", 1, 0), ("sign", 1, 0), ("sign", 64, 0), ("sgd", 1, 1)):
+        setup = sa.Setup(optimizer=optimizer, batch=batch, clip=clip, gamma=0.1)
+        sa.theory(setup, [1], method="ode")
+        sa.simulate(setup, [0.01], runs=1)
+
+
+def _optimizers_on_other_averages() -> None:
+    for optimizer in ("adam", "sign"):
+        setup = sa.Setup(optimizer=optimizer, batch=64, gamma=0.1)
+        sa.theory(setup.replace(student="tanh"), [1], method="ode")
+        sa.theory(setup.replace(train_second_layer=True), [1], method="ode")
+
+
 _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
     lambda: sa.escape_time(sa.Setup(), "diffusion", t_max=0.01),
+    _optimizers,
     lambda: sa.retrieval.descent(2, 8, t=0.01),
     lambda: sa.retrieval.gamp(2, 8),
     lambda: sa.retrieval.wide_student(2, 8, 2, steps=1),
@@ -39,6 +57,7 @@ _LATER: list[Callable[[], object]] = [
     lambda: sa.theory(sa.Setup(loss="logistic"), [1], method="ode"),
     lambda: sa.simulate(sa.Setup(momentum=0.999), [0.01], runs=1),
     lambda: sa.simulate(sa.Setup(), [0.01], runs=1, method="weights"),
+    _optimizers_on_other_averages,
 ]
 
 

@@ -67,6 +67,7 @@ class DynamicsPage(Page):
     def refresh(self) -> None:
         setup = self.state.setup()
         self._risk.refresh()
+        self._run.label = self._risk.runs.label
         self._equations.object = typesetting.side_by_side(*typesetting.equations(setup))
         self._cards["portrait"].visible = setup.p == setup.r == 1
         self._follow_theory()
@@ -112,9 +113,11 @@ class DynamicsPage(Page):
                 paths = ((units.path_in_portrait, found) for found in (theory, runs))
                 self._cards["portrait"].plot.draw((units.portrait, portrait), *paths)
         changing = state.train_second_layer or state.schedule != "constant"
+        caveats = ["The flow is for the first a and γ, which then change."] * changing
+        caveats += ["The arrows take Adam's v as settled."] * (state.optimizer == "adam")
         notes = {
             "second_layer": "" if state.train_second_layer else "Fixed. Train it under Training.",
-            "portrait": "The flow is for the first a and γ, which then change." if changing else "",
+            "portrait": " ".join(caveats),
         }
         for name, card in self._cards.items():
             flow = [self._flow] * (name == "portrait")

@@ -13,7 +13,7 @@ from sgdatlas.engines.theory.equations.scales import target_risk
 from sgdatlas.model.computation import Call
 from sgdatlas.model.setup import time_of_budget
 from sgdatlas.plots.chart import Chart
-from sgdatlas.plots.labels import number
+from sgdatlas.plots.labels import capitalised, number, runs_name
 from sgdatlas.plots.views.curves import (
     MEASURES,
     for_comparison,
@@ -33,6 +33,7 @@ from sgdatlas_app.state import MAX_PINS
 from sgdatlas_app.state.pins import differences, pin_label
 
 _POINTS_BETWEEN_SGD_MARKS = 5
+_FEW_RUNS = 3  # where a server does not allow them all
 _SHAPES = {"solid": "line", "dashed": "dash"}
 # None has the colour of the theory, the simulation or the target.
 _PIN_LOOKS = [
@@ -73,7 +74,10 @@ class RiskCard:
         horizon = time_of_budget(setup, state.samples_per_dim)
         marks = time_grid(horizon)[::_POINTS_BETWEEN_SGD_MARKS]
         _want_curve(self.theory, setup, horizon, with_error=True)
-        self.runs.want(IN_BACKGROUND, sgd_curves(setup, t=marks, runs=state.runs))
+        self.runs.label = capitalised(state.trainer())
+        runs = sgd_curves(setup, t=marks, runs=state.runs)
+        fewer = sgd_curves(setup, t=marks, runs=min(state.runs, _FEW_RUNS))
+        self.runs.want(IN_BACKGROUND, runs, cheaper=None if fewer == runs else fewer)
         for feed, pin in zip_longest(self._pinned, state.pins):
             if pin is None:
                 feed.want(AT_ONCE, None)
@@ -168,7 +172,7 @@ def _gap_note(theory: xr.Dataset | None, runs: xr.Dataset | None, measure: str) 
     side, factor = ("above", gap.ratio) if gap.ratio > 1 else ("under", 1 / gap.ratio)
     return (
         f"At n = {number(gap.samples)} all {runs.run.size} runs lie {side} the line, their median "
-        f"{number(float(f'{factor:.2g}'))} times. The theory leaves out SGD's fluctuations, which "
+        f"{number(float(f'{factor:.2g}'))} times. The theory leaves out their fluctuations, which "
         "can decide the way off a plateau. Go by the runs."
     )
 
@@ -189,7 +193,7 @@ def _error_note(chart: Chart | None, theory: xr.Dataset | None, measure: str) ->
 def _divergence_note(theory: xr.Dataset | None, runs: xr.Dataset | None) -> str:
     if theory is None or runs is None or not runs["diverged"].values.any():
         return ""
-    count = f"{int(runs.diverged.sum())} of {runs.run.size} SGD runs diverged"
+    count = f"{int(runs.diverged.sum())} of {runs.run.size} {runs_name(runs)} runs diverged"
     name = "the ODE" if theory.method == "ode" else "the step-by-step theory"
     if theory.diverged:
         return f"{count}, as {name} does."

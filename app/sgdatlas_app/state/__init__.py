@@ -13,10 +13,12 @@ import param
 
 from sgdatlas import Setup, hermite
 from sgdatlas.analyses.stability import stable_gamma
+from sgdatlas.experiments.lockstep import cannot_specialise
 from sgdatlas.model.computation import unknown
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import COEFFICIENTS, Activation, Bent
 from sgdatlas.model.setup import student_of, teacher_of, unused_fields
+from sgdatlas.plots.labels import optimizer_name
 from sgdatlas_app.state.presentation import PresentationFields
 from sgdatlas_app.state.problem import PROBLEM_FIELDS, SETUP_FIELDS, ProblemFields
 
@@ -57,8 +59,23 @@ class State(PresentationFields, ProblemFields):
 
     def choose(self, name: str, value: Any) -> str:
         """Change one field from its menu or switch. Returns what to say about it."""
+        if name == "optimizer":
+            return self._choose_optimizer(value)
         self.change(**{name: value})
         return ""
+
+    def _choose_optimizer(self, optimizer: str) -> str:
+        before, setup = self.gamma, self.setup().replace(optimizer=optimizer)
+        gamma = before if "gamma" in self.hide else stable_gamma(setup)
+        self.jump(optimizer=optimizer, gamma=gamma)
+        name = optimizer_name({"optimizer": optimizer})
+        moved = f"γ moved from {before:g} to {gamma:g}, into the useful range of {name}."
+        stuck = "At batch 1 it moves all units alike, so they cannot specialise: raise the batch."
+        return " ".join([moved] * (gamma != before) + [stuck] * cannot_specialise(setup))
+
+    def trainer(self) -> str:
+        """Return what makes the runs, such as "SGD" or "clipped Adam"."""
+        return optimizer_name(vars(self.setup()))
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.settings()}

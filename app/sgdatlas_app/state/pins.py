@@ -5,6 +5,7 @@ from typing import Any
 
 from sgdatlas.model.settings import Choice, Switch
 from sgdatlas.model.setup import unused_fields
+from sgdatlas.plots.labels import optimizer_name
 from sgdatlas_app.state import FIELDS
 from sgdatlas_app.state.presets import PRESETS
 
@@ -32,6 +33,8 @@ def _stated(name: str, value: Any) -> str:
     setting = FIELDS[name]
     if isinstance(setting, Switch):
         return f"{setting.label}: {'on' if value else 'off'}"
+    if name == "optimizer":
+        return optimizer_name({name: value})
     if isinstance(setting, Choice) and value in setting.options:
         return f"{setting.label}: {setting.names[value].lower()}"
     text = "default" if value is None else setting.text(value)

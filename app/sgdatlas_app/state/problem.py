@@ -52,12 +52,13 @@ class ProblemFields(Fields):
     d: int
     noise: float
     seed: int
+    optimizer: str
     train_second_layer: bool
     schedule: str
     inputs: Any
 
     samples_per_dim: float = field(SAMPLES_PER_DIM, 500.0, low=0.1, high=1e6)
-    runs: int = field(RUNS, 15, label="SGD runs", high=64, track=Track(1, 64, step=1))
+    runs: int = field(RUNS, 15, label="Runs", high=64, track=Track(1, 64, step=1))
     widest: str = choice(
         "widest",
         "Diagram up to p",

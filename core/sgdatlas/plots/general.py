@@ -15,6 +15,7 @@ from sgdatlas.plots.labels import (
     axis_label,
     number,
     plain_name,
+    runs_name,
     setting_label,
     setting_text,
     value_text,
@@ -190,8 +191,9 @@ def _curve(y: str, dim: str, x: str, scale: str, result: xr.Dataset) -> Chart:
 
 def _source(result: xr.Dataset) -> str:
     method = str(result.attrs.get("method", ""))
-    named = {"ode": "ODE", "sgd": "SGD", "overlaps": "SGD", "weights": "SGD"}
-    return named.get(method, method.replace("_", " "))
+    if method in ("sgd", "overlaps", "weights"):
+        return runs_name(result)
+    return "ODE" if method == "ode" else method.replace("_", " ")
 
 
 def _horizon(result: xr.Dataset, y: str, dim: str, order: Array) -> Array:

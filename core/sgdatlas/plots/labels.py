@@ -96,6 +96,18 @@ def optimizer_name(settings: Mapping[Any, Any]) -> str:
     return f"clipped {name}" if settings.get("clip") else name
 
 
+def runs_name(result: Any) -> str:
+    """Like `optimizer_name`, for a result in which the optimizer may be an axis or a choice."""
+    settings = dict(result.attrs)
+    for name in ("optimizer", "clip"):
+        if name in result.coords:
+            values = result[name].values.ravel().tolist()
+            if name == "optimizer" and len(set(values)) > 1:
+                return "runs"
+            settings[name] = min(values)
+    return optimizer_name(settings)
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -10,8 +10,8 @@ from sgdatlas_app.state.field import choice, field
 
 PURE = {"linear": "linear", "he2": "He₂", "he3": "He₃", "he4": "He₄"}
 LEFT_OUT = (
-    "The spectrum, momentum, schedule or link of the Explore page does not apply here: with it, "
-    "the overlap m is no longer the whole state."
+    "This page runs plain SGD, whose whole state is the overlap m. The optimizer, clipping, "
+    "spectrum, momentum, schedule or link of the Explore page does not apply here."
 )
 _ACTIVATIONS = {
     "he2": "He₂",
@@ -77,7 +77,8 @@ def _has_several_fields(teacher: Any) -> bool:
 def leaves_something_out(state: EscapeFields) -> bool:
     problem = state.setup()
     is_linked = state.index_activation == "explore" and _has_several_fields(problem.teacher)
-    return bool(problem.inputs or problem.momentum or problem.schedule != "constant" or is_linked)
+    is_plain = state.trainer() == "SGD" and not problem.momentum and problem.schedule == "constant"
+    return bool(problem.inputs or is_linked or not is_plain)
 
 
 def family_of(state: EscapeFields, activation: str = "") -> Family:

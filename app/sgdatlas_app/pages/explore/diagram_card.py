@@ -18,9 +18,10 @@ from sgdatlas.analyses.phases.axes import (
 )
 from sgdatlas.analyses.phases.diagram import diagram_cells
 from sgdatlas.analyses.phases.orders import keep_cells
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.plots.chart import Axis, Chart, Span
 from sgdatlas.plots.grids import Side
-from sgdatlas.plots.labels import number
+from sgdatlas.plots.labels import number, optimizer_name
 from sgdatlas.plots.style import INK
 from sgdatlas.plots.views import diagram
 from sgdatlas_app.controls.bindings import error_of
@@ -55,7 +56,8 @@ class DiagramCard:
         pickers = (controls.select(name, compact=True) for name in ("x_axis", "y_axis"))
         starts = controls.when(lambda: state.colour == "chance", controls.dials("starts"))
         starts.param.update(sizing_mode=None, width=260)
-        toggles = map(controls.toggle, ("colour", "source"))
+        toggles = [controls.toggle(name) for name in ("colour", "source")]
+        controls.follow(lambda: toggles[1].param.update(options=_sources(state)))
         self.card = page.card("Phase diagram", self._plot, *pickers, *toggles, starts)
         self._whole, self._window = page.feed("Diagram", self._draw), page.feed("Zoom", self._draw)
         self._zoom: dict[str, Span] = {}  # in the values of each axis
@@ -122,7 +124,20 @@ class DiagramCard:
                 return f"The current {name} is outside the diagram. Click to return."
         budget = f"Every cell gets n/d = {number(state.samples_per_dim)}. "
         is_shared = all(side.name != "samples_per_dim" for side in sides)
-        return budget * is_shared + "Click to go there, or drag to zoom."
+        return (
+            budget * is_shared + self._on_optimizer(sides) + "Click to go there, or drag to zoom."
+        )
+
+    def _on_optimizer(self, sides: tuple[Side, Side]) -> str:
+        """An axis such as β₁ brings its optimizer with it."""
+        names = [side.name for side in sides]
+        setup = without(self._state.setup(), names)
+        name = optimizer_name({"optimizer": setup.optimizer})
+        if setup.optimizer != self._state.optimizer:
+            return f"These axes need {name}, so every cell uses it. "
+        if "gamma" in names and OPTIMIZERS[setup.optimizer].is_normalised:
+            return f"The steps of {name} do not shrink with the error, so it has no critical γ. "
+        return ""
 
     def _go_to(self, x: float, y: float) -> None:
         def change() -> None:
@@ -134,6 +149,10 @@ class DiagramCard:
         state = self._state
         if self._shown is not None:
             self._say(error_of(change))
+
+
+def _sources(state: ExploreFields) -> list[tuple[str, str]]:
+    return [("ode", "Auto"), ("sgd", "SGD" if state.optimizer == "sgd" else "Runs")]
 
 
 def _field_of(axis: str) -> str:

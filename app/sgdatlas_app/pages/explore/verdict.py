@@ -12,15 +12,18 @@ from sgdatlas.analyses.phases.remedies import remedy as remedy_search
 from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.results import THEORY_NAMES
 from sgdatlas.engines.theory.equations.step_size import theory_for
+from sgdatlas.experiments.lockstep import cannot_specialise
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.exponent import exponent_or_none
 from sgdatlas.model.setup import classifies, student_of, teacher_of
-from sgdatlas.plots.labels import number
+from sgdatlas.plots.labels import number, optimizer_name, runs_name
 
-_SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "p": "p"}
+_SYMBOLS = {"gamma": "γ", "noise": "Δ", "samples_per_dim": "n/d", "p": "p", "batch": "the batch"}
 _NOT_LEARNED = "not learned"
 _CLOSE = 1.3  # the factor by which runs scatter on a floor
 _ACTIONS = {
+    "optimizer": "use SGD",
+    "clip": "turn clipping off",
     "loss": "use the square loss",
     "lookahead": "turn the lookahead off",
     "inputs": "make the inputs isotropic",
@@ -51,7 +54,7 @@ def verdict(setup: Setup, diagram: xr.Dataset, runs: xr.Dataset | None, cause: s
         return Verdict(phase, reason(setup, diagram, cause))
     kind = max(dict.fromkeys(kinds.tolist()), key=kinds.tolist().count)
     median, own = float(np.median(ends[kinds == kind])), diagram[judged_name(setup)].item()
-    seen = f"{(kinds == kind).sum()} of {ends.size} SGD runs diverge"
+    seen = f"{(kinds == kind).sum()} of {ends.size} {runs_name(diagram)} runs diverge"
     if kind != HAS_DIVERGED:
         side = "under" if kind == LEARNED else "above"
         seen = seen.replace("diverge", f"end {side} the target of {_judged(setup, target)}")
@@ -62,7 +65,8 @@ def verdict(setup: Setup, diagram: xr.Dataset, runs: xr.Dataset | None, cause: s
         why = f"{_who(diagram)} ends close to the target, and runs scatter around it"
     else:
         does = "diverges" if own == math.inf else f"ends {_ending(setup, own)}"
-        why = f"{_who(diagram)} {does}, as it leaves out SGD's fluctuations at this d"
+        left_out = f"{runs_name(diagram)}'s fluctuations at this d"
+        why = f"{_who(diagram)} {does}, as it leaves out {left_out}"
     return Verdict(kind, f"{seen}. The diagram says “{phase}”, because {why}.")
 
 
@@ -71,7 +75,7 @@ def _engine(diagram: xr.Dataset) -> str:
 
 
 def _who(diagram: xr.Dataset) -> str:
-    return THEORY_NAMES.get(_engine(diagram), "this SGD run")
+    return THEORY_NAMES.get(_engine(diagram), f"this {runs_name(diagram)} run")
 
 
 def reason(setup: Setup, diagram: xr.Dataset, cause: str = "") -> str:
@@ -82,6 +86,7 @@ def reason(setup: Setup, diagram: xr.Dataset, cause: str = "") -> str:
     theory, who, by_sgd = THEORY_NAMES[theory_for(setup)], _who(diagram), _engine(diagram) == "sgd"
     target = f"the target of {_judged(setup, diagram.target_risk)}"
     ends = f"{who} ends {_ending(setup, float(cell[judged_name(setup)]))}"
+    name = optimizer_name(vars(setup))
     critical = float(cell.critical_gamma)
     too_fast = f"γ is above the critical {number(critical)}" if setup.gamma > critical else ""
     match cell.phase.item():
@@ -102,12 +107,14 @@ def reason(setup: Setup, diagram: xr.Dataset, cause: str = "") -> str:
             causes = {
                 "unstable": f"{too_fast}, so the solution repels",
                 "equator": "the noise of the steps holds it at the equator",
+                "floor": f"the steps of {name} do not shrink with the error, which leaves a floor",
                 "misfit": "the student cannot copy the teacher, and the misfit acts as noise",
             }
             why = causes.get(cause, "the noise of the steps holds it back")
             return f"{ends}, above {target}: {why}" + (", even at Δ = 0." if setup.noise else ".")
     late = f"by t = {number(diagram.flow_horizon)}"
-    return f"{ends}, and even gradient flow misses {target} {late}{_obstacle(setup, cell)}."
+    flow = "gradient flow" if name == "SGD" else f"{name} with γ → 0"
+    return f"{ends}, and even {flow} misses {target} {late}{_obstacle(setup, cell)}."
 
 
 def _judged(setup: Setup, value: float) -> str:
@@ -138,6 +145,9 @@ def _obstacle(setup: Setup, cell: xr.Dataset) -> str:
         ", since it does not minimise the risk alone": setup.weight_decay
         or (setup.loss != "square" and not classifies(setup)),
         ", with no Hermite term shared by σ and σ*": exponent is None,
+        ", since at batch 1 it moves all units alike, and they cannot specialise": (
+            setup.p >= setup.r and cannot_specialise(setup)
+        ),
         " with fewer units than the teacher has": setup.p < setup.r,
         " with a σ that is not the teacher's": student != teacher and not isinstance(teacher, Link),
     }
@@ -159,7 +169,9 @@ def advice(setup: Setup, budget: float, remedy: xr.Dataset) -> str:
         return ""
     current, actions = vars(setup) | {"samples_per_dim": budget}, []
     for name, value in changes_of(remedy).items():
-        if name in _SYMBOLS:
+        if name == "gamma" and "optimizer" in remedy.setting:  # the two γ cannot be compared
+            actions.append(f"set γ to {number(value)}")
+        elif name in _SYMBOLS:
             verb = "raise" if value > current[name] else "lower"
             actions.append(f"{verb} {_SYMBOLS[name]} to {number(value)}")
         elif name == "student":

@@ -72,8 +72,8 @@ class LimitsPage(TabbedPage):
             controls.when(
                 lambda: not choose.PLAIN_ODE.supports(self.state.setup()),
                 remark(
-                    "Each view here has a problem of its own, to which the spectrum, loss and "
-                    "optimiser of the Explore page do not apply."
+                    "These limits are those of plain SGD. Each view has a problem of its own, to "
+                    "which the Explore page's optimizer, clipping, spectrum and loss do not apply."
                 ),
             ),
         )

@@ -12,7 +12,7 @@ from sgdatlas.analyses.summaries import best_cosines, ranked
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.alignment import aligned, note_on
 from sgdatlas.plots.chart import Axis, Chart, linear_span, log_span
-from sgdatlas.plots.labels import axis_label, lowered
+from sgdatlas.plots.labels import axis_label, lowered, runs_name
 from sgdatlas.plots.marks import Band, Curve, Mark, Points, ReferenceLine
 from sgdatlas.plots.style import ALARM, PHASE_COLOURS, REFERENCE, SERIES, SIMULATION, THEORY
 from sgdatlas.plots.summaries import quantiles, thinned
@@ -36,7 +36,7 @@ curve_view = partial(view, clocks=CLOCKS, when=lambda result: "samples" in resul
 
 def source_of(curves: xr.Dataset) -> str:
     if is_simulated(curves):
-        return "SGD"
+        return runs_name(curves)
     method = str(curves.attrs.get("method", "ode")).replace("_", " ")
     return {"ode": "ODE", "steps": "finite steps"}.get(method, method)
 

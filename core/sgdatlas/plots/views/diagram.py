@@ -14,7 +14,7 @@ from sgdatlas.numerics.intervals import binomial_interval
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.chart import Chart, log_span
 from sgdatlas.plots.grids import MOST_CELLS_ACROSS, NOT_KNOWN, Side, grid_axis, kinds_chart
-from sgdatlas.plots.labels import number, plain_name
+from sgdatlas.plots.labels import number, plain_name, runs_name
 from sgdatlas.plots.marks import (
     Cells,
     Curve,
@@ -156,13 +156,15 @@ def phases(diagram: xr.Dataset, clock: str = "t") -> Chart:
     holds = _runs(diagram, "holds")[0] != 0 if "holds" in diagram else np.ones(risks.shape, bool)
     by_sgd = _runs(diagram, "engine")[0] == "sgd" if "engine" in diagram else np.zeros_like(holds)
 
+    trainer = runs_name(diagram)
+
     def facts(row: int, column: int) -> str:
         risk, escape = risks[row, column], escapes[row, column]
         found = [f"final {measure.removeprefix('excess ')} {number(risk)}"] * math.isfinite(risk)
         found += [f"escape at {unit} = {number(escape)}"] * math.isfinite(escape)
         found += ["did not escape"] * math.isinf(escape) + [str(reasons[row, column])]
         found += ["the theory may not hold"] * (not holds[row, column])
-        found += ["from one run of SGD"] * bool(by_sgd[row, column])
+        found += [f"from one run of {trainer}"] * bool(by_sgd[row, column])
         return "".join(f"; {fact}" for fact in found if fact)
 
     chart = kinds_chart("phase", x, y, runs, facts)
@@ -173,9 +175,9 @@ def phases(diagram: xr.Dataset, clock: str = "t") -> Chart:
     if _is_refined(diagram) and (runs != "").all(axis=-1).any():
         rest = outlines(diagram, x, y)
     budget = diagram.attrs.get("samples_per_dim")
-    where = [f"n/d = {number(budget)}"] if budget else []
+    where = [trainer] * (trainer != "SGD") + ([f"n/d = {number(budget)}"] if budget else [])
     count = int((by_sgd & (runs[0] != "diverged")).sum())
-    note = f"The theory is in doubt in {count} of the cells, so SGD gave those." * bool(count)
+    note = f"The theory is in doubt in {count} of the cells, so {trainer} gave those." * bool(count)
     marks = [cells, *rest, *_critical_line(diagram, x, y)]
     return replace(
         chart, title="Phase diagram", marks=marks, where=[*where, *chart.where], note=note

@@ -9,7 +9,7 @@ import xarray as xr
 
 from sgdatlas.analyses.summaries import ranked
 from sgdatlas.plots.chart import Axis, Chart, log_span
-from sgdatlas.plots.labels import axis_label, number, plain_name, setting_text
+from sgdatlas.plots.labels import axis_label, number, plain_name, runs_name, setting_text
 from sgdatlas.plots.marks import Band, Curve, Mark, Points, ReferenceLine, with_gaps
 from sgdatlas.plots.style import REFERENCE, SECOND_THEORY, SIMULATION, THEORY
 from sgdatlas.plots.summaries import censored_points
@@ -25,7 +25,9 @@ def _method(result: xr.Dataset) -> tuple[str, str]:
     used = np.unique(result.theory).tolist() if "theory" in result else [method]
     if "theory" in result or method in _THEORIES:
         return " or ".join(_THEORIES[name] for name in used if name in _THEORIES) or "ODE", THEORY
-    return ("diffusion", SECOND_THEORY) if method == "diffusion" else ("SGD", SIMULATION)
+    if method == "diffusion":
+        return "diffusion", SECOND_THEORY
+    return runs_name(result), SIMULATION
 
 
 def escaped_share(clock: str, result: xr.Dataset) -> Chart:
@@ -73,9 +75,9 @@ def scan_of_escapes(scan: xr.Dataset, clock: str = "samples", with_budget: bool 
         for value, middle, count in zip(x, median, np.isinf(runs).sum(axis=0), strict=True)
     ]
     marks: list[Mark]
-    if name == "SGD":
+    if colour == SIMULATION:
         bars = lower, np.minimum(upper, budget)
-        marks = [Points(x, median, "SGD median, quartiles", colour, *bars, texts=texts)]
+        marks = [Points(x, median, f"{name} median, quartiles", colour, *bars, texts=texts)]
     elif name == "diffusion":
         marks = [
             Band(
@@ -101,12 +103,12 @@ def scan_of_escapes(scan: xr.Dataset, clock: str = "samples", with_budget: bool 
     low, high = log_span([budget, runs if colour == THEORY else lower])
     # In the log of the axis, so that the marks keep their distance whatever its height.
     stretch = max(1.0, np.log10(high / low))
-    look: Any = {"texts": texts, "is_theory": name != "SGD", "listed": False}
+    look: Any = {"texts": texts, "is_theory": colour != SIMULATION, "listed": False}
     for mark in censored_points(
         x, runs, budget * _LIFT[colour] ** stretch, f"{name} did not escape", colour
     ):
         key = Points(
-            [], [], "did not escape", REFERENCE, marker="triangle", is_theory=name != "SGD"
+            [], [], "did not escape", REFERENCE, marker="triangle", is_theory=colour != SIMULATION
         )
         marks += [replace(mark, **look), key]
     across = Axis(axis_label(axis), "log", (x.min() / 1.15, x.max() * 1.15))

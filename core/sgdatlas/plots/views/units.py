@@ -10,7 +10,7 @@ import xarray as xr
 from sgdatlas.analyses.summaries import in_teacher_plane
 from sgdatlas.numerics.jit import Array
 from sgdatlas.plots.chart import Axis, Chart, Film, linear_span
-from sgdatlas.plots.labels import number
+from sgdatlas.plots.labels import capitalised, number
 from sgdatlas.plots.marks import Cells, Curve, Mark, Points, Region, Shades, between, with_gaps
 from sgdatlas.plots.style import REFERENCE, SECOND_THEORY, SIGNED, THEORY
 from sgdatlas.plots.views.curves import source_of
@@ -36,7 +36,8 @@ def _first_run(curves: xr.Dataset) -> tuple[xr.Dataset, str]:
     """Units swap roles from run to run, so there is no average to draw."""
     if "run" not in curves.dims:
         return curves, ""
-    return curves.isel(run=0), "SGD is the first of the runs." * (curves.sizes["run"] > 1)
+    note = f"{capitalised(source_of(curves))} is the first of the runs."
+    return curves.isel(run=0), note * (curves.sizes["run"] > 1)
 
 
 def _moving_units(curves: xr.Dataset, x: Array, y: Array) -> tuple[list[Mark], Film]:
