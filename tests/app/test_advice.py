@@ -11,11 +11,12 @@ from sgdatlas.analyses.phases.remedies import remedy
 from sgdatlas.numerics.slices import finish
 from sgdatlas_app.pages.explore.verdict import advice, changes_of, reason
 from sgdatlas_app.state import State
-from sgdatlas_app.state.presets import PRESETS
+from sgdatlas_app.state.presets import PRESETS, STUCK
 
 pytestmark = pytest.mark.slow
 
 HE3 = {"student": "he3", "spherical": True, "r": 1, "p": 1}
+ADAM = PRESETS["Adam's floor"] | {"d": 100}
 
 
 def state_with(changes):
@@ -90,11 +91,23 @@ def test_in_a_diagram_by_sgd_the_advice_has_been_run_by_sgd(problem):
             ["train the second layer"],
         ),
         ({"schedule": "power", "schedule_exponent": 4, "schedule_onset": 1}, ["keep γ constant"]),
+        (ADAM | {"gamma": 0.4}, ["steps of Adam do not shrink", "lower γ to"]),
+        (
+            PRESETS[STUCK],
+            ["even sign SGD with γ → 0", "cannot specialise", "raise the batch to 16"],
+        ),
+        (ADAM | {"optimizer": "sgd", "gamma": 0.5, "clip": 1e-6}, ["turn clipping off"]),
     ],
 )
 def test_the_sentence_names_the_cause_and_the_remedy(changes, phrases):
     words = follow_the_advice(state_with(changes))
     assert [phrase for phrase in phrases if phrase not in words] == [], words
+
+
+def test_another_optimizer_is_advised_with_a_rate_of_its_own(monkeypatch):
+    monkeypatch.setattr(remedies, "_moves", lambda setup: [{"optimizer": "sgd"}])
+    words = follow_the_advice(state_with(PRESETS[STUCK]))
+    assert "use SGD" in words and "raise γ" not in words and "lower γ" not in words
 
 
 def test_it_says_so_when_nothing_helps(monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 
 import sgdatlas as sa
 from sgdatlas.analyses.summaries import best_cosines
+from sgdatlas.engines.theory.equations.scales import target_risk
 from sgdatlas.experiments import limits
 from sgdatlas.experiments.complexity import drift
 from sgdatlas.experiments.scaling_law import scaling_law
@@ -14,6 +15,7 @@ from sgdatlas_app.lessons.shelf import shelf
 from sgdatlas_app.pages import PagesState
 from sgdatlas_app.pages.escape.fields import family_of
 from sgdatlas_app.pages.limits.fields import law_of, problem_of
+from sgdatlas_app.pages.optimizers import comparison_of
 from sgdatlas_app.pages.retrieval.common import rate_call
 from sgdatlas_app.state.presets import PRESETS
 
@@ -197,6 +199,46 @@ def beating_the_exponent(flat, absolute, question, answer):
     assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (1, "learned")
     ahead.change(lookahead=0)
     assert (sa.information_exponent(ahead.setup()), phase(ahead)) == (3, "step-limited")
+
+
+def runs_at_end(state, runs=8, **pin):
+    setup = state.setup(**pin)
+    horizon = time_of_budget(setup, state.samples_per_dim)
+    return sa.simulate(setup, [horizon], runs).excess_risk.values[:, 0]
+
+
+def adam(quiet, question, batched, weak, signs, clipped):
+    settled = quiet.gamma**2 / 8
+    assert quiet.noise == 0 and floor(quiet) == pytest.approx(settled, rel=0.01)
+    assert runs_at_end(quiet).mean() == pytest.approx(settled, rel=0.2)
+    assert floor(quiet, **quiet.pins[0]) == pytest.approx(4 * settled, rel=0.01)
+    assert floor(quiet, **quiet.pins[1]) < 1e-9
+    assert curve(quiet).excess_risk.min() < settled / 10
+    assert curve(quiet, beta2=0.99).excess_risk.min() > 10 * curve(quiet).excess_risk.min()
+
+    assert batched.pins[0] == question.problem()
+    assert (batched.batch, batched.gamma) == (9, pytest.approx(3 * question.gamma))
+    np.testing.assert_allclose(curve(batched).excess_risk, curve(question).excess_risk, rtol=0.02)
+    assert runs_at_end(batched).mean() == pytest.approx(settled, rel=0.2)
+    assert batched.setup() == PagesState(**PRESETS["Adam and the √batch rule"]).setup()
+
+    for state in (weak, PagesState(**PRESETS["Adam on a power law"])):
+        ends = finish(comparison_of(state).job()).run_risk[:, -1]
+        assert ends.sel(algorithm="adam") < ends.sel(algorithm="sgd") / 100
+
+    Q = sa.simulate(signs.setup(), [0, 20], 1).Q.values[0]
+    distances = Q[:, 0, 0] + Q[:, 1, 1] - 2 * Q[:, 0, 1]
+    assert distances[1] == pytest.approx(distances[0], rel=1e-3)
+    assert phase(signs) == "out of reach"
+    target = target_risk(signs.setup())
+    assert (
+        max(floor(signs, **signs.pins[0]), np.median(runs_at_end(signs, 4, **signs.pins[0])))
+        < target
+    )
+
+    assert sa.critical_gamma(clipped.setup(clip=0)) == pytest.approx(1 / 6)
+    assert curve(clipped, clip=0).diverged and np.isinf(runs_at_end(clipped, 15, clip=0)).all()
+    assert (runs_at_end(clipped, 15) < target_risk(clipped.setup())).all()
 
 
 @pytest.mark.parametrize("name", LESSONS)

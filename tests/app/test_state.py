@@ -6,7 +6,7 @@ from sgdatlas.model.network.activations import NAMED
 from sgdatlas_app.controls.typesetting import describe_target
 from sgdatlas_app.pages import PagesState
 from sgdatlas_app.state import MAX_PINS, State
-from sgdatlas_app.state.presets import PRESETS, choose_preset, matching_preset
+from sgdatlas_app.state.presets import PRESETS, STUCK, choose_preset, matching_preset
 
 
 def cell_of(state, method="ode"):
@@ -94,7 +94,8 @@ def test_each_preset_learns_within_its_budget(name):
     state = State()
     state.change(**PRESETS[name])
     assert matching_preset(state) == name
-    assert cell_of(state).phase == cell_of(state, "sgd").phase == "learned"
+    phase = "out of reach" if name == STUCK else "learned"
+    assert cell_of(state).phase == cell_of(state, "sgd").phase == phase
 
 
 def test_the_preset_that_depends_on_its_start_opens_by_chance():

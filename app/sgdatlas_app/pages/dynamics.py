@@ -115,6 +115,7 @@ class DynamicsPage(Page):
         changing = state.train_second_layer or state.schedule != "constant"
         caveats = ["The flow is for the first a and γ, which then change."] * changing
         caveats += ["The arrows take Adam's v as settled."] * (state.optimizer == "adam")
+        caveats += ["Its fixed points may be missed."] * (state.optimizer == "sign")
         notes = {
             "second_layer": "" if state.train_second_layer else "Fixed. Train it under Training.",
             "portrait": " ".join(caveats),

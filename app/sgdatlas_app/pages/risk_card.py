@@ -29,11 +29,10 @@ from sgdatlas_app.jobs.visit import BrowserVisit
 from sgdatlas_app.pages.base import Page
 from sgdatlas_app.plots.layers import Areas, Curves, Dots
 from sgdatlas_app.plots.plot import Plot
-from sgdatlas_app.state import MAX_PINS
+from sgdatlas_app.state import FEW_RUNS, MAX_PINS
 from sgdatlas_app.state.pins import differences, pin_label
 
 _POINTS_BETWEEN_SGD_MARKS = 5
-_FEW_RUNS = 3  # where a server does not allow them all
 _SHAPES = {"solid": "line", "dashed": "dash"}
 # None has the colour of the theory, the simulation or the target.
 _PIN_LOOKS = [
@@ -76,7 +75,7 @@ class RiskCard:
         _want_curve(self.theory, setup, horizon, with_error=True)
         self.runs.label = capitalised(state.trainer())
         runs = sgd_curves(setup, t=marks, runs=state.runs)
-        fewer = sgd_curves(setup, t=marks, runs=min(state.runs, _FEW_RUNS))
+        fewer = sgd_curves(setup, t=marks, runs=min(state.runs, FEW_RUNS))
         self.runs.want(IN_BACKGROUND, runs, cheaper=None if fewer == runs else fewer)
         for feed, pin in zip_longest(self._pinned, state.pins):
             if pin is None:

@@ -13,16 +13,18 @@ import param
 
 from sgdatlas import Setup, hermite
 from sgdatlas.analyses.stability import stable_gamma
+from sgdatlas.engines import sgd
 from sgdatlas.experiments.lockstep import cannot_specialise
 from sgdatlas.model.computation import unknown
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import COEFFICIENTS, Activation, Bent
-from sgdatlas.model.setup import student_of, teacher_of, unused_fields
+from sgdatlas.model.setup import student_of, teacher_of, time_of_budget, unused_fields
 from sgdatlas.plots.labels import optimizer_name
 from sgdatlas_app.state.presentation import PresentationFields
 from sgdatlas_app.state.problem import PROBLEM_FIELDS, SETUP_FIELDS, ProblemFields
 
 MAX_PINS = 6
+FEW_RUNS, _SECONDS_FOR_RUNS = 3, 20
 
 Pins = tuple[dict[str, Any] | None, ...]
 
@@ -67,11 +69,25 @@ class State(PresentationFields, ProblemFields):
     def _choose_optimizer(self, optimizer: str) -> str:
         before, setup = self.gamma, self.setup().replace(optimizer=optimizer)
         gamma = before if "gamma" in self.hide else stable_gamma(setup)
-        self.jump(optimizer=optimizer, gamma=gamma)
+        runs, old_runs = self._suitable_runs(setup), self.runs
+        self.jump(optimizer=optimizer, gamma=gamma, runs=runs)
         name = optimizer_name({"optimizer": optimizer})
         moved = f"γ moved from {before:g} to {gamma:g}, into the useful range of {name}."
         stuck = "At batch 1 it moves all units alike, so they cannot specialise: raise the batch."
-        return " ".join([moved] * (gamma != before) + [stuck] * cannot_specialise(setup))
+        fewer = f"Its runs are slow at this d, so there are now {runs}."
+        said = {moved: gamma != before, stuck: cannot_specialise(setup), fewer: runs < old_runs}
+        return " ".join(words for words, applies in said.items() if applies)
+
+    def _suitable_runs(self, setup: Setup) -> int:
+        """Runs in weight space can take minutes. A number that the visitor chose is kept."""
+        usual = DEFAULTS["runs"]
+        if self.runs not in (usual, FEW_RUNS):
+            return self.runs
+        try:
+            cost = sgd.cost(setup, time_of_budget(setup, self.samples_per_dim), usual)
+        except ValueError:  # too large to run at all, as the plot will say
+            return self.runs
+        return FEW_RUNS if cost.seconds > _SECONDS_FOR_RUNS else usual
 
     def trainer(self) -> str:
         """Return what makes the runs, such as "SGD" or "clipped Adam"."""

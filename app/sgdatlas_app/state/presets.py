@@ -12,9 +12,17 @@ def _preset(**changes: Any) -> dict[str, Any]:
 
 # Here luck decides much of the diagram, so one run would mislead.
 _LEFT_TO_CHANCE = "He₃ on the sphere, warm start"
-_BY_CHANCE = {"colour": "chance", "x_axis": "gamma", "y_axis": "start_overlap"}
+STUCK = "Sign SGD cannot specialise"  # the one preset that does not learn
 _AS_USUAL = {"colour": "phase", "x_axis": "gamma", "y_axis": "p"}
 _SINGLE = {"p": 1, "r": 1}
+# Adam and sign SGD run in weight space, where a run costs d².
+_ADAM: dict[str, Any] = _SINGLE | {
+    "student": "linear",
+    "optimizer": "adam",
+    "noise": 0.0,
+    "d": 200,
+    "samples_per_dim": 100.0,
+}
 _MULTI_INDEX = {
     "student": hermite(0, 1, 0.7),
     "p": 12,
@@ -70,15 +78,33 @@ PRESETS = {
         samples_per_dim=400.0,
         **_SINGLE,
     ),
+    "Adam's floor": _preset(gamma=0.15, **_ADAM),
+    # The same curve as the floor's: γ goes as √batch, and each 1 − β as the batch.
+    "Adam and the √batch rule": _preset(gamma=0.45, batch=9, beta1=0.1, beta2=0.991, **_ADAM),
+    "Adam on a power law": _preset(
+        **_ADAM | {"gamma": 0.1, "inputs": power_law(1.5, 1.5), "d": 64, "samples_per_dim": 30.0}
+    ),
+    STUCK: _preset(optimizer="sign", p=2, d=64, gamma=0.12, samples_per_dim=400.0),
+    "Clipping saves a polynomial": _preset(
+        student="square", clip=1.0, gamma=0.22, d=200, samples_per_dim=50.0, **_SINGLE
+    ),
+}
+# How the diagram opens, where γ against p would miss the point.
+_DIAGRAMS = {
+    _LEFT_TO_CHANCE: {"colour": "chance", "x_axis": "gamma", "y_axis": "start_overlap"},
+    "Adam and the √batch rule": _AS_USUAL | {"y_axis": "batch"},
+    "Adam on a power law": _AS_USUAL | {"y_axis": "batch"},
+    STUCK: _AS_USUAL | {"y_axis": "batch"},
+    "Clipping saves a polynomial": _AS_USUAL | {"y_axis": "clip"},
 }
 
 
 def choose_preset(state: State, name: str) -> None:
-    """Go to a preset, and map the chance of learning for as long as that preset needs it."""
+    """Go to a preset, and keep a diagram of its own for as long as that preset needs it."""
     changes = dict(PRESETS.get(name, {}))
-    if name == _LEFT_TO_CHANCE:
-        changes |= _BY_CHANCE
-    elif changes and matching_preset(state) == _LEFT_TO_CHANCE:
+    if name in _DIAGRAMS:
+        changes |= _DIAGRAMS[name]
+    elif changes and matching_preset(state) in _DIAGRAMS:
         changes |= _AS_USUAL
     state.jump(**changes)
 

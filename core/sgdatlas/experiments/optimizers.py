@@ -84,7 +84,10 @@ class _Entrant:
         yield from scaled(self._solve_all(scale * 10**_COARSE), 0, 0.8)
         for decades in _CLOSER:
             if not math.isnan(best := self.best()):
-                yield from scaled(self._solve_all(best * 10 ** (decades * np.array([-1, 1]))), 1, 0)
+                yield from scaled(
+                    self._solve_all(best * 10 ** (decades * np.array([-1, 1]))), 0.8, 0
+                )
+        yield from scaled(self._trace(), 0.8, 0.2)
 
     def _solve_all(self, rates: Array) -> Task:
         rounded = {float(f"{rate:.3g}") for rate in rates.clip(GAMMA.low, GAMMA.high)}
@@ -106,7 +109,7 @@ class _Entrant:
     def _times(self, rate: float) -> Array:
         return self.steps * step_time(self.setup.replace(gamma=rate))
 
-    def trace(self) -> Task:
+    def _trace(self) -> Task:
         """Find the theory's whole curve at the best γ, unless that is known or does not hold."""
         if (best := self.best()) == self._curve_rate:
             return
@@ -132,6 +135,7 @@ class _Entrant:
         yield from self._run(rates, [0] * len(rates), self.steps[-1:], ends)
         self.simulated |= zip(rates, ends[:, 0].clip(self._floor).tolist(), strict=True)
         self._chosen = self.best()
+        yield from scaled(self._trace(), 1, 0)
 
     def run_best(self) -> Task:
         """These runs have other data than the one that may have chosen their γ."""
@@ -213,10 +217,7 @@ def compare_optimizers(
 
     def work() -> Task:
         """The theory goes first, since it takes a moment and the runs take seconds."""
-        stages = (
-            *((_Entrant.scan, 0.15), (_Entrant.trace, 0.05), (_Entrant.run_others, 0.45)),
-            *((_Entrant.trace, 0.05), (_Entrant.run_best, 0.29)),
-        )
+        stages = (_Entrant.scan, 0.2), (_Entrant.run_others, 0.45), (_Entrant.run_best, 0.34)
         done = 0.0
         for stage, share in stages:
             for entrant in entrants.values():
