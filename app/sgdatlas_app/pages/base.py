@@ -145,6 +145,13 @@ def rows(*lines: Sequence[Viewable], heights: str) -> Viewable:
     return _wrapped([_wrapped(line) for line in lines], f":host {{ padding: 10px; }} {roomy}")
 
 
+def over(cards: Sequence[Viewable], sentence: Viewable) -> Viewable:
+    """Put one row of cards over a sentence, and fill even a low window with them."""
+    height = f"min({_WINDOW_HEIGHT} - 130px * var(--scale, 1), 700px)"
+    row = _wrapped(cards, f"{_WIDE} {{ :host > .plot {{ min-height: {height}; }} }}")
+    return _wrapped([row, sentence], ":host { padding: 10px; }")
+
+
 def beside(text: Viewable, cards: Sequence[Viewable], above: Sequence[Viewable]) -> Viewable:
     """Put a column of text to the left of the cards, or above them in a narrow window."""
     tall = "1fr " * len(cards) if len(cards) > 1 else "minmax(min-content, 600px)"

@@ -79,8 +79,8 @@ PRESETS = {
         **_SINGLE,
     ),
     "Adam's floor": _preset(gamma=0.15, **_ADAM),
-    # The same curve as the floor's: γ goes as √batch, and each 1 − β as the batch.
-    "Adam and the √batch rule": _preset(gamma=0.45, batch=9, beta1=0.1, beta2=0.991, **_ADAM),
+    # As the one before: γ goes as √batch, and each 1 − β as the batch.
+    "Adam and the √batch rule": _preset(gamma=0.3, batch=4, beta1=0.6, beta2=0.996, **_ADAM),
     "Adam on a power law": _preset(
         **_ADAM | {"gamma": 0.1, "inputs": power_law(1.5, 1.5), "d": 64, "samples_per_dim": 30.0}
     ),

@@ -11,6 +11,7 @@ from sgdatlas.engines.events import divergence_level
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations.step_size import step_time
 from sgdatlas.engines.theory.validity import Doubt
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.setup import Setup, blocks_of, samples_per_time
 from sgdatlas.numerics.jit import Array
 
@@ -42,7 +43,8 @@ def compare(
 ) -> Generator[float, None, Comparison]:
     """Hold a theory's `risks` against SGD. Beyond SGD's `reach`, only a grave doubt stands."""
     h, last = step_time(setup), reach(setup)
-    unchecked = f"{doubt.reason}, and SGD would take too long to check that" * doubt.is_grave
+    name = OPTIMIZERS[setup.optimizer].label
+    unchecked = f"{doubt.reason}, and {name} would take too long to check that" * doubt.is_grave
     if last < h:
         return Comparison(unchecked, np.full(times.size, np.nan))
     kept = np.unique(np.linspace(times.size - 1, 0, _MOST_TIMES).round().astype(int))
@@ -66,11 +68,11 @@ def compare(
     if theory[-1] == median[-1] == ceiling:
         pass  # the moment of a blow-up is down to one sample
     elif theory[-1] < ceiling and blown > RUNS / 4:
-        objection = f"{doubt.reason}, and {blown} of {RUNS} runs of SGD diverge"
+        objection = f"{doubt.reason}, and {blown} of {RUNS} runs of {name} diverge"
     elif (is_off & is_seen).any():
         n = np.flatnonzero(is_off & is_seen)[-1]
         ours, real = risks[kept[n]], runs[RUNS // 2, 1, n]
-        gives = f"at t = {t[n]:.3g} the equations give {ours:.2g}, and SGD {real:.2g}"
+        gives = f"at t = {t[n]:.3g} the equations give {ours:.2g}, and {name} {real:.2g}"
         objection = f"{doubt.reason}: {gives}"
     elif is_off.any() or (doubt.is_on_plateau and not is_seen.all()):
         objection = unchecked

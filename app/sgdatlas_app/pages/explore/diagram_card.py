@@ -21,7 +21,7 @@ from sgdatlas.analyses.phases.orders import keep_cells
 from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.plots.chart import Axis, Chart, Span
 from sgdatlas.plots.grids import Side
-from sgdatlas.plots.labels import number, optimizer_name
+from sgdatlas.plots.labels import capitalised, number, optimizer_name
 from sgdatlas.plots.style import INK
 from sgdatlas.plots.views import diagram
 from sgdatlas_app.controls.bindings import error_of
@@ -136,7 +136,7 @@ class DiagramCard:
         if setup.optimizer != self._state.optimizer:
             return f"These axes need {name}, so every cell uses it. "
         if "gamma" in names and OPTIMIZERS[setup.optimizer].is_normalised:
-            return f"The steps of {name} do not shrink with the error, so it has no critical γ. "
+            return f"{capitalised(name)} has no critical γ, as its steps never shrink. "
         return ""
 
     def _go_to(self, x: float, y: float) -> None:

@@ -19,7 +19,7 @@ _ROOM_ABOVE = 1e3  # times the target, which is ten times the risk of answering 
 
 def colour_of(optimizer: str) -> str:
     """Green is left to the target."""
-    colours = [*SERIES[:2], SERIES[5], *SERIES[3:5]]
+    colours = [*SERIES[:2], *SERIES[3:]]
     place = list(OPTIMIZERS).index(optimizer) if optimizer in OPTIMIZERS else -1
     return colours[place % len(colours)]
 
