@@ -25,6 +25,22 @@ def test_choosing_an_optimizer_brings_a_rate_with_which_the_first_screen_learns(
     assert (state.gamma, state.runs) == (4.6, 15)
 
 
+def test_an_axis_goes_with_its_optimizer():
+    state = PagesState(optimizer="adam", x_axis="beta2", y_axis="clip")
+    state.choose("optimizer", "sgd")
+    assert (state.x_axis, state.y_axis) == ("gamma", "clip")
+    state.choose("optimizer", "sign")
+    assert (state.x_axis, state.y_axis) == ("gamma", "p")
+
+
+def test_the_theory_is_drawn_where_the_weights_would_not_fit(monkeypatch):
+    tab = Tab(monkeypatch, page="dynamics", **SMALL | {"d": 10**9}).settle(computing=True)
+    cards = tab.view.cards
+    assert "in weight space" in cards["dynamics_risk"].note
+    assert not any(card.stale for card in cards.values())
+    assert "ODE" in [key.name for key in tab.chart("plane").legend()]
+
+
 def test_a_pin_names_its_optimizer():
     state = PagesState(optimizer="adam", beta2=0.99)
     pin = state.problem()

@@ -97,7 +97,8 @@ class DynamicsPage(Page):
         state, clock = self.state, self.state.clock
         runs, portrait = self._run.result, self._flow.result
         theory = None if self._risk.theory.error else self._frames
-        if runs is not None:
+        is_alone = self._run.error and theory is not None  # as Adam's is at a huge d
+        if runs is not None or is_alone:
             frames = runs if theory is None else theory
             self._film.set_times(frames[clock].values)
             moments = zip(frames.samples.values, frames.t.values, strict=True)
@@ -125,6 +126,8 @@ class DynamicsPage(Page):
             feeds = [self._run, self._risk.theory, *flow]
             if theory is None:  # the risk card says why, and the portrait is all theory
                 feeds = [self._risk.theory] if flow else [self._run]
+            elif is_alone:
+                feeds = [*flow, self._risk.theory]
             card.report(*feeds, note=notes.get(name, ""))
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from sgdatlas.analyses.phases.axes import AXES
 from sgdatlas.analyses.phases.diagram import METHOD, STARTS
+from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.settings import Track
 from sgdatlas_app.state import State
 from sgdatlas_app.state.field import choice, field
@@ -42,4 +43,11 @@ class ExploreFields(State):
         if x == y and {"x_axis", "y_axis"} <= changes.keys():
             raise ValueError(f"x_axis and y_axis must differ, but both are {x}")
         swapped = {"x_axis": self.y_axis, "y_axis": self.x_axis} if x == y else {}
-        return super()._consequences(changes) | swapped
+        return super()._consequences(changes) | (swapped or self._axes_kept(changes, x, y))
+
+    def _axes_kept(self, changes: dict[str, Any], x: str, y: str) -> dict[str, str]:
+        """An axis that belongs to the optimizer that is left gives way to a usual one."""
+        old, new = OPTIMIZERS[self.optimizer], OPTIMIZERS[changes.get("optimizer", self.optimizer)]
+        lost = set(old.settings) - set(new.settings)
+        usual = (name for name in ("gamma", "p") if name not in (x, y))
+        return {side: next(usual) for side, name in (("x_axis", x), ("y_axis", y)) if name in lost}
