@@ -17,7 +17,7 @@ from sgdatlas_app.pages.escape.fields import family_of
 from sgdatlas_app.pages.limits.fields import law_of, problem_of
 from sgdatlas_app.pages.optimizers import comparison_of
 from sgdatlas_app.pages.retrieval.common import rate_call
-from sgdatlas_app.state.presets import PRESETS
+from sgdatlas_app.state.presets import PRESETS, matching_preset
 
 pytestmark = pytest.mark.slow
 
@@ -209,6 +209,7 @@ def runs_at_end(state, runs=8, **pin):
 
 def adam(quiet, question, batched, weak, signs, clipped):
     settled = quiet.gamma**2 / 8
+    assert matching_preset(quiet) == "Adam's floor"
     assert quiet.noise == 0 and floor(quiet) == pytest.approx(settled, rel=0.01)
     assert runs_at_end(quiet).mean() == pytest.approx(settled, rel=0.2)
     assert floor(quiet, **quiet.pins[0]) == pytest.approx(4 * settled, rel=0.01)
@@ -223,11 +224,11 @@ def adam(quiet, question, batched, weak, signs, clipped):
     np.testing.assert_allclose(with_batch[before_dip], without[before_dip], rtol=0.02)
     assert with_batch[-1] == pytest.approx(without[-1], rel=0.05)
     assert runs_at_end(batched).mean() == pytest.approx(settled, rel=0.2)
-    assert batched.setup() == PagesState(**PRESETS["Adam and the √batch rule"]).setup()
+    assert matching_preset(batched) == "Adam and the √batch rule"
 
-    for state in (weak, PagesState(**PRESETS["Adam on a power law"])):
-        ends = finish(comparison_of(state).job()).run_risk[:, -1]
-        assert ends.sel(algorithm="adam") < ends.sel(algorithm="sgd") / 100
+    assert matching_preset(weak) == "Adam on a power law"
+    ends = finish(comparison_of(weak).job()).run_risk[:, -1]
+    assert ends.sel(algorithm="adam") < ends.sel(algorithm="sgd") / 100
 
     Q = sa.simulate(signs.setup(), [0, 20], 1).Q.values[0]
     distances = Q[:, 0, 0] + Q[:, 1, 1] - 2 * Q[:, 0, 1]
@@ -239,6 +240,7 @@ def adam(quiet, question, batched, weak, signs, clipped):
         < target
     )
 
+    assert matching_preset(clipped) == "Clipping saves a polynomial"
     assert sa.critical_gamma(clipped.setup(clip=0)) == pytest.approx(1 / 6)
     assert curve(clipped, clip=0).diverged and np.isinf(runs_at_end(clipped, 15, clip=0)).all()
     assert (runs_at_end(clipped, 15) < target_risk(clipped.setup())).all()

@@ -82,7 +82,7 @@ PRESETS = {
     # As the one before: γ goes as √batch, and each 1 − β as the batch.
     "Adam and the √batch rule": _preset(gamma=0.3, batch=4, beta1=0.6, beta2=0.996, **_ADAM),
     "Adam on a power law": _preset(
-        **_ADAM | {"gamma": 0.1, "inputs": power_law(1.5, 1.5), "d": 64, "samples_per_dim": 30.0}
+        **_ADAM | {"gamma": 0.1, "inputs": power_law(1.5, 1.5), "d": 100, "samples_per_dim": 30.0}
     ),
     STUCK: _preset(optimizer="sign", p=2, d=64, gamma=0.12, samples_per_dim=400.0),
     "Clipping saves a polynomial": _preset(

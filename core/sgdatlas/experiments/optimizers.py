@@ -156,7 +156,7 @@ class _Entrant:
         return ranked(self.runs, [0.5])[0] if len(self.runs) else np.full(self.steps.size, np.nan)
 
 
-def _affordable_runs(setup: Setup, steps: int, most: int, seconds: float) -> int:
+def _affordable_runs(setup: Setup, steps: float, most: int, seconds: float) -> int:
     """The estimate depends on the settings alone, so the result does too."""
     try:
         group = len(next(sgd.in_groups(setup, range(most))))
