@@ -33,7 +33,7 @@ def test_a_lesson_from_its_first_step_to_its_answer(visit):
     tab.press("4. Reading the (γ, p) diagram")
     tab.until(lambda: len(tab.phases()) == 480)
     tab.press("All lessons")
-    expect(tab.page.locator(".tiles button")).to_have_count(12)
+    expect(tab.page.locator(".tiles button")).to_have_count(13)
     tab.press("Projector")
     expect(tab.page.get_by_role("button", name="All lessons", exact=True)).not_to_be_in_viewport()
 
@@ -82,6 +82,7 @@ def test_every_page_is_accessible_and_fits_a_phone(visit):
     for title in (
         "Explore",
         "Dynamics",
+        "Compare optimizers",
         "Escape",
         "Limits",
         "Phase retrieval",
