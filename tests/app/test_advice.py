@@ -96,7 +96,7 @@ def test_in_a_diagram_by_sgd_the_advice_has_been_run_by_sgd(problem):
             PRESETS[STUCK],
             ["even sign SGD with γ → 0", "cannot specialise", "raise the batch to 16"],
         ),
-        (ADAM | {"optimizer": "sgd", "gamma": 0.5, "clip": 1e-6}, ["turn clipping off"]),
+        (PRESETS["Least squares"] | {"clip": 1e-6}, ["turn clipping off"]),
     ],
 )
 def test_the_sentence_names_the_cause_and_the_remedy(changes, phrases):

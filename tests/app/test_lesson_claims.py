@@ -214,15 +214,10 @@ def adam(quiet, question, batched, weak, signs, clipped):
     assert runs_at_end(quiet).mean() == pytest.approx(settled, rel=0.2)
     assert floor(quiet, **quiet.pins[0]) == pytest.approx(4 * settled, rel=0.01)
     assert floor(quiet, **quiet.pins[1]) < 1e-9
-    assert curve(quiet).excess_risk.min() < settled / 10
-    assert curve(quiet, beta2=0.99).excess_risk.min() > 10 * curve(quiet).excess_risk.min()
 
     assert batched.pins[0] == question.problem()
     assert (batched.batch, batched.gamma) == (4, pytest.approx(2 * question.gamma))
-    with_batch, without = (curve(state).excess_risk.values for state in (batched, question))
-    before_dip = np.minimum.accumulate(without) > 1e-5
-    np.testing.assert_allclose(with_batch[before_dip], without[before_dip], rtol=0.02)
-    assert with_batch[-1] == pytest.approx(without[-1], rel=0.05)
+    np.testing.assert_allclose(curve(batched).excess_risk, curve(question).excess_risk, rtol=0.03)
     assert runs_at_end(batched).mean() == pytest.approx(settled, rel=0.2)
     assert matching_preset(batched) == "Adam and the √batch rule"
 

@@ -48,7 +48,7 @@ def test_runs_stand_in_where_no_theory_holds():
     found = compared(NOISY.replace(optimizer="adam", beta2=0.0, beta1=0.0), samples_per_dim=10)
     adam = found.sel(algorithm="adam")
     assert adam.final_theory.isnull().all() and adam.theory_risk.isnull().all()
-    assert adam.run_risk.notnull().all()
+    assert adam.run_risk.notnull().all() and adam.final_run.notnull().all()
     assert f"at γ = {adam.best_gamma.item():g} (by runs alone)" in comparison(found).text
 
 

@@ -78,9 +78,9 @@ PRESETS = {
         samples_per_dim=400.0,
         **_SINGLE,
     ),
-    "Adam's floor": _preset(gamma=0.15, **_ADAM),
+    "Adam's floor": _preset(gamma=0.15, beta2=0.99, **_ADAM),
     # As the one before: γ goes as √batch, and each 1 − β as the batch.
-    "Adam and the √batch rule": _preset(gamma=0.3, batch=4, beta1=0.6, beta2=0.996, **_ADAM),
+    "Adam and the √batch rule": _preset(gamma=0.3, batch=4, beta1=0.6, beta2=0.96, **_ADAM),
     "Adam on a power law": _preset(
         **_ADAM | {"gamma": 0.1, "inputs": power_law(1.5, 1.5), "d": 100, "samples_per_dim": 30.0}
     ),

@@ -51,7 +51,8 @@ class _Entrant:
         self.doubts = dict[float, Doubt]()
         self.curve, self._curve_rate = np.full(steps.size, np.nan), math.nan
         affordable = _affordable_runs(setup, steps[-1], runs + _TRIALS, seconds)
-        self.runs = np.full((min(runs, math.ceil(affordable / 3)), steps.size), np.nan)
+        at_best = min(runs, max(math.ceil(affordable / 3), affordable - _TRIALS))
+        self.runs = np.full((at_best, steps.size), np.nan)
         self._spare_runs = affordable - len(self.runs)
         self._floor, self._chosen = _ROUNDING * target_risk(setup), math.nan
 
@@ -83,11 +84,12 @@ class _Entrant:
         scale = rate_scale(self.setup)
         yield from scaled(self._solve_all(scale * 10**_COARSE), 0, 0.8)
         for decades in _CLOSER:
-            if not math.isnan(best := self.best()):
-                yield from scaled(
-                    self._solve_all(best * 10 ** (decades * np.array([-1, 1]))), 0.8, 0
-                )
+            yield from scaled(self._close_in(decades), 0.8, 0)
         yield from scaled(self._trace(), 0.8, 0.2)
+
+    def _close_in(self, decades: float) -> Task:
+        if not math.isnan(best := self.best()):
+            yield from self._solve_all(best * 10 ** np.array([-decades, decades]))
 
     def _solve_all(self, rates: Array) -> Task:
         rounded = {float(f"{rate:.3g}") for rate in rates.clip(GAMMA.low, GAMMA.high)}
@@ -114,7 +116,7 @@ class _Entrant:
         if (best := self.best()) == self._curve_rate:
             return
         self.curve, self._curve_rate = np.full(self.steps.size, np.nan), best
-        if math.isnan(self.theory.get(best, math.nan)):
+        if math.isnan(best) or (best in self.doubts and self.doubts[best].is_grave):
             return
         setup = self.setup.replace(gamma=best)
         with suppress(NoTheoryError):
@@ -130,12 +132,21 @@ class _Entrant:
         doubted = [rate for rate in nearest if rate in self.doubts]
         # The closest ones would only repeat the runs at the best γ.
         checks = [rate for rate in nearest[2 * len(_CLOSER) :] if rate not in self.doubts]
-        rates = [*doubted, *checks[2::3], *checks[1::3], *checks[::3]][: self._spare_runs]
+        yield from self._run_once([*doubted, *checks[2::3], *checks[1::3], *checks[::3]])
+        for decades in _CLOSER:  # if the theory gave no best γ to close in on
+            if len(self.theory) <= _TRIALS - 2 and self._spare_runs >= 2:
+                tried = set(self.theory)
+                yield from scaled(self._close_in(decades), 1, 0)
+                yield from scaled(self._run_once(sorted(self.theory.keys() - tried)), 1, 0)
+        self._chosen = self.best()
+        yield from scaled(self._trace(), 1, 0)
+
+    def _run_once(self, rates: list[float]) -> Task:
+        rates = rates[: self._spare_runs]
+        self._spare_runs -= len(rates)
         ends = np.full((len(rates), 1), np.nan)
         yield from self._run(rates, [0] * len(rates), self.steps[-1:], ends)
         self.simulated |= zip(rates, ends[:, 0].clip(self._floor).tolist(), strict=True)
-        self._chosen = self.best()
-        yield from scaled(self._trace(), 1, 0)
 
     def run_best(self) -> Task:
         """These runs have other data than the one that may have chosen their γ."""

@@ -8,7 +8,7 @@ import xarray as xr
 from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.plots.chart import Axis, Chart, log_span
 from sgdatlas.plots.labels import axis_label, number, optimizer_name
-from sgdatlas.plots.marks import Curve, Mark, Points, ReferenceLine
+from sgdatlas.plots.marks import Curve, Mark, Points, ReferenceLine, joined
 from sgdatlas.plots.style import INK, REFERENCE, SERIES
 from sgdatlas.plots.views.curves import MEASURES
 from sgdatlas.plots.views.view import view
@@ -50,10 +50,12 @@ def _chart(title: str, found: xr.Dataset, x: Axis, marks: list[Mark], note: str)
 def _series(name: str, part: xr.Dataset, x: Any, theory: Any, at: Any, runs: Any) -> list[Mark]:
     """The key has no data, so that it stays when the theory is hidden."""
     colour = colour_of(part.algorithm.item())
+    points = Points(at, runs, f"{name}, runs", colour, size=6, listed=False)
     return [
+        *[joined(points)] * bool(np.isnan(theory).all()),
         Points([], [], name, colour, marker="square"),
         Curve(x, theory, f"{name}, theory", colour, listed=False),
-        Points(at, runs, f"{name}, runs", colour, size=6, listed=False),
+        points,
     ]
 
 
