@@ -128,9 +128,10 @@ def trial(setup):
     theory = curves[0][judged_name(setup)].values
     slack = 1 + (MISLEADS if is_given else IS_ACCURATE)
     marks, places = np.unique([0, *times / slack, *times, *times * slack], return_inverse=True)
-    runs = sa.simulate(setup, marks, pilot.RUNS + _RUNS)[judged_name(setup)].values[pilot.RUNS :]
-    gap = _gap(theory, runs[:, places[1:]].reshape(_RUNS, 3, -1), runs[0, 0], is_given)
-    return Trial(is_given, "pilot_runs" in curves[0].attrs or not is_given, gap)
+    had_pilot = "pilot_runs" in curves[0].attrs or not is_given
+    runs = sa.simulate(setup, marks, had_pilot * pilot.RUNS + _RUNS)[judged_name(setup)].values
+    gap = _gap(theory, runs[-_RUNS:, places[1:]].reshape(_RUNS, 3, -1), runs[0, 0], is_given)
+    return Trial(is_given, had_pilot, gap)
 
 
 def _gap(theory, runs, first, is_given):

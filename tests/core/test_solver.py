@@ -125,8 +125,8 @@ def test_a_solve_that_is_in_vain_is_left_at_a_count_that_slices_do_not_change(mo
 def test_the_stiff_methods_save_work_and_keep_the_accuracy(setup, horizon):
     outcome, rates = solved(setup, [horizon]), equations_of(setup).rates
     assert outcome.evaluations < horizon / 2  # Dormand–Prince takes about one for each unit of t
-    first, options = state_of(draw_start(setup)), {"rtol": 1e-9, "atol": 1e-11}
-    end = solve_ivp(lambda _, y: rates(y)[1], (0, horizon), first, "BDF", **options).y[:, -1]
+    first, options = state_of(draw_start(setup)), {"rtol": 1e-9, "atol": 1e-11, "vectorized": True}
+    end = solve_ivp(lambda _, y: rates(y.T)[1].T, (0, horizon), first, "BDF", **options).y[:, -1]
     assert outcome.risks[0] == pytest.approx(rates(end)[0], rel=1e-4)
 
 
