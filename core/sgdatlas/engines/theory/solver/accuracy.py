@@ -53,9 +53,9 @@ def slow_term_for(parts: Parts, averages: Averages, rtol: float) -> tuple[SlowTe
     if averages.is_drift_sampled:
         # Only pulls that jump get a slack: following their scatter would take endless steps.
         points, shortening = points * (not parts.network.teacher.is_rough), _END.shortening
-        slack = _SLACK_OF_JUMPS * parts.has_kinks
+        slack = 0.0
         if parts.has_kinks:
-            shortening, loosening = ALWAYS, _LOOSENING
+            slack, shortening, loosening = _SLACK_OF_JUMPS, ALWAYS, _LOOSENING
             patience = _STEPS_OF_A_CRAWL * (rtol <= LOOSEST_FINE_RTOL)
     elif not parts.optimizer.gamma:  # there is no noise term
         points = 0

@@ -81,7 +81,7 @@ def solve(
     give_up_after: float = math.inf,
     trail: Trail = _NO_TRAIL,
     forgets: bool = False,
-    is_in_vain: Callable[[], bool] = bool,
+    is_in_vain: Callable[[], bool] = lambda: False,
 ) -> Task:
     """Integrate from the whole state `first` at the time `since`, and record at each of `times`.
 
