@@ -70,4 +70,5 @@ for name in sys.argv[1:] or GROUPS:
     with console.status(f"Timing {name}"):
         for line in GROUPS[name]():
             table.add_row(*line)
+            print(*filter(None, line), sep="; ", file=sys.stderr)  # a group may take minutes
 console.print(table)

@@ -297,3 +297,58 @@ def test_their_escape_times_are_those_of_the_algorithm(options):
     setup = sa.Setup(d=400, gamma=0.05, start="overlap", start_overlap=0.2, **options)
     runs = sa.escape_time(setup, "sgd", runs=7)
     assert sa.escape_time(setup).time.item() == pytest.approx(runs.time.median().item(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"clip": 0.5, "batch": 2, "gamma": 0.1}, SIGN | {"batch": 2, "gamma": 0.05}],
+    ids=["clipping", "sign"],
+)
+def test_a_small_batch_gets_off_the_equator_though_its_equations_stay(options):
+    setup = sa.Setup("he3", spherical=True, d=200, **options)
+    cell = sa.phase_diagram(setup, [setup.gamma], [1])
+    assert (cell.phase, cell.engine) == ("learned", "sgd")
+
+
+def test_the_sign_of_a_slope_that_singles_round_to_zero_still_counts():
+    setup = sa.Setup("tanh", start_scale=5, gamma=0.3, d=300, **SIGN)
+    real = sa.simulate(setup, [8], 8).excess_risk.median().item()
+    assert sa.theory(setup, [8]).excess_risk.item() == pytest.approx(real, rel=0.15)
+
+
+@pytest.mark.parametrize("options", [ADAM, SIGN], ids=str)
+@pytest.mark.parametrize("gamma", [1e-9, 1e-30])
+def test_a_floor_below_rounding_is_reached_and_no_divergence(options, gamma):
+    curve = sa.theory(sa.Setup("linear", gamma=gamma, **options), [100], method="ode")
+    assert curve.excess_risk < 1e-11
+
+
+def test_adams_memory_counts_however_small_the_activation():
+    setup = sa.Setup(sa.hermite(0, 0.01), gamma=0.2, **ADAM)
+    usual, fine = (sa.theory(setup, [1.5], rtol=rtol).excess_risk.item() for rtol in (1e-4, 1e-7))
+    assert usual == pytest.approx(fine, rel=0.01)
+
+
+@pytest.mark.parametrize("d", [3 * 10**7, 10**8])
+def test_a_doubt_beyond_the_reach_of_weight_space_runs_no_pilot(d):
+    setup = sa.Setup(gamma=0.1, d=d, beta2=0.9, **ADAM)
+    assert "pilot_runs" not in sa.theory(setup, [1]).attrs
+    assert sa.escape_time(setup).time < np.inf
+
+
+def test_a_diagram_describes_its_cells():
+    over = {"beta2": [0.999], "gamma": [0.4]}
+    assert sa.phase_diagram(sa.Setup("linear"), over=over).optimizer == "adam"
+    with pytest.raises(ValueError, match=r"momentum .* beta2"):
+        sa.phase_diagram(sa.Setup("linear", momentum=0.5), over=over)
+    clipped = sa.phase_diagram(sa.Setup(), over={"clip": [0, 0.1], "gamma": [0.4]}, refine=0)
+    assert clipped.noise_term == "estimated" and "excess_risk_error" in clipped
+
+
+def test_a_clip_that_never_acts_keeps_the_critical_rate():
+    assert sa.critical_gamma(sa.Setup("linear", d=10, clip=1e6)) == pytest.approx(5 / 3, rel=1e-3)
+
+
+def test_a_refusal_does_not_ask_for_the_settings_of_an_optimizer_that_it_refuses():
+    with pytest.raises(ValueError, match="needs optimizer='sgd':"):
+        sa.mean_field(sa.Setup(beta2=0.99, **ADAM), [1])

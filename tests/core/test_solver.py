@@ -189,3 +189,13 @@ def test_kept_equations_remember_nothing_of_the_last_solve(option):
         sa.theory(setup.replace(noise=0.1, spherical=True, **other), 20)
     solved(setup, [1], method="steps")
     assert sa.theory(setup, 50).equals(fresh)
+
+
+def test_a_loose_solve_of_units_that_merge_keeps_their_overlaps_possible():
+    setup = sa.Setup(teacher="sign", p=16, r=2, gamma=1e-30)
+    first = first_state(setup, draw_start(setup))
+    outcome = Outcome(np.empty(1), np.empty((1, first.size)))
+    is_long = iter([False] * 4 + [True]).__next__  # at 16,000 evaluations
+    list(ode.solve(setup, first, np.array([3e4]), outcome, rtol=0.3, is_in_vain=is_long))
+    M, Q, _ = unpack(outcome.states[0], 16, 2)
+    assert np.linalg.eigvalsh(Q - M.T @ M)[0] > -1e-3 * Q.max()

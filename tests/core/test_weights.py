@@ -17,6 +17,7 @@ from sgdatlas.model.data import kinds
 from sgdatlas.model.data.inputs import ISOTROPIC, Inputs, draw_gaussian
 from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.optimizers.base import Algorithm
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import blocks_of
 from sgdatlas.numerics.jit import plug_in
 from sgdatlas.studies.scripts import to_script
@@ -294,3 +295,27 @@ def test_a_new_kind_of_data_is_one_class_and_one_line(monkeypatch):
     assert runs.excess_risk.item() < 1e-8
     with pytest.raises(ValueError, match="theory needs Gaussian inputs: simulate"):
         sa.theory(setup, 1)
+
+
+def test_given_weights_have_the_overlaps_of_their_own_spectrum_whatever_ran_before():
+    teacher = np.repeat([[1.3, 0.55]], 20, axis=1)
+    plain = sa.Setup(start=sa.Weights(np.ones((1, 40)), teacher), gamma=0.3)
+    tilted = plain.replace(inputs=sa.spectrum([4, 0.25]))
+    for setup in (plain, tilted):
+        assert pytest.approx(sa.theory(setup, [0]).P.values) == parts_of(setup).network.P
+    assert parts_of(tilted).network.P > 1.5 * parts_of(plain).network.P
+
+
+def test_long_runs_of_large_networks_do_not_all_start_at_once(monkeypatch):
+    under_way, counts = set(), []
+
+    def run(setup, members, *_):
+        under_way.add(members[0].number)
+        for _ in range(400):
+            counts.append(len(under_way))
+            yield 0.5
+        under_way.remove(members[0].number)
+
+    monkeypatch.setattr(sgd, "run", run)
+    sa.simulate(sa.Setup(d=10**7, optimizer="adam"), [1], 16)
+    assert max(counts) <= 2

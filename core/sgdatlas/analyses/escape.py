@@ -20,13 +20,12 @@ from sgdatlas.engines.simulator import PLAIN, Variant
 from sgdatlas.engines.theory.diffusion import paths
 from sgdatlas.engines.theory.equations.scales import long_horizon, risk_at
 from sgdatlas.engines.theory.solver import costs, ode
-from sgdatlas.engines.theory.solver.uncertainty import REPLICAS
+from sgdatlas.engines.theory.solver.uncertainty import replicas_for
 from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.network.layers import POLYNOMIAL, layer_of
 from sgdatlas.model.network.overlaps import GivenStart
 from sgdatlas.model.network.starts import Start, draw_start
-from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import RUNS, Choice, Number, Switch
 from sgdatlas.model.setup import (
     SETUP,
@@ -216,7 +215,7 @@ def escapes(
         return reporting(search.by_sgd(variant), result)
     if method == "diffusion":
         return reporting(search.by_diffusion(is_mean), result)
-    resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
+    resolutions = replicas_for(setup, with_error)
     return reporting(search.by_theory(resolutions, with_pilot), result)
 
 

@@ -102,7 +102,7 @@ class Runs:
 
     def by_sgd(self, variant: Variant = PLAIN) -> Task:
         setup = self.setup
-        sgd.check_limits(setup)
+        held = sgd.group_bytes(setup)
         marks = sgd.steps_at(setup, np.array([self.horizon]), "t_max")
 
         def group(numbers: Sequence[int]) -> Task:
@@ -112,4 +112,5 @@ class Runs:
             ]
             yield from sgd.run(setup, members, marks)
 
-        return side_by_side(map(group, sgd.in_groups(setup, range(len(self.outcomes)))))
+        groups = sgd.in_groups(setup, range(len(self.outcomes)))
+        return side_by_side(map(group, groups), bytes_each=held)

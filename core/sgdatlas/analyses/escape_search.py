@@ -91,7 +91,8 @@ class Search:
         if count == 1:
             count, start = _RUNS_FOR_A_MEDIAN, theory.start_of(0)
             theory = Runs(setup, 1, theory.horizon, lambda _: start, theory.event_from)
-        attempts = {"sgd": min(theory.horizon, pilot.reach(setup))}
+        reach = min(theory.horizon, pilot.reach(setup))
+        attempts = {"sgd": reach} if reach else {}
         if doubt.is_on_plateau and choose.DIFFUSION.supports(setup):
             attempts = {"diffusion": theory.horizon} | attempts
         for engine, horizon in attempts.items():

@@ -247,7 +247,7 @@ class _Neighbourhood:
 
     def edge_of_steps(self, setup: Setup, of_flow: float) -> float:
         """Return γ_c for the steps of `setup`, which may have a spectrum and momentum."""
-        blocks, fourth_moment = blocks_of(setup), 1 + is_least_squares(setup) / setup.batch
+        blocks, fourth_moment = blocks_of(setup), 1 + is_least_squares(self._setup) / setup.batch
         per_gamma = blocks.eigenvalues * _inertia(setup) * fourth_moment / (setup.p * setup.d)
         shares = blocks.eigenvalues * blocks.shares
         if of_flow * per_gamma @ shares * self._curvatures[-1] / 2 < _NEGLIGIBLE and (

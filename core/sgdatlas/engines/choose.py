@@ -43,8 +43,12 @@ class Engine:
     def lacking(self, setup: Setup) -> str:
         """Return what it needs and `setup` lacks, or "" if it supports `setup`."""
         unmet = [need for need, is_met in self.needs.items() if not is_met(setup)]
+        # Those of another optimizer have no meaning once that is changed.
+        theirs = set(OPTIMIZERS[setup.optimizer].settings) - set(OPTIMIZERS["sgd"].settings)
         for name, default in self._unlisted.items():
-            if getattr(setup, name) != default:
+            if getattr(setup, name) != default and (
+                name not in theirs or "optimizer" in self.settings
+            ):
                 unmet.append(_DEFAULTS_IN_WORDS.get(name, f"{name}={default!r}"))
         return ", ".join(unmet)
 
@@ -96,7 +100,7 @@ SCALAR_CHAIN = Engine("scalar chain", _ONE_UNIT, _ONLY_M | _IN_PAIRS | _NAMED_SC
 
 # The theories. `ODE` stands for the map of finite steps too, and `PLAIN_ODE` for its textbook form.
 ODE = Engine("ode", _GENERAL | {"optimizer", "beta1", "beta2", "clip"}, _GAUSSIAN | _HAS_TERMS)
-SGD_ODE = Engine("ode of sgd", _GENERAL, _GAUSSIAN)  # for what rests on the form of SGD's own terms
+DRIFT = Engine("drift of one unit", _PLAIN | {"lookahead"}, {})
 PLAIN_ODE = Engine("plain ode", _PLAIN, _IN_PAIRS | _NAMED_SCHEDULE)
 DIFFUSION = Engine(
     "diffusion",

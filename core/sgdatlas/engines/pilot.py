@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines import choose, sgd
+from sgdatlas.engines import choose
 from sgdatlas.engines.curves import judged_name
 from sgdatlas.engines.events import divergence_level
 from sgdatlas.engines.simulate import sgd_curves
@@ -19,7 +19,8 @@ RUNS = 16
 TOLERANCE = 0.2  # in the risk, and in the time at which it is reached
 # How much SGD a call may run unasked, in samples times `_width`²: a few seconds for sixteen runs.
 WORK = 2e8
-_NANOSECONDS_OF_WORK = 15  # of each unit of that
+_WORK_OF_A_WEIGHT = 1.6  # for one sample of each of sixteen runs, which share no lanes there
+_SAMPLES_OF_A_FRAME = 100  # drawing a run's weights costs about as much as these
 _MOST_TIMES = 41
 _MEDIAN_LIES_BETWEEN = [6, 9]  # these ranks, more often than not
 _ROUNDING = 1e-9  # of the first risk
@@ -27,13 +28,14 @@ _ROUNDING = 1e-9  # of the first risk
 
 class Comparison(NamedTuple):
     objection: str  # why the theory would mislead, or ""
-    error: Array  # its distance from SGD's median at each time, or NaN where that is not known
+    error: Array | None  # its distance from SGD's median, NaN where unknown. None if no SGD ran
 
 
 def reach(setup: Setup, work: float = WORK) -> float:
     """Return the time t up to which SGD may be run unasked."""
     if choose.simulator(setup) is choose.WEIGHTS:
-        return work * _NANOSECONDS_OF_WORK / (RUNS * sgd.nanoseconds(setup)) * step_time(setup)
+        each = _WORK_OF_A_WEIGHT * (setup.p + setup.r + 2) * setup.d
+        return max(work / each - _SAMPLES_OF_A_FRAME, 0) / samples_per_time(setup)
     width = setup.p + setup.r + 4  # a sample has a fixed cost of about four units
     return work / (width**2 * blocks_of(setup).sizes.size * samples_per_time(setup))
 
@@ -46,7 +48,7 @@ def compare(
     name = OPTIMIZERS[setup.optimizer].label
     unchecked = f"{doubt.reason}, and {name} would take too long to check that" * doubt.is_grave
     if last < h:
-        return Comparison(unchecked, np.full(times.size, np.nan))
+        return Comparison(unchecked, None)
     kept = np.unique(np.linspace(times.size - 1, 0, _MOST_TIMES).round().astype(int))
     t, theory = np.minimum(times[kept], last), risks[kept]
     early, late = np.floor(t / h / (1 + TOLERANCE)) * h, np.ceil(t / h * (1 + TOLERANCE)) * h

@@ -29,9 +29,9 @@ from sgdatlas.engines.theory.equations.step_size import theory_for
 from sgdatlas.engines.theory.solver import costs, ode
 from sgdatlas.engines.theory.solver.accuracy import DEFAULT_RTOL
 from sgdatlas.engines.theory.solver.uncertainty import (
-    REPLICAS,
     WITH_ERROR,
     replica_rtol,
+    replicas_for,
     stated_error,
 )
 from sgdatlas.engines.theory.validity import Doubt, solve_and_judge
@@ -130,7 +130,7 @@ def ode_curve(
     """
     choose.ODE.require(check_setup(setup), "theory")
     ode.check_width(setup.p)
-    resolutions = REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
+    resolutions = replicas_for(setup, with_error)
     curve = _Curve(setup, time_grid(t), RTOL.check(rtol), METHOD.check(method), resolutions)
     return reporting(curve.solve(with_pilot), curve.result)
 

@@ -87,16 +87,21 @@ def _room(setup: Setup) -> int:
 
 
 def cost(setup: Setup, horizon: float, runs: int, method: str = "auto", records: int = 1) -> Cost:
-    simulator, held = _simulator(setup, method), check_limits(setup, method)
+    simulator = _simulator(setup, method)
     steps = math.ceil(horizon * setup.p * setup.d / setup.gamma)
     groups, records = math.ceil(runs / simulator.runs_at_once), min(records, steps + 1)
     samples = steps * setup.batch + records * setup.p / 8  # a record's row is part of a sample
     each = simulator.nanoseconds_to_prepare(setup) + samples * simulator.nanoseconds(setup)
     seconds = 1e-9 * groups * each
     seconds += runs * (1e-4 + records * risk_seconds(setup))
-    recorded = _room(setup) * state_size(setup.p, setup.r)
-    group_bytes = 4e6 + 3 * 8 * simulator.runs_at_once * (held + recorded)
-    return Cost(seconds, min(group_bytes * groups, max(group_bytes, 3e8)))
+    each = group_bytes(setup, method)
+    return Cost(seconds, min(each * groups, max(each, 3e8)))
+
+
+def group_bytes(setup: Setup, method: str = "auto") -> float:
+    """Guess the memory that a group of runs holds until it ends."""
+    numbers = check_limits(setup, method) + _room(setup) * state_size(setup.p, setup.r)
+    return 4e6 + 3 * 8 * _simulator(setup, method).runs_at_once * numbers
 
 
 def steps_at(setup: Setup, times: Array, name: str = "t") -> Array:

@@ -175,4 +175,5 @@ def sgd_curves(
 
     in_step = runs * (10**5 + held) <= _WEIGHTS_IN_STEP
     groups = map(group, sgd.in_groups(setup, range(runs), method))
-    return reporting(side_by_side(groups, in_step=in_step), result)
+    running = side_by_side(groups, in_step=in_step, bytes_each=sgd.group_bytes(setup, method))
+    return reporting(running, result)

@@ -59,7 +59,7 @@ class Parts(NamedTuple):
     def shapes_pulls(self) -> bool:
         """Whether the averages are of the pulls' signs, or of clipped pulls: see `pull.shape`."""
         optimizer = self.optimizer
-        return optimizer.batch == 1 and (optimizer.takes_signs or optimizer.clip > 0)
+        return optimizer.takes_signs or (optimizer.batch == 1 and optimizer.clip > 0)
 
     @property
     def needs_squares_on_a(self) -> bool:
@@ -85,8 +85,7 @@ class Parts(NamedTuple):
     @property
     def has_kinks(self) -> bool:
         """Whether a pull jumps as the fields move, at a kink or where its sign is taken."""
-        is_sign = self.shapes_pulls and self.optimizer.takes_signs
-        return is_sign or self.loss.has_kinks or self.network.student.has_kinks
+        return self.optimizer.takes_signs or self.loss.has_kinks or self.network.student.has_kinks
 
     @property
     def instructions(self) -> int:
@@ -105,7 +104,8 @@ def parts_of(setup: Setup) -> Parts:
 def network_key(setup: Setup) -> Any:
     """Return the settings that make the network."""
     given = setup.start if isinstance(setup.start, GivenStart) else None
-    teacher = setup.teacher, setup.teacher_weights, setup.teacher_gram, given
+    inputs = given and setup.inputs  # the overlaps of given weights depend on them
+    teacher = setup.teacher, setup.teacher_weights, setup.teacher_gram, given, inputs
     return setup.p, setup.r, setup.student, teacher
 
 
@@ -134,7 +134,7 @@ def optimizer_of(setup: Setup) -> Optimizer:
         schedule_code=formula[0],
         schedule_numbers=formula[1],
         is_normalised=OPTIMIZERS[setup.optimizer].is_normalised,
-        takes_signs=OPTIMIZERS[setup.optimizer].takes_signs,
+        takes_signs=OPTIMIZERS[setup.optimizer].takes_signs and setup.batch == 1,
     )
 
 

@@ -44,7 +44,7 @@ def shape(parts: Parts, state: Array, errors: Array, activated: Array) -> None:
     `errors` is [vector] and `activated` is [student, σ or σ′, vector], in either precision.
     """
     network, optimizer = parts.network, parts.optimizer
-    if optimizer.batch == 1 and optimizer.takes_signs:
+    if optimizer.takes_signs:
         for n in range(errors.size):
             errors[n] = _sign(errors[n], repeat_like(errors, 1.0))
         for i in range(network.p):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import product
 from typing import Any
 
@@ -19,13 +19,21 @@ from sgdatlas.engines import sgd
 from sgdatlas.engines.results import THEORIES
 from sgdatlas.engines.theory.equations.scales import DEFAULT_TARGET, long_horizon
 from sgdatlas.engines.theory.solver import costs, ode
-from sgdatlas.engines.theory.solver.uncertainty import REPLICAS, WITH_ERROR
+from sgdatlas.engines.theory.solver.uncertainty import WITH_ERROR
 from sgdatlas.model.caveats import warn_of
 from sgdatlas.model.computation import Cost, computation
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.ranges import MAX_CELLS
+from sgdatlas.model.refusals import refuse
 from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM, Choice, Number, Numbers, P, finite_array
-from sgdatlas.model.setup import SETUP, Setup, check_setup, time_of_budget
+from sgdatlas.model.setup import (
+    SETUP,
+    Setup,
+    check_setup,
+    prerequisites,
+    time_of_budget,
+    unused_fields,
+)
 from sgdatlas.numerics.remote import connected
 from sgdatlas.numerics.slices import Job, finish, reporting
 
@@ -164,6 +172,13 @@ def _layout(
     if len(x.fine) * len(y.fine) > _MOST_POINTS:
         raise ValueError(f"refine={refine} makes a map of over 1e8 points: lower it")
     fixed = setup.replace(**{name: values[0] for name, values in given.items()})
+    for name in axes:
+        needed = prerequisites(vars(fixed), name)
+        for lost, reason in unused_fields(vars(fixed) | needed).items():
+            if (value := getattr(fixed, lost)) != getattr(Setup(), lost):
+                raise refuse(lost, value, f"left out {reason}, and the axis ${name} needs another")
+        with suppress(ValueError):  # each cell then says why it has no meaning
+            fixed = fixed.replace(**needed)
     problem = Problem(fixed, SAMPLES_PER_DIM.check(samples_per_dim))
     return Plane(problem, x.name, y.name, (tie is not None and TIE.check(tie)) or {}), (y, x)
 
@@ -245,8 +260,5 @@ def diagram_cells(
     plane, sides = _layout(setup, gamma, p, samples_per_dim, method, over, tie, starts, refine)
     with_critical = "gamma" in (plane.x, plane.y)
     like = Order(plane.problem, method, TARGET.check(target), with_critical=with_critical)
-    replicas = (
-        REPLICAS if with_error and method != "sgd" and not parts_of(setup).has_closed_form else ()
-    )
-    survey = Survey(plane, sides, like, starts, replicas)
+    survey = Survey(plane, sides, like, starts, with_error and method != "sgd")
     return reporting(survey.run(client), lambda: dataset_of(survey))

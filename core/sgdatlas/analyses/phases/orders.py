@@ -12,6 +12,7 @@ from sgdatlas.analyses.phases.cells import LEFT_TO_SGD, Cell, Order, Take, run_c
 from sgdatlas.analyses.phases.plane import Problem
 from sgdatlas.engines import sgd
 from sgdatlas.engines.theory.averages.base import USUAL
+from sgdatlas.engines.theory.solver.costs import table_bytes
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, scaled, sharing_cores, side_by_side
 
@@ -70,10 +71,17 @@ def _hand_out(orders: Sequence[Order], take: Take, client: Any) -> Task:
     groups = list(_grouped([order for order in dict.fromkeys(orders) if order not in known]))
     if client is None:
         costs = [weight(group[0]) for group in groups]
-        yield from side_by_side((run_cells(group, keep) for group in groups), costs)
+        tasks, held = (run_cells(group, keep) for group in groups), _most_bytes(groups)
+        yield from side_by_side(tasks, costs, bytes_each=held)
     elif count := min(len(groups), _REMOTE_PARTS):
         parts = [groups[first::count] for first in range(count)]
         yield from map_remotely(client, _on_a_worker, parts, partial(_take_all, keep))
+
+
+def _most_bytes(groups: Sequence[Sequence[Order]]) -> float:
+    setups = [group[0].problem.setup for group in groups if group[0].method == "sgd"]
+    widest = max((group[0].problem.setup for group in groups), key=lambda s: s.p, default=None)
+    return max([table_bytes(widest) if widest else 1.0, *map(sgd.group_bytes, setups)])
 
 
 def _take_all(take: Take, cells: dict[Order, Cell]) -> None:

@@ -30,6 +30,7 @@ from sgdatlas.model.data.link import Link
 from sgdatlas.model.exponent import exponent_or_none
 from sgdatlas.model.network.activations import Hermite, hermite
 from sgdatlas.model.network.starts import draw_start
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import GAMMA, SAMPLES_PER_DIM
 from sgdatlas.model.setup import (
     SETUP,
@@ -241,7 +242,7 @@ def _moves(setup: Setup) -> list[Changes]:
     plain: list[Changes] = [{"loss": "square"}, {"weight_decay": 0.0}, {"schedule": "constant"}]
     plain += [{"lookahead": 0.0}, {"inputs": None}, {"clip": 0.0}]
     # The sign of one sample's gradient is alike for all units, and that of a batch's is not.
-    plain += [{"batch": _BATCH_FOR_SIGNS}] * (setup.optimizer == "sign" and setup.batch == 1)
+    plain += [{"batch": _BATCH_FOR_SIGNS}] * parts_of(setup).optimizer.takes_signs
     plain += [{"optimizer": "sgd"}]
     warm: list[Changes] = [{"start": "overlap", "start_overlap": m} for m in _WARM_STARTS]
     free: list[Changes] = [{"train_second_layer": True}, {"spherical": False}]

@@ -43,6 +43,8 @@ def dataset_of(survey: Survey) -> xr.Dataset:
     setup, budget = plane.problem
     about = attributes(setup, method=survey.like.method, samples_per_dim=budget)
     about |= {"starts": survey.starts, "status": "completed" if survey.is_done else "running"}
+    if "noise_term" in about:
+        about["noise_term"] = "exact" if survey.is_exact else "estimated"
     if survey.like.method != "auto":
         about["engine"] = survey.like.method
     for name, values in scales.items():

@@ -17,8 +17,9 @@ from sgdatlas.analyses.phases.orders import fulfil, weight
 from sgdatlas.analyses.phases.plane import Plane, Problem
 from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.results import THEORIES
-from sgdatlas.engines.theory.averages.base import Resolution
 from sgdatlas.engines.theory.solver import ode
+from sgdatlas.engines.theory.solver.uncertainty import REPLICAS
+from sgdatlas.model.parts import parts_of
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Task, scaled
 
@@ -66,10 +67,10 @@ class Survey:
         sides: tuple[Side, Side],
         like: Order,
         starts: int,
-        replicas: Sequence[Resolution],
+        with_error: bool,
     ) -> None:
         self.plane, self.sides, self.like = plane, sides, like
-        self.starts, self.replicas = starts, replicas
+        self.starts = starts
         counts = [len(set(side.places)) for side in sides]
         self.lattice = Lattice(counts, [side.stride for side in sides])
         self.faults: dict[Point, str] = {}
@@ -81,6 +82,11 @@ class Survey:
         self._orders: dict[Point, Order] = {}
         if not any(self._orders_at([point]) for point in self._grid):
             self._problem_at(self._grid[0])
+        # An axis such as the clip can make the averages sampled, in all cells or only beyond a 0.
+        rows, columns = ((min(side.places), max(side.places)) for side in sides)
+        self._orders_at(list(product(rows, columns)))
+        self.is_exact = all(parts_of(order.problem.setup).has_closed_form for order in self._points)
+        self.replicas = REPLICAS if with_error and not self.is_exact else ()
 
     def run(self, client: Any = None) -> Task:
         y, x = self.sides

@@ -229,7 +229,10 @@ def _doubt(
         at_end = trail, (first, gauges.state), gauges.horizon
         if (yield from plateaus.is_stranded(setup, *at_end, 1 - saturated)):
             return Doubt("SGD's noise can leave a plateau on which the mean stays", True, True)
-        if end_only and saturated < _WHOLLY_SATURATED and plateaus.is_on_equator(setup, trail):
+        # What an optimizer's equations leave out can change the mean pull, and so free a run.
+        is_mean_known = all(x <= least for x, (least, _), _ in omissions_of(setup, gauges.step))
+        is_mean_known &= saturated < _WHOLLY_SATURATED
+        if end_only and is_mean_known and plateaus.is_on_equator(setup, trail):
             return None
     doubts = gauges.doubts(theory)
     if not end_only:

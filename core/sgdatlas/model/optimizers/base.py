@@ -40,8 +40,8 @@ class Optimizer(NamedTuple):
     schedule: Schedule  # constant beside a typed one
     schedule_code: Array  # of a typed schedule, or empty
     schedule_numbers: Array
-    is_normalised: bool  # these two are its `Algorithm`'s
-    takes_signs: bool
+    is_normalised: bool  # as its `Algorithm` is
+    takes_signs: bool  # as that does, at batch 1
 
 
 class Step(NamedTuple):
@@ -192,8 +192,8 @@ class Algorithm(NamedTuple):
     # instant). Without it, there is no theory.
     terms: Callable[[Optimizer, float, float, float], Terms] | None = None
     omissions: Callable[[Optimizer, Conditions], list[Omission]] = lambda optimizer, run: []
-    # If it is normalised, its useful γ over SGD's, given the size of a coordinate of g.
-    gamma_factor: Callable[[Optimizer, float], float] = lambda optimizer, size: size
+    # If it is normalised, its useful γ over SGD's times the size of a coordinate of g.
+    gamma_factor: float = 1.0
     # learning_rate(optimizer, p, d) is PyTorch's `lr` on the weights w.
     learning_rate: Callable[[Optimizer, int, int], float] | None = None
     is_normalised: bool = False  # D does not grow with g, so its drift depends on V

@@ -113,7 +113,7 @@ ALGORITHM = Algorithm(
     (),
     lambda optimizer, *_: SignTerms(optimizer.weight_decay),
     _omissions,
-    gamma_factor=lambda optimizer, size: _MEAN_SIZE * size,
+    gamma_factor=_MEAN_SIZE,
     learning_rate=base.normalised_learning_rate,
     is_normalised=True,
     takes_signs=True,

@@ -59,7 +59,8 @@ from sgdatlas.numerics.references import by_reference
 # Along a direction of less variance than these shares, of a unit's own and of the error's, a
 # sampled pull is mostly the points' error. As a part of G it would make the equations stiff.
 _RIDGE, _RIDGE_IN_ERRORS = 1e-10, 1e-5
-_BLUR = 1e-3
+_RIDGE_IN_GAPS = 100  # where Σ is indefinite by a gap, such a part of G would widen that gap
+_BLUR = 1e-3  # of the error: below the points' own error, and above the solver's
 
 
 @by_reference
@@ -131,10 +132,10 @@ def _fill(
     may_round = singles_do(network, state, out.errors[1], rounding / method.rounding)
     out.errors[1] += parts.data.noise
     blur = 0.0 if network.teacher.is_rough else _blur(network, method.series, out.errors[1])
-    fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor, blur)
+    gap = fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor, blur)
     # A pull that jumps with the sign of the error does not shrink with its size.
     unit = 1.0
-    if parts.loss.has_kinks or _takes_signs(parts):
+    if parts.loss.has_kinks or parts.optimizer.takes_signs:
         unit, out.errors[1] = math.sqrt(out.errors[1]), 1.0
     if terms != FAST_TERMS:
         take_factor(quadrature.batch.factor, method.singles.quadrature.batch)
@@ -152,19 +153,16 @@ def _fill(
         if parts.optimizer.second_layer_rate:
             out.on_a[i] = size * own[columns] + (multiple * out.on_a[i] if multiple else 0.0)
             out.squares_on_a[i] = error * own[columns + 1]
-        _add_solved(network, quadrature, state, out.errors[0] + parts.data.noise, method.left, G[i])
-
-
-@inline
-def _takes_signs(parts: Parts) -> bool:
-    return parts.optimizer.takes_signs and parts.optimizer.batch == 1
+        _add_solved(
+            network, quadrature, state, out.errors[0] + parts.data.noise, gap, method.left, G[i]
+        )
 
 
 @inline
 def _pool_for_signs(parts: Parts, state: Array, rows: Array) -> None:
     """Give each unit's row of vectors their mean, with the sign of its a."""
     network = parts.network
-    for n in range(rows.shape[1] if _takes_signs(parts) else 0):
+    for n in range(rows.shape[1] if parts.optimizer.takes_signs else 0):
         mean = repeat_like(rows, 0.0)
         for i in range(network.p):
             mean += math.copysign(1.0 / network.p, output_weight(network, state, i)) * rows[i, n]
@@ -296,13 +294,19 @@ def _add_inner_products(sampler: Sampler, block: int) -> None:
 
 @helper
 def _add_solved(
-    network: Network, quadrature: Quadrature, state: Array, error: float, left: Array, G: Array
+    network: Network,
+    quadrature: Quadrature,
+    state: Array,
+    error: float,
+    gap: float,
+    left: Array,
+    G: Array,
 ) -> None:
     """Add to a row of G the solution of GL = `left`, by back-substitution."""
     p, r, factor = network.p, network.r, quadrature.batch.factor
     for j in range(p - 1, -1, -1):
         pivot, norm = factor[j, r + j], abs(row_of(network, state, j)[r + j])
-        ridge = _RIDGE * norm + _RIDGE_IN_ERRORS * min(error, norm)
+        ridge = _RIDGE * norm + _RIDGE_IN_ERRORS * min(error, norm) + _RIDGE_IN_GAPS * gap
         entry = left[r + j] * pivot / (pivot * pivot + ridge + 1e-300)
         G[r + j] += entry
         for m in range(r + j):

@@ -12,7 +12,7 @@ import numpy as np
 
 from sgdatlas.formulas.instructions import Program
 from sgdatlas.formulas.program import trace
-from sgdatlas.model.network.layers import ERF, Layer, Network, activate
+from sgdatlas.model.network.layers import ERF, FORMULA, Layer, Network, activate
 from sgdatlas.model.network.state import output_weight, row_of
 from sgdatlas.model.parts import new_registers, parts_of
 from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
@@ -76,6 +76,8 @@ def new_batch(setup: Setup, z: Array, dtype: type = float) -> Batch:
 def single_rounding(setup: Setup) -> float:
     """Return the relative error of singles. A typed formula may lose more digits than usual."""
     programs = getattr(student_of(setup), "program", None), loss_of(setup).program
+    if parts_of(setup).optimizer.takes_signs and parts_of(setup).network.student.kind == FORMULA:
+        return math.inf  # a tiny slope that is rounded to 0 loses its whole sign
     return max(_SINGLE_ROUNDING, *(_rounding_of(program) for program in programs if program))
 
 
@@ -168,13 +170,14 @@ def _fill_field(mixture: Array, count: int, points: Array, out: Array) -> None:
 @helper
 def fill_factor(
     network: Network, state: Array, teacher_inverse: Array, factor: Array, blur: float = 0.0
-) -> None:
+) -> float:
     """Write the students' rows of a Cholesky factor of Σ, with jitter to keep it continuous.
 
     No entry may use more than the row's remaining variance, so a singular Σ does no harm.
-    Each unit that later ones are mixed from gains the variance `blur`.
+    Each unit that later ones are mixed from gains the variance `blur`. Returns the largest gap
+    between LLᵀ and Σ, which is more than rounding if a solver's error has made Σ indefinite.
     """
-    p, r = network.p, network.r
+    p, r, gap = network.p, network.r, 0.0
     for i in range(p):
         row = row_of(network, state, i)
         remaining = row[r + i] * (1.0 + _JITTER) + (blur if i < p - 1 else 0.0)
@@ -186,9 +189,12 @@ def fill_factor(
             else:
                 for k in range(m):
                     entry += factor[i, k] * factor[m - r, k]
-                entry = (row[m] - entry) / max(factor[m - r, m], 1e-150)
+                wanted, pivot = row[m] - entry, max(factor[m - r, m], 1e-150)
                 room = math.sqrt(max(remaining, 0.0))
-                entry = max(min(entry, room), -room)
+                entry = max(min(wanted / pivot, room), -room)
+                gap = max(gap, abs(wanted - entry * pivot))
             factor[i, m] = entry
             remaining -= entry * entry
         factor[i, r + i] = math.sqrt(max(remaining, _JITTER * abs(row[r + i])))
+        gap = max(gap, -remaining)
+    return gap

@@ -13,7 +13,7 @@ from sgdatlas.model.data.link import PolynomialLink
 from sgdatlas.model.network.starts import Start, teacher_gram
 from sgdatlas.model.network.state import state_of, state_size
 from sgdatlas.model.optimizers import OPTIMIZERS
-from sgdatlas.model.parts import network_of, optimizer_of
+from sgdatlas.model.parts import network_of
 from sgdatlas.model.setup import (
     Setup,
     classifies,
@@ -72,7 +72,7 @@ def gamma_factor(setup: Setup) -> float:
         return 1.0
     risk = math.sqrt(DEFAULT_TARGET) * null_risk(setup)
     variance = (2 * risk + setup.noise) * student_of(setup).slope_power / setup.batch
-    return OPTIMIZERS[setup.optimizer].gamma_factor(optimizer_of(setup), math.sqrt(variance))
+    return OPTIMIZERS[setup.optimizer].gamma_factor * math.sqrt(variance)
 
 
 def long_horizon(setup: Setup) -> float:

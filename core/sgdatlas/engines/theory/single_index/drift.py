@@ -47,9 +47,7 @@ class Coefficients(NamedTuple):
 
 
 def coefficients(setup: Setup, a: float | None = None) -> Coefficients:
-    if setup.inputs or setup.momentum:
-        raise ValueError("the drift of one unit needs isotropic inputs, and no momentum")
-    choose.SGD_ODE.require(setup, "the drift of one unit")
+    choose.DRIFT.require(setup, "the drift of one unit")
     a = float(draw_start(setup).a[0]) if a is None else a
     weights = a, float(teacher_weights_of(setup)[0])
     if (feedback := loss_of(setup).feedback) is None or not parts_of(setup).splits_into_pairs:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sgdatlas.engines.events import DIVERGED, NOTHING, Event, Outcome
 from sgdatlas.engines.theory.averages.base import USUAL, Resolution, sampling_error
+from sgdatlas.engines.theory.averages.samples import LEAST_RISK
 from sgdatlas.engines.theory.equations.layout import Layout, fill_whole_state, unknowns_of
 from sgdatlas.engines.theory.equations.rates import Equations, as_map, terms_of
 from sgdatlas.engines.theory.equations.step_size import fastest_rate, step_time, theory_for
@@ -21,8 +22,9 @@ from sgdatlas.engines.theory.solver.accuracy import (
 )
 from sgdatlas.engines.theory.solver.costs import risk_seconds
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.refusals import refuse
-from sgdatlas.model.setup import Setup, schedule_of, student_of
+from sgdatlas.model.setup import Setup, blocks_of, schedule_of, student_of
 from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.ode import rosenbrock
 from sgdatlas.numerics.ode.integrator import (
@@ -94,6 +96,8 @@ def solve(
     h = step_time(setup) * (theory_for(setup, method) == "steps")
     # A state of the optimizer that relaxes at the rate κ makes the weights lag by 1/κ.
     rate, accuracy = fastest_rate(setup), accuracy_for(rtol)
+    if parts_of(setup).optimizer.is_normalised:  # its speed ignores the size of σ′
+        rate = max(rate, math.sqrt(setup.batch * blocks_of(setup).eigenvalues.max()))
     terms = terms_of(setup, h, 0.0 if forgets else 2 * rate / min(rtol, accuracy.longest_lag))
     with pool.borrowed(setup, resolution, terms) as (equations, null_risk, nanoseconds):
         if h:
@@ -222,6 +226,9 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
         slack = run.slack * sampling_error(averages, parts, integrator.slow.sensitivity)
         is_lost = not noise and most < averages.least_risk * run.watch.null_risk
         clock.at_rest |= is_lost and clock.speed <= _LOST_SPEED * rate and clock.length > 0.0
+        # Normalised steps reach zero risk at full speed, and their floor may lie below rounding.
+        is_lost = max(most, noise) < LEAST_RISK * run.watch.null_risk and clock.length > 0.0
+        clock.at_rest |= is_lost and parts.optimizer.is_normalised
         if not accepts(integrator, allowed, roughness, slack):
             continue
         if run.trail.t.size:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import ROUGH
+from sgdatlas.engines.theory.averages.base import ROUGH, Resolution
+from sgdatlas.model.parts import parts_of
 from sgdatlas.model.settings import Switch
+from sgdatlas.model.setup import Setup
 from sgdatlas.numerics.jit import Array
 
 WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an inexact theory.")
@@ -11,6 +13,10 @@ WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an i
 # A quarter of the points and of the series, so each is at least twice as far off as the result.
 REPLICAS = tuple(ROUGH._replace(scramble=scramble) for scramble in (1, 2, 3, 4))
 _LOOSEST_RTOL = 0.03
+
+
+def replicas_for(setup: Setup, with_error: bool) -> tuple[Resolution, ...]:
+    return REPLICAS if with_error and not parts_of(setup).has_closed_form else ()
 
 
 def replica_rtol(rtol: float) -> float:
