@@ -9,9 +9,9 @@ from sgdatlas_app.controls.typesetting import equations
 from sgdatlas_app.pages import PagesState
 from sgdatlas_app.pages.optimizers import comparison_of
 from sgdatlas_app.state.pins import pin_label
-from sgdatlas_app.state.presets import PRESETS
 
-SMALL = PRESETS["Adam's floor"] | {"d": 100, "samples_per_dim": 10, "runs": 2}
+SMALL = {"student": "linear", "optimizer": "adam", "gamma": 0.15, "p": 1, "r": 1, "d": 100}
+SMALL |= {"noise": 0, "samples_per_dim": 10, "runs": 2}
 
 
 def test_choosing_an_optimizer_brings_a_rate_with_which_the_first_screen_learns():
