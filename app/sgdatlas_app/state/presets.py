@@ -95,7 +95,6 @@ _DIAGRAMS = {
     "Adam and the √batch rule": _AS_USUAL | {"y_axis": "batch"},
     "Adam on a power law": _AS_USUAL | {"y_axis": "batch"},
     STUCK: _AS_USUAL | {"y_axis": "batch"},
-    "Clipping saves a polynomial": _AS_USUAL | {"y_axis": "clip"},
 }
 
 
