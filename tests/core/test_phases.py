@@ -201,8 +201,8 @@ def test_a_given_start_needs_no_other_width():
 )
 def test_cells_of_sampled_pulls_are_the_ends_of_their_curves_within_the_stated_error(changes):
     setup = sa.Setup(r=2, noise=1e-3, **changes)
-    diagram = sa.phase_diagram(setup, [0.3, 1, 4], [2, 5], method="ode", refine=0)
-    for cell in (diagram.isel(p=row, gamma=column) for row, column in np.ndindex(2, 3)):
+    diagram = sa.phase_diagram(setup, [0.3, 1, 4, 100], [2, 5], method="ode", refine=0)
+    for cell in (diagram.isel(p=row, gamma=column) for row, column in np.ndindex(2, 4)):
         p, gamma = cell.p.item(), cell.gamma.item()
         curve = sa.theory(setup.replace(p=p, gamma=gamma), [500 * gamma / p], method="ode")
         assert abs(cell.excess_risk - curve.excess_risk.item()) <= cell.excess_risk_error

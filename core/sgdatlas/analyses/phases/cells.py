@@ -146,8 +146,13 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Generator[float,
 
 
 def _is_saturated(setup: Setup, run: Outcome) -> bool:
-    """Few sample points meet the slope of a very long unit, so the rates have narrow spikes."""
-    if parts_of(setup).has_closed_form or parts_of(setup).has_kinks or run.risks[-1] == math.inf:
+    """Few sample points meet the slope of a very long unit, so the rates have narrow spikes.
+
+    If the drift is sampled too, its own error is larger than what a loose solve adds.
+    """
+    parts = parts_of(setup)
+    has_spikes = parts.splits_into_pairs and not (parts.has_closed_form or parts.has_kinks)
+    if not has_spikes or run.risks[-1] == math.inf:
         return False
     Q = unpack(run.states[-1, : state_size(setup.p, setup.r)], setup.p, setup.r)[1]
     return bool(Q.max() > _SATURATED)
