@@ -50,7 +50,7 @@ _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
 _MEMORIES = 500  # a run so many times older than the optimizer's memory lags by under 2% for it
-_FAR_OFF = 2  # times the target: rough averages do not err by that much
+_FAR_OFF = 1.5  # times the target: rough averages do not err by that much
 _PATIENCE = 4  # times the flow's time: by then a run has left the plateaus that the flow leaves
 _EARLY = 1 / 50  # of the long horizon: the usual patience, for where the flow never gets there
 
