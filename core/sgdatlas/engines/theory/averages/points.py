@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtri
 
+from sgdatlas.engines.theory.averages.base import USUAL
 from sgdatlas.numerics.jit import Array
 
 _FEW_DIMENSIONS = 4  # up to these, a lattice is more accurate than Sobol's points
@@ -39,7 +40,8 @@ def gaussian_points(
         z = core[:, None] * np.sinh(angles)
         masses = (np.cosh(angles) * np.exp(-z * z / 2)).prod(axis=0)
     else:
-        count = max(count // len(flips), 2 ** math.ceil(math.log2(_POINTS_PER_FIELD * dimensions)))
+        least = _POINTS_PER_FIELD * dimensions * min(1, count / USUAL.points)  # rough stays rough
+        count = max(count // len(flips), 2 ** math.ceil(math.log2(least)))
         cube = _sobol_points(dimensions, count, scramble).T
         cube[: flips.shape[1]] = (1 + cube[: flips.shape[1]]) / 2
         z, masses = ndtri(cube), np.ones(count)
