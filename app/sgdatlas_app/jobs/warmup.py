@@ -8,10 +8,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 
+import numpy as np
 import xarray as xr
 
 import sgdatlas as sa
 from sgdatlas.engines.overlaps import chain
+from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.numerics.jit import is_missing_from_cache
 
 EXPLANATION = "The first start compiles for up to a minute. Later starts use the cache."
@@ -26,6 +28,7 @@ def _optimizers() -> None:
         setup = sa.Setup(optimizer=optimizer, batch=batch, clip=clip, gamma=0.1)
         sa.theory(setup, [1], method="ode")
         sa.simulate(setup, [0.01], runs=1)
+        equations_of(setup).rates(np.ones(3))  # for the portrait, and for stiff steps
 
 
 def _optimizers_on_other_averages() -> None:
@@ -38,7 +41,6 @@ def _optimizers_on_other_averages() -> None:
 _LATER: list[Callable[[], object]] = [
     lambda: sa.simulate(sa.Setup(spherical=True), [0.01], runs=1),
     lambda: sa.escape_time(sa.Setup(), "diffusion", t_max=0.01),
-    _optimizers,
     lambda: sa.retrieval.descent(2, 8, t=0.01),
     lambda: sa.retrieval.gamp(2, 8),
     lambda: sa.retrieval.wide_student(2, 8, 2, steps=1),
@@ -51,6 +53,7 @@ _LATER: list[Callable[[], object]] = [
     lambda: sa.critical_gamma(sa.Setup("tanh")),
     lambda: sa.phase_diagram(sa.Setup("tanh"), [1], [1]),
     lambda: sa.mean_field(sa.Setup(), [0]),
+    _optimizers,
     lambda: sa.simulate(sa.Setup("tanh"), [0.01], runs=1),
     lambda: sa.mean_field(sa.Setup("tanh"), [0]),
     lambda: sa.escape_time(sa.Setup("tanh"), "diffusion", t_max=0.01),

@@ -114,8 +114,8 @@ def _instead_of_theory(order: Order, verdict: Verdict) -> Cell | None:
         return Cell(LEFT_TO_SGD)
     if not verdict.doubt.is_grave:
         return None
-    reason = f"no theory holds, since {verdict.doubt.reason}, and SGD would take long"
-    return Cell(NO_MEANING, reason=f"{reason}: lower d, or ask for SGD by name")
+    reason = f"no theory holds, since {verdict.doubt.reason}, and a real run would take long"
+    return Cell(NO_MEANING, reason=f"{reason}: lower d, or ask for runs with method='sgd'")
 
 
 def _solve(order: Order, landscape: Landscape, run: Outcome) -> Generator[float, None, Verdict]:
