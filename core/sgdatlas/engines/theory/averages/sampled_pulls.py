@@ -59,6 +59,7 @@ from sgdatlas.numerics.references import by_reference
 # Along a direction of less variance than these shares, of a unit's own and of the error's, a
 # sampled pull is mostly the points' error. As a part of G it would make the equations stiff.
 _RIDGE, _RIDGE_IN_ERRORS = 1e-10, 1e-5
+_ROUGH_RIDGE = 3e-4  # of their product, where the whole pull is sampled and units grow long
 _RIDGE_IN_GAPS = 100  # where Σ is indefinite by a gap, such a part of G would widen that gap
 _BLUR = 1e-3  # of the error: below the points' own error, and above the solver's
 
@@ -306,7 +307,10 @@ def _add_solved(
     p, r, factor = network.p, network.r, quadrature.batch.factor
     for j in range(p - 1, -1, -1):
         pivot, norm = factor[j, r + j], abs(row_of(network, state, j)[r + j])
-        ridge = _RIDGE * norm + _RIDGE_IN_ERRORS * min(error, norm) + _RIDGE_IN_GAPS * gap
+        in_errors = _RIDGE_IN_ERRORS * min(error, norm)
+        if network.teacher.is_rough:
+            in_errors = _ROUGH_RIDGE * min(error, 1.0) * norm
+        ridge = _RIDGE * norm + in_errors + _RIDGE_IN_GAPS * gap
         entry = left[r + j] * pivot / (pivot * pivot + ridge + 1e-300)
         G[r + j] += entry
         for m in range(r + j):
