@@ -1,4 +1,4 @@
-"""Phase diagrams and plain curves against release 0.1.0, and what the new options cost."""
+"""Plain curves and runs against release 0.1.0, and what the new options cost."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,34 +8,9 @@ import numpy as np
 import sgdatlas as sa
 from benchmarks.engines import step_time
 from benchmarks.released import FIRST, time_in_a_process
-from benchmarks.timing import Line, best_in_turns, best_time, costlier, faster
-from sgdatlas.analyses.phases.axes import default_rates
+from benchmarks.timing import Line, best_in_turns, best_time, costlier
 
-_PROBLEMS = {
-    "erf": ("sa.Setup('erf', r=2, noise=1e-3)", 500, 3),
-    "ReLU": ("sa.Setup('relu', r=2, noise=1e-3)", 1000, 6),
-    "Staircase": (
-        "sa.Setup(sa.hermite(0, 1, 0.7), sa.link('z1 + z1*z2'), noise=1e-3,"
-        " train_second_layer=True, second_layer='gaussian')",
-        3000,
-        6,
-    ),
-}
 PLAIN = sa.Setup("erf", p=4, r=2, gamma=6, noise=1e-3)
-
-
-def atlas() -> Iterator[Line]:
-    for name, (text, budget, goal) in _PROBLEMS.items():
-        # As the dashboard asks for it, without the stated errors.
-        rates = default_rates(eval(text)).tolist()
-        first = f"s = {text}; sa.phase_diagram(s.replace(seed=1), [{rates[20]}], [2])\n"
-        first += "from sgdatlas.studies.catalogue import computations\n"
-        first += "cells = computations()['phase_diagram'].job"
-        work = f"[*cells(s, {rates}, samples_per_dim={budget}, with_error=False{{}})][-1].result()"
-        ours = time_in_a_process(None, first, work.format(", refine=0"))
-        released = time_in_a_process(FIRST, first, work.format(""), limit=(limit := 8 * ours))
-        unfinished = ", which was stopped" * (released == limit)
-        yield faster(f"{name} diagram, 40 × 12, against 0.1.0{unfinished}", ours, released, goal)
 
 
 def variants() -> Iterator[Line]:

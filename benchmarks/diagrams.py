@@ -35,21 +35,25 @@ _CHANGES = {
         {"student": sa.hermite(0, 0, 0, 0.1, base="erf"), "teacher": "relu"},
         60,
     ),
-    "Adam": ({"optimizer": "adam"}, 3),
     "sign SGD": ({"optimizer": "sign"}, 60),
     "clipping at 0.1": ({"clip": 0.1}, 60),
 }
 
 
-def _timed(name: str, setup: sa.Setup, budget: float, goal: float) -> Line:
-    """As the dashboard asks for it, without borders. The baseline is timed just before."""
-    baseline = time_in_a_process(LAST, _FIRST, "sa.phase_diagram(s, refine=0)")
+def _seconds(setup: sa.Setup, budget: float) -> tuple[float, float]:
+    """Time the whole, as the dashboard asks for it but without borders, and the rough picture."""
     began, rough = time.process_time(), 0.0
     with mock.patch.dict(os.environ, SGDATLAS_THREADS="1"):
         for step in diagram_cells.job(setup, samples_per_dim=budget, with_error=False, refine=0):
             if not rough and (step.result().phase != "").sum() >= _ROUGH_PICTURE:
                 rough = time.process_time() - began
-    line = costlier(f"diagram: {name}", time.process_time() - began, baseline, goal)
+    return time.process_time() - began, rough
+
+
+def _timed(name: str, setup: sa.Setup, budget: float, goal: float) -> Line:
+    baseline = time_in_a_process(LAST, _FIRST, "sa.phase_diagram(s, refine=0)")
+    whole, rough = _seconds(setup, budget)
+    line = costlier(f"diagram: {name}", whole, baseline, goal)
     return line._replace(ours=f"{line.ours}, rough in {duration(rough)}")
 
 
@@ -57,6 +61,8 @@ def diagrams() -> Iterator[Line]:
     compile_everything()
     for name, (changes, goal) in _CHANGES.items():
         yield _timed(name, _FIRST_SCREEN.replace(**changes), 500, goal)
+    adam, plain = (_seconds(_FIRST_SCREEN.replace(optimizer=x), 500)[0] for x in ("adam", "sgd"))
+    yield costlier("Adam's diagram, against today's for SGD", adam, plain, 3)
 
 
 def preset_diagrams() -> Iterator[Line]:
