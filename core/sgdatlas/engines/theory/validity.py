@@ -111,8 +111,8 @@ def solve_and_judge(
             return Verdict(theory, _gravest(gauges.doubts("steps")))
         if method != "auto" or theory == "steps":
             break
-        if has_exact_map(setup) and gauges.doubts(theory):
-            theory = "steps"
+        if end_only and has_exact_map(setup) and gauges.doubts(theory):
+            theory = "steps"  # which spares the caller a run of SGD
             continue
         if gauges.step <= _TRY_THE_MAP:
             break
