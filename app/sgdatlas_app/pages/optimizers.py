@@ -7,7 +7,7 @@ import xarray as xr
 from sgdatlas import Setup
 from sgdatlas.experiments.optimizers import compare_optimizers
 from sgdatlas.model.computation import Call
-from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers import settings_beyond_sgd
 from sgdatlas.plots.chart import Chart, around
 from sgdatlas.plots.findings.optimizers import comparison
 from sgdatlas.plots.labels import optimizer_name
@@ -60,7 +60,7 @@ class OptimizersPage(Page):
 def comparison_of(state: State) -> Call:
     """γ is reset, and so is the optimizer if it has nothing of its own, to recompute no more."""
     setup, plain = state.setup(gamma=Setup().gamma), Setup()
-    own = set(OPTIMIZERS[setup.optimizer].settings) - set(OPTIMIZERS[plain.optimizer].settings)
+    own = settings_beyond_sgd(setup.optimizer)
     if all(getattr(setup, name) == getattr(plain, name) for name in own):
         setup = setup.replace(optimizer=plain.optimizer)
     return compare_optimizers(setup, samples_per_dim=state.samples_per_dim, runs=state.runs)

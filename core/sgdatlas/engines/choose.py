@@ -11,7 +11,7 @@ from functools import cached_property
 
 from sgdatlas.model.data.inputs import draw_gaussian
 from sgdatlas.model.network.starts import teacher_gram
-from sgdatlas.model.optimizers import OPTIMIZERS
+from sgdatlas.model.optimizers import OPTIMIZERS, settings_beyond_sgd
 from sgdatlas.model.settings import Choice
 from sgdatlas.model.setup import NAMED_SCHEDULES, Setup, inputs_of, loss_of, teacher_of
 
@@ -43,12 +43,9 @@ class Engine:
     def lacking(self, setup: Setup) -> str:
         """Return what it needs and `setup` lacks, or "" if it supports `setup`."""
         unmet = [need for need, is_met in self.needs.items() if not is_met(setup)]
-        # Those of another optimizer have no meaning once that is changed.
-        theirs = set(OPTIMIZERS[setup.optimizer].settings) - set(OPTIMIZERS["sgd"].settings)
+        moot = () if "optimizer" in self.settings else settings_beyond_sgd(setup.optimizer)
         for name, default in self._unlisted.items():
-            if getattr(setup, name) != default and (
-                name not in theirs or "optimizer" in self.settings
-            ):
+            if getattr(setup, name) != default and name not in moot:
                 unmet.append(_DEFAULTS_IN_WORDS.get(name, f"{name}={default!r}"))
         return ", ".join(unmet)
 

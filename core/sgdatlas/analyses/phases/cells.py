@@ -123,23 +123,27 @@ def _solve(order: Order, landscape: Landscape, run: Outcome) -> Generator[float,
     times = time_of_budget(*order.problem) * _LAST_STRETCH
     problem = setup, landscape.first, times, run, landscape.escape if order.diagnosed else NOTHING
     options: Any = {"target": target, "resolution": order.resolution}
-    rtol = CELL_RTOL
     if order.diagnosed or order.method == "auto":
         has_sgd = order.method == "auto" and can_simulate(order.problem)
         judging = solve_and_judge(
-            *problem, method=order.method, end_only=True, gives_up=has_sgd, rtol=rtol, **options
+            *problem,
+            method=order.method,
+            end_only=True,
+            gives_up=has_sgd,
+            rtol=CELL_RTOL,
+            **options,
         )
         verdict = yield from judging
     else:
         verdict = Verdict(order.method, None)
-        yield from ode.solve(*problem, method=order.method, rtol=rtol, **options)
+        yield from ode.solve(*problem, method=order.method, rtol=CELL_RTOL, **options)
     if _instead_of_theory(order, verdict):
         return verdict
     solve = partial(ode.solve, *problem, method=verdict.theory, **options)
     before, risk = run.risks
     is_steep = _LEAST_RISK * target < risk < _STEEP_FALL * before
     if is_steep or abs(risk / target - 1) < _CLOSE:
-        yield from solve(rtol=min(rtol / 5, LOOSEST_FINE_RTOL))
+        yield from solve(rtol=LOOSEST_FINE_RTOL)
     if abs(run.risks[-1] / target - 1) < _CLOSE / 5 or _is_saturated(setup, run):
         yield from solve()
     return verdict

@@ -8,3 +8,8 @@ OPTIMIZERS: dict[str, Algorithm] = {
     "adam": adam.ALGORITHM,
     "sign": sign.ALGORITHM,
 }
+
+
+def settings_beyond_sgd(optimizer: str) -> set[str]:
+    """Return its settings that lose their meaning if SGD takes its place."""
+    return set(OPTIMIZERS[optimizer].settings) - set(sgd.ALGORITHM.settings)
