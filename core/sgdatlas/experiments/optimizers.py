@@ -160,8 +160,8 @@ class _Entrant:
             Member(self.start, number, rate, Outcome(risks))
             for number, rate, risks in zip(numbers, rates, out, strict=True)
         ]
-        groups = sgd.in_groups(self.setup, members)
-        return side_by_side(sgd.run(self.setup, group, steps) for group in groups)
+        tasks = (sgd.run(self.setup, group, steps) for group in sgd.in_groups(self.setup, members))
+        return side_by_side(tasks, bytes_each=sgd.group_bytes(self.setup) if members else 1)
 
     def median(self) -> Array:
         return ranked(self.runs, [0.5])[0] if len(self.runs) else np.full(self.steps.size, np.nan)
