@@ -12,7 +12,6 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload
 from numpy.typing import NDArray
 
 from sgdatlas.numerics.linking import HelperCompiler
@@ -128,19 +127,3 @@ def inline(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Paste a function into its callers. Unlike a helper, it may then return a view of an array."""
     return _compiled(function, inline="always", **_INTERNAL)
-
-
-def implements(generic: Callable[..., Any], cls: type) -> Callable[[Function], Function]:
-    """Make a helper the meaning of `generic` where its first argument is a `cls`, by reference.
-
-    A kernel that calls `generic` is compiled for each such class, with only that class's code.
-    """
-
-    def register(function: Function) -> Function:
-        @overload(generic, jit_options=_INTERNAL, strict=False)
-        def _(first: Any, *_: Any) -> Function | None:
-            return function if getattr(first, "title", None) == cls.__name__ else None
-
-        return function
-
-    return register

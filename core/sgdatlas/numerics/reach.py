@@ -28,7 +28,7 @@ from numba.core.typing.templates import builtin_registry
 # now, while the source on disk is still the one that is imported.
 EXTENSIONS = {
     name: Path(__file__).with_name(name).read_bytes()
-    for name in ("lanes.py", "linking.py", "references.py")
+    for name in ("lanes.py", "linking.py", "references.py", "virtual.py")
 }
 _LIBRARIES = {*sys.stdlib_module_names, "llvmlite", "numba", "numpy"}  # known by their versions
 # Parts of the names of numba's settings.

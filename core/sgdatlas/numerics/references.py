@@ -7,15 +7,18 @@ Without that, the first screen's risk curve takes 1.5 times as long.
 """
 
 import hashlib
+from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.datamodel import ArgPacker, default_manager
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
+    intrinsic,
     lower_getattr_generic,
     models,
     register_model,
@@ -27,7 +30,7 @@ Tuple = TypeVar("Tuple", bound=type)
 _SLOT = ir.IntType(64)
 
 
-class _Reference(types.Type):
+class Reference(types.Type):
     def __init__(self, title: str, members: dict[str, types.Type]) -> None:
         # A short name, since it is part of the symbol of each function that takes one.
         super().__init__(f"{title}_{hashlib.sha256(repr(members).encode()).hexdigest()[:16]}")
@@ -38,35 +41,36 @@ def by_reference(cls: Tuple) -> Tuple:
     """Kernels can read the fields of such a tuple by name, but cannot make or return one."""
 
     @typeof_impl.register(cls)
-    def _(value: Any, context: Any) -> _Reference:
+    def _(value: Any, context: Any) -> Reference:
         members = {name: typeof_impl(item, context) for name, item in value._asdict().items()}
-        return _Reference(cls.__name__, members)
+        return Reference(cls.__name__, members)
 
     return cls
 
 
-@register_model(_Reference)
+@register_model(Reference)
 class _Pointer(models.PrimitiveModel):
-    def __init__(self, manager: Any, reference: _Reference) -> None:
+    def __init__(self, manager: Any, reference: Reference) -> None:
         super().__init__(manager, reference, _SLOT.as_pointer())
 
 
 @infer_getattr
 class _Members(AttributeTemplate):
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: Reference, name: str) -> Any:
         return reference.members.get(name)
 
 
-def _slot_count(context: Any, kind: types.Type) -> int:
-    if isinstance(kind, _Reference):
-        return sum(_slot_count(context, member) for member in kind.members.values())
-    return len(context.get_arg_packer([kind]).argument_types)
+@cache
+def slot_count(kind: types.Type) -> int:
+    if isinstance(kind, Reference):
+        return sum(slot_count(member) for member in kind.members.values())
+    return len(ArgPacker(default_manager, [kind]).argument_types)
 
 
-def _first_slots(context: Any, reference: _Reference) -> dict[str, int]:
-    counts = (_slot_count(context, member) for member in reference.members.values())
+def _first_slots(reference: Reference) -> dict[str, int]:
+    counts = (slot_count(member) for member in reference.members.values())
     return dict(zip(reference.members, accumulate(counts, initial=0), strict=False))
 
 
@@ -74,10 +78,10 @@ def _slot(builder: Any, slots: Any, place: int, content: ir.Type = _SLOT) -> Any
     return builder.bitcast(builder.gep(slots, [_SLOT(place)], inbounds=True), content.as_pointer())
 
 
-@lower_getattr_generic(_Reference)
-def _read(context: Any, builder: Any, reference: _Reference, slots: Any, name: str) -> Any:
-    kind, first = reference.members[name], _first_slots(context, reference)[name]
-    if isinstance(kind, _Reference):
+@lower_getattr_generic(Reference)
+def _read(context: Any, builder: Any, reference: Reference, slots: Any, name: str) -> Any:
+    kind, first = reference.members[name], _first_slots(reference)[name]
+    if isinstance(kind, Reference):
         return _slot(builder, slots, first)
     packer, numbers = context.get_arg_packer([kind]), []
     for place, content in enumerate(packer.argument_types, first):
@@ -93,16 +97,16 @@ def _read(context: Any, builder: Any, reference: _Reference, slots: Any, name: s
     return array._getvalue()
 
 
-@unbox(_Reference)
-def _write(reference: _Reference, instance: Any, outer: Any) -> NativeValue:
+@unbox(Reference)
+def _write(reference: Reference, instance: Any, outer: Any) -> NativeValue:
     # The caller's tuple keeps its arrays alive, so they need no count of references.
     context, builder = outer.context.subtarget(enable_nrt=False), outer.builder
     python, failures = context.get_python_api(builder), [cgutils.false_bit]
-    slots = cgutils.alloca_once(builder, _SLOT, _slot_count(context, reference))
+    slots = cgutils.alloca_once(builder, _SLOT, slot_count(reference))
 
     def write(kind: types.Type, item: Any, first: int) -> None:
-        if isinstance(kind, _Reference):
-            for n, (name, place) in enumerate(_first_slots(context, kind).items()):
+        if isinstance(kind, Reference):
+            for n, (name, place) in enumerate(_first_slots(kind).items()):
                 write(kind.members[name], python.tuple_getitem(item, n), first + place)
             return
         native = python.to_native_value(kind, item)
@@ -113,3 +117,14 @@ def _write(reference: _Reference, instance: Any, outer: Any) -> NativeValue:
 
     write(reference, instance, 0)
     return NativeValue(slots, is_error=failures[-1])
+
+
+@intrinsic
+def copy_slots(_: Any, reference: Any, out: Any) -> Any:
+    """The copy outlives the kernel's call, and is good for as long as the tuple's arrays are."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
+        target = context.make_array(out)(context, builder, values[1]).data
+        cgutils.raw_memcpy(builder, target, values[0], _SLOT(slot_count(reference)), 8)
+
+    return types.none(reference, out), lower

@@ -29,8 +29,9 @@ from sgdatlas.model.optimizers.base import (
     Response,
     Step,
 )
-from sgdatlas.numerics.jit import Array, implements, inline, plug_in
+from sgdatlas.numerics.jit import Array, inline, plug_in
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 
 
 @plug_in
@@ -74,6 +75,45 @@ class AdamTerms(NamedTuple):
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         return np.sqrt(eigenvalues), shares
 
+    @method
+    def fill_response(
+        self,
+        optimizer: Optimizer,
+        moments: Moments,
+        kept: float,
+        own: Array,
+        rates: Array,
+        out: Response,
+    ) -> None:
+        p, share = len(moments.V), 1.0 / optimizer.batch
+        for i in range(p):
+            square = kept * kept * share * moments.V[i, i]
+            out.gains[i] = kept * _gain(self, optimizer, square, own, rates, 1 + i)
+        for i in range(p if optimizer.second_layer_rate else 0):
+            mean = kept * moments.on_a[i]
+            square = (1.0 - share) * mean * mean + share * kept * kept * moments.squares_on_a[i]
+            out.on_a[i] = mean * _gain(self, optimizer, square, own, rates, 1 + p + i)
+        for i in range(p if optimizer.bias_rate else 0):
+            mean, place = kept * moments.on_b[i], 1 + (self.layers - 1) * p + i
+            square = (1.0 - share) * mean * mean + share * kept * kept * moments.V[i, i]
+            out.on_b[i] = mean * _gain(self, optimizer, square, own, rates, place)
+        if self.layers:
+            rates[0] = 1.0 - self.rate * own[0]
+
+    @method
+    def fill_drift(
+        self, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+    ) -> None:
+        base.fill_decayed(multiple, pulled, self.decay, rows, out)
+
+    @method
+    def fill_noise(
+        self, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+    ) -> None:
+        for i in range(len(V)):
+            for j in range(i + 1):
+                out[i, j] = multiple * multiple / optimizer.batch * gains[i] * gains[j] * V[i, j]
+
 
 def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> AdamTerms:
     kappa = (1 - optimizer.beta2) / h
@@ -81,32 +121,6 @@ def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> AdamT
         return AdamTerms(0, 0, math.inf, optimizer.weight_decay)
     layers = 1 + bool(optimizer.second_layer_rate) + bool(optimizer.bias_rate)
     return AdamTerms(0, layers, kappa, optimizer.weight_decay)
-
-
-@implements(base.fill_response, AdamTerms)
-def _response(
-    terms: AdamTerms,
-    optimizer: Optimizer,
-    moments: Moments,
-    kept: float,
-    own: Array,
-    rates: Array,
-    out: Response,
-) -> None:
-    p, share = len(moments.V), 1.0 / optimizer.batch
-    for i in range(p):
-        square = kept * kept * share * moments.V[i, i]
-        out.gains[i] = kept * _gain(terms, optimizer, square, own, rates, 1 + i)
-    for i in range(p if optimizer.second_layer_rate else 0):
-        mean = kept * moments.on_a[i]
-        square = (1.0 - share) * mean * mean + share * kept * kept * moments.squares_on_a[i]
-        out.on_a[i] = mean * _gain(terms, optimizer, square, own, rates, 1 + p + i)
-    for i in range(p if optimizer.bias_rate else 0):
-        mean, place = kept * moments.on_b[i], 1 + (terms.layers - 1) * p + i
-        square = (1.0 - share) * mean * mean + share * kept * kept * moments.V[i, i]
-        out.on_b[i] = mean * _gain(terms, optimizer, square, own, rates, place)
-    if terms.layers:
-        rates[0] = 1.0 - terms.rate * own[0]
 
 
 @inline
@@ -119,22 +133,6 @@ def _gain(
         rates[place] = square - v
         square = (beta * v + (1.0 - beta) * square) / (beta * filled + (1.0 - beta))
     return 1.0 / math.sqrt(abs(square) + EPSILON**2)
-
-
-@implements(base.fill_drift, AdamTerms)
-def _drift(
-    terms: AdamTerms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
-) -> None:
-    base.fill_decayed(multiple, pulled, terms.decay, rows, out)
-
-
-@implements(base.fill_noise, AdamTerms)
-def _noise(
-    terms: AdamTerms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
-) -> None:
-    for i in range(len(V)):
-        for j in range(i + 1):
-            out[i, j] = multiple * multiple / optimizer.batch * gains[i] * gains[j] * V[i, j]
 
 
 def _omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:

@@ -22,6 +22,7 @@ from sgdatlas.numerics.interpreter import value_and_slope
 from sgdatlas.numerics.jit import Array, inline
 from sgdatlas.numerics.lanes import in_groups, larger, largest, repeat
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import virtual
 
 EPSILON = 1e-15  # the size below which a gradient counts as 0, where it is divided by its size
 
@@ -89,8 +90,7 @@ class Terms(Protocol):
 
         dΩ_b/dt = A_bΩ_b + Ω_bA_bᵀ + (γ/p) n_b N
 
-    It is a named tuple, by reference, that `implements` `fill_response`, `fill_drift` and
-    `fill_noise`.
+    It is a named tuple, by reference, and each `virtual` here is a compiled `method` there.
     """
 
     @property
@@ -107,35 +107,32 @@ class Terms(Protocol):
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         """Return each block's factor c_b on G, and n_b on N, for plain overlaps."""
 
+    @virtual
+    def fill_response(
+        self,
+        optimizer: Optimizer,
+        moments: Moments,
+        kept: float,
+        own: Array,
+        rates: Array,
+        out: Response,
+    ) -> None:
+        """Write its response, and the `rates` of its `own` numbers. Clipping scales g by `kept`."""
 
-def fill_response(
-    terms: Terms,
-    optimizer: Optimizer,
-    moments: Moments,
-    kept: float,
-    own: Array,
-    rates: Array,
-    out: Response,
-) -> None:
-    """Write its response, and the `rates` of its `own` numbers. Clipping scales g by `kept`."""
-    raise TypeError("only a kernel can call this")
+    @virtual
+    def fill_drift(
+        self, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+    ) -> None:
+        """Write the moving rows of AΩ, given those of Ω and the students' `pulled` = c_b·gain·GΩ.
 
+        It is linear in both. Every row is padded to whole vectors. The rate is `multiple`·γ.
+        """
 
-def fill_drift(
-    terms: Terms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
-) -> None:
-    """Write the moving rows of AΩ, given those of Ω and the students' `pulled` = c_b·gain·GΩ.
-
-    It is linear in both. Every row is padded to whole vectors. The rate is `multiple`·γ.
-    """
-    raise TypeError("only a kernel can call this")
-
-
-def fill_noise(
-    terms: Terms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
-) -> None:
-    """Write N over the moving rows. Only the lower triangles of V and of N count."""
-    raise TypeError("only a kernel can call this")
+    @virtual
+    def fill_noise(
+        self, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+    ) -> None:
+        """Write N over the moving rows. Only the lower triangles of V and of N count."""
 
 
 @inline

@@ -20,13 +20,11 @@ from sgdatlas.model.optimizers.base import (
     Optimizer,
     Response,
     Step,
-    fill_drift,
-    fill_noise,
-    fill_response,
 )
-from sgdatlas.numerics.jit import Array, implements, inline, plug_in
+from sgdatlas.numerics.jit import Array, inline, plug_in
 from sgdatlas.numerics.lanes import in_groups
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 
 
 @inline
@@ -71,58 +69,55 @@ class SgdTerms(NamedTuple):
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         return eigenvalues, eigenvalues * shares
 
+    @method
+    def fill_response(
+        self,
+        optimizer: Optimizer,
+        moments: Moments,
+        kept: float,
+        own: Array,
+        rates: Array,
+        out: Response,
+    ) -> None:
+        for i in range(len(out.gains)):
+            out.gains[i], out.on_a[i], out.on_b[i] = (
+                kept,
+                kept * moments.on_a[i],
+                kept * moments.on_b[i],
+            )
+
+    @method
+    def fill_drift(
+        self, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+    ) -> None:
+        p, own, moved = len(pulled), in_groups(rows), in_groups(out)
+        for i in range(p):
+            for g in range(own.shape[1]):
+                force = in_groups(pulled)[i, g] - decays[i] * own[i, g]
+                if self.kept_rows:
+                    H = own[p + i, g]
+                    moved[p + i, g], force = self.rate * (force - H), H + self.direct * (force - H)
+                moved[i, g] = multiple * force
+
+    @method
+    def fill_noise(
+        self, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+    ) -> None:
+        p, on_W, on_H = len(V), multiple * self.direct, self.rate
+        share = gains[0] * gains[0] / optimizer.batch  # all units have the same gain
+        for i in range(p):
+            for j in range(i + 1):
+                out[i, j] = on_W * on_W * share * V[i, j]
+                if self.kept_rows:
+                    out[p + i, j] = out[p + j, i] = on_H * on_W * share * V[i, j]
+                    out[p + i, p + j] = on_H * on_H * share * V[i, j]
+
 
 def _terms(optimizer: Optimizer, h: float, step: float, instant: float) -> SgdTerms:
     kappa = (1 - optimizer.momentum) / h
     if not optimizer.momentum or kappa > instant:
         return SgdTerms(0, math.inf, 1.0)
     return SgdTerms(1, kappa, kappa * step)
-
-
-@implements(fill_response, SgdTerms)
-def _response(
-    terms: SgdTerms,
-    optimizer: Optimizer,
-    moments: Moments,
-    kept: float,
-    own: Array,
-    rates: Array,
-    out: Response,
-) -> None:
-    for i in range(len(out.gains)):
-        out.gains[i], out.on_a[i], out.on_b[i] = (
-            kept,
-            kept * moments.on_a[i],
-            kept * moments.on_b[i],
-        )
-
-
-@implements(fill_drift, SgdTerms)
-def _drift(
-    terms: SgdTerms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
-) -> None:
-    p, own, moved = len(pulled), in_groups(rows), in_groups(out)
-    for i in range(p):
-        for g in range(own.shape[1]):
-            force = in_groups(pulled)[i, g] - decays[i] * own[i, g]
-            if terms.kept_rows:
-                H = own[p + i, g]
-                moved[p + i, g], force = terms.rate * (force - H), H + terms.direct * (force - H)
-            moved[i, g] = multiple * force
-
-
-@implements(fill_noise, SgdTerms)
-def _noise(
-    terms: SgdTerms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
-) -> None:
-    p, on_W, on_H = len(V), multiple * terms.direct, terms.rate
-    share = gains[0] * gains[0] / optimizer.batch  # all units have the same gain
-    for i in range(p):
-        for j in range(i + 1):
-            out[i, j] = on_W * on_W * share * V[i, j]
-            if terms.kept_rows:
-                out[p + i, j] = out[p + j, i] = on_H * on_W * share * V[i, j]
-                out[p + i, p + j] = on_H * on_H * share * V[i, j]
 
 
 ALGORITHM = Algorithm(

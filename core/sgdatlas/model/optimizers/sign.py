@@ -27,8 +27,9 @@ from sgdatlas.model.optimizers.base import (
     Response,
     Step,
 )
-from sgdatlas.numerics.jit import Array, implements, inline, plug_in
+from sgdatlas.numerics.jit import Array, inline, plug_in
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 
 _MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal
 
@@ -54,25 +55,43 @@ class SignTerms(NamedTuple):
     def block_weights(self, eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
         return np.sqrt(eigenvalues), shares
 
+    @method
+    def fill_response(
+        self,
+        optimizer: Optimizer,
+        moments: Moments,
+        kept: float,
+        own: Array,
+        rates: Array,
+        out: Response,
+    ) -> None:
+        p, batch = len(moments.V), optimizer.batch
+        for i in range(p):
+            variance = abs(moments.V[i, i]) / batch + EPSILON**2 if batch > 1 else 1.0
+            out.gains[i] = _MEAN_SIZE / math.sqrt(variance)
+        for i in range(p if optimizer.second_layer_rate else 0):
+            out.on_a[i] = _mean_sign(moments.on_a[i], moments.squares_on_a[i], batch)
+        for i in range(p if optimizer.bias_rate else 0):
+            out.on_b[i] = _mean_sign(moments.on_b[i], moments.V[i, i], batch)
 
-@implements(base.fill_response, SignTerms)
-def _response(
-    terms: SignTerms,
-    optimizer: Optimizer,
-    moments: Moments,
-    kept: float,
-    own: Array,
-    rates: Array,
-    out: Response,
-) -> None:
-    p, batch = len(moments.V), optimizer.batch
-    for i in range(p):
-        variance = abs(moments.V[i, i]) / batch + EPSILON**2 if batch > 1 else 1.0
-        out.gains[i] = _MEAN_SIZE / math.sqrt(variance)
-    for i in range(p if optimizer.second_layer_rate else 0):
-        out.on_a[i] = _mean_sign(moments.on_a[i], moments.squares_on_a[i], batch)
-    for i in range(p if optimizer.bias_rate else 0):
-        out.on_b[i] = _mean_sign(moments.on_b[i], moments.V[i, i], batch)
+    @method
+    def fill_drift(
+        self, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
+    ) -> None:
+        base.fill_decayed(multiple, pulled, self.decay, rows, out)
+
+    @method
+    def fill_noise(
+        self, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
+    ) -> None:
+        for i in range(len(V)):
+            for j in range(i + 1):
+                shared = V[i, j]
+                if optimizer.batch > 1:
+                    sizes = math.sqrt(abs(V[i, i] * V[j, j]))
+                    cosine = max(-1.0, min(shared / sizes, 1.0)) if sizes else 0.0
+                    shared = 2.0 / math.pi * math.asin(cosine)
+                out[i, j] = multiple * multiple * shared
 
 
 @inline
@@ -80,27 +99,6 @@ def _mean_sign(mean: float, square: float, batch: int) -> float:
     """The gradient of a_i or b_i is not mostly noise. Its mean sign is erf(mean/(√2·deviation))."""
     variance = abs(square - mean * mean) / batch + EPSILON**2
     return math.erf(mean / math.sqrt(2.0 * variance)) if batch > 1 else mean
-
-
-@implements(base.fill_drift, SignTerms)
-def _drift(
-    terms: SignTerms, multiple: float, pulled: Array, decays: Array, rows: Array, out: Array
-) -> None:
-    base.fill_decayed(multiple, pulled, terms.decay, rows, out)
-
-
-@implements(base.fill_noise, SignTerms)
-def _noise(
-    terms: SignTerms, optimizer: Optimizer, multiple: float, V: Array, gains: Array, out: Array
-) -> None:
-    for i in range(len(V)):
-        for j in range(i + 1):
-            shared = V[i, j]
-            if optimizer.batch > 1:
-                sizes = math.sqrt(abs(V[i, i] * V[j, j]))
-                cosine = max(-1.0, min(shared / sizes, 1.0)) if sizes else 0.0
-                shared = 2.0 / math.pi * math.asin(cosine)
-            out[i, j] = multiple * multiple * shared
 
 
 def _omissions(optimizer: Optimizer, run: Conditions) -> list[Omission]:

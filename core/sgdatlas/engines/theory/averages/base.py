@@ -3,12 +3,10 @@
     E[uλᵀ] = GΣ,        V = E[uuᵀ],        on a_i: E[−∂ℓ/∂f · σ(λ_i)],        on b_i: E[u_i]
 
 With clusters, Σ is the covariance within one, and λ in E[uλᵀ] includes its mean.
-
-A method is a named tuple that `implements` the two functions below.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from sgdatlas.numerics.hermite import TERMS
 from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import in_groups, padded_zeros, repeat
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import virtual
 
 _ERROR_OF_A_NOISE_TERM = 3e-3  # as a share of it
 
@@ -74,19 +73,26 @@ def new_averages(
     )
 
 
-def risk_of(method: Any, network: Network, state: Array) -> float:
-    """Return the excess risk or, for labels ±1, the share of wrong signs."""
-    raise TypeError("only a kernel can call this")
+class Meter(Protocol):
+    @virtual
+    def risk(self, network: Network, state: Array) -> float:
+        """Return the excess risk or, for labels ±1, the share of wrong signs."""
 
 
-def fill_averages(
-    method: Any, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
-) -> None:
-    """Work out the `terms` that the solver asks for. `slow` may be off by `rounding`.
+class Method(Protocol):
+    """A method of averaging: a named tuple, by reference, with the arrays that it works in."""
 
-    For FAST_TERMS it is read, not written. SLOW_TERM follows that at the same state.
-    """
-    raise TypeError("only a kernel can call this")
+    @property
+    def meter(self) -> Meter: ...
+
+    @virtual
+    def fill_averages(
+        self, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
+    ) -> None:
+        """Work out the `terms` that the solver asks for. `slow` may be off by `rounding`.
+
+        For FAST_TERMS it is read, not written. SLOW_TERM follows that at the same state.
+        """
 
 
 @helper

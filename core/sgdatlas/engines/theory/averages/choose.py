@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
-from sgdatlas.engines.theory.averages.base import USUAL, Averages, Resolution, risk_of
+from sgdatlas.engines.theory.averages.base import USUAL, Averages, Meter, Method, Resolution
 from sgdatlas.engines.theory.averages.closed_forms import new_closed_forms
 from sgdatlas.engines.theory.averages.i2 import new_pairs
 from sgdatlas.engines.theory.averages.quadrature import (
@@ -28,13 +28,14 @@ from sgdatlas.model.parts import Parts, network_key, parts_of
 from sgdatlas.model.setup import Setup
 from sgdatlas.numerics.jit import Array, kernel
 from sgdatlas.numerics.lanes import as_lanes, repeat_like, total
+from sgdatlas.numerics.virtual import Virtual, signatures
 
 FINER = 8
 LEAST_WRONG = 1 / (2 * FINER * USUAL.points)  # one point's share, which is all that they resolve
 _MOST_BYTES = 1e8
 
 
-def method_for(setup: Setup, resolution: Resolution) -> tuple[Any, Averages]:
+def method_for(setup: Setup, resolution: Resolution) -> tuple[Method, Averages]:
     """Return the method, and the arrays that it fills."""
     parts = parts_of(setup)
     if parts.has_closed_form:
@@ -42,6 +43,10 @@ def method_for(setup: Setup, resolution: Resolution) -> tuple[Any, Averages]:
     if parts.splits_into_pairs:
         return new_sampled_noise(setup, resolution)
     return new_sampled_pulls(setup, resolution)
+
+
+def for_kernels(meter: Meter, network: Network) -> Any:
+    return Virtual(meter, signatures(risk=(network, np.empty(0))))
 
 
 class RiskMeter:
@@ -54,9 +59,9 @@ class RiskMeter:
         if network.teacher.is_rough:
             self._method = new_quadrature(setup, USUAL)
         elif network.needs_series:
-            self._method = new_series(setup, USUAL.terms)
+            self._method = for_kernels(new_series(setup, USUAL.terms), network)
         else:
-            self._method = new_pairs(network)
+            self._method = for_kernels(new_pairs(network), network)
 
     def __call__(self, states: Array) -> Array:
         """States lie along the last axis."""
@@ -113,9 +118,9 @@ def _readings(parts: Parts, quadrature: Quadrature, states: Array) -> Array:
 
 
 @kernel
-def _fill_risks(method: Any, network: Network, states: Array, out: Array) -> None:
+def _fill_risks(meter: Meter, network: Network, states: Array, out: Array) -> None:
     for n in range(len(states)):
-        out[n] = risk_of(method, network, states[n])
+        out[n] = meter.risk(network, states[n])
 
 
 @kernel

@@ -13,15 +13,15 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import risk_of
 from sgdatlas.model.network.activations import MAX_DEGREE
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.model.network.state import bias, output_weight, row_of
 from sgdatlas.numerics.dense import dot
-from sgdatlas.numerics.jit import Array, helper, implements, inline
+from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
+from sgdatlas.numerics.virtual import method
 
 # Of the table, for the risk and the drift. A Python literal would compile its callees again.
 DRIFT_ORDER = cast(int, np.int64(2))
@@ -44,6 +44,12 @@ class Pairs(NamedTuple):
     table: Array  # [s, t, u, v] = E σ_u⁽ˢ⁾(λ_u) σ_v⁽ᵗ⁾(λ_v)
     erf_table: Array  # its part from two erfs: the same array, if there is no polynomial
     has_ridges: bool  # the teacher's units are not simply its r directions
+
+    @method
+    def risk(self, network: Network, state: Array) -> float:
+        load_state(network, state, self)
+        fill_i2(network, self, DRIFT_ORDER)
+        return 0.5 * mean_square(self)
 
 
 def new_pairs(network: Network, order: int = DRIFT_ORDER) -> Pairs:
@@ -120,13 +126,6 @@ def mean_square(pairs: Pairs) -> float:
     for u in range(len(pairs.covariance)):
         found += pairs.weights[u] * dot(pairs.table[0, 0, u], pairs.weights)
     return 0.0 if found < 0.0 else found  # rounding can leave it just below zero
-
-
-@implements(risk_of, Pairs)
-def _risk(pairs: Pairs, network: Network, state: Array) -> float:
-    load_state(network, state, pairs)
-    fill_i2(network, pairs, DRIFT_ORDER)
-    return 0.5 * mean_square(pairs)
 
 
 @inline

@@ -12,9 +12,7 @@ import numpy as np
 from sgdatlas.engines.theory.averages.base import (
     Averages,
     Resolution,
-    fill_averages,
     new_averages,
-    risk_of,
 )
 from sgdatlas.engines.theory.averages.i3 import fill_drift, fill_variance
 from sgdatlas.engines.theory.averages.points import equal_points
@@ -33,15 +31,16 @@ from sgdatlas.engines.theory.averages.samples import (
     singles_do,
     take_factor,
 )
-from sgdatlas.engines.theory.averages.series import Series, new_series
+from sgdatlas.engines.theory.averages.series import Series, new_series, risk_by_series
 from sgdatlas.model.network.layers import Network
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup
-from sgdatlas.numerics.jit import Array, helper, implements
+from sgdatlas.numerics.jit import Array, helper
 from sgdatlas.numerics.lanes import as_lanes, repeat_like, total
 from sgdatlas.numerics.linalg import factor_and_inverse
 from sgdatlas.numerics.ode.integrator import FAST_TERMS, SLOW_TERM
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 
 
 @by_reference
@@ -52,41 +51,39 @@ class SampledNoise(NamedTuple):
     singles: Batch
     rounding: float  # of the singles
 
+    @property
+    def meter(self) -> Series:
+        return self.series
+
+    @method
+    def fill_averages(
+        self, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
+    ) -> None:
+        network, pairs, beta = parts.network, self.series.pairs, parts.loss.feedback
+        with_noise = terms != FAST_TERMS and parts.optimizer.gamma > 0.0
+        if terms != SLOW_TERM:
+            fill_drift(parts, pairs, state, risk_by_series(self.series, network, state), beta, out)
+        if with_noise:
+            fill_factor(network, state, self.teacher_inverse, self.doubles.factor)
+            take_factor(self.doubles.factor, self.singles)
+            may_round = singles_do(network, state, out.errors[1], rounding / self.rounding)
+            if not (may_round and _average(network, state, beta, self.singles, out)):
+                _average(network, state, beta, self.doubles, out)
+        fill_variance(parts, pairs, state, with_noise, out)
+
 
 def new_sampled_noise(setup: Setup, resolution: Resolution) -> tuple[SampledNoise, Averages]:
     network = parts_of(setup).network
     z = equal_points(setup.r + setup.p, resolution.points, resolution.scramble)
     answers = answers_at(setup, z)
-    method = SampledNoise(
+    found = SampledNoise(
         new_series(setup, resolution.terms),
         factor_and_inverse(network.P)[1],
         new_batch(setup, z, answers),
         new_batch(setup, z, answers, np.float32),
         single_rounding(setup),
     )
-    return method, new_averages(network, noise_jump=JUMP / z.shape[1], least_risk=LEAST_RISK)
-
-
-@implements(risk_of, SampledNoise)
-def _risk(method: SampledNoise, network: Network, state: Array) -> float:
-    return risk_of(method.series, network, state)
-
-
-@implements(fill_averages, SampledNoise)
-def _fill(
-    method: SampledNoise, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
-) -> None:
-    network, pairs, beta = parts.network, method.series.pairs, parts.loss.feedback
-    with_noise = terms != FAST_TERMS and parts.optimizer.gamma > 0.0
-    if terms != SLOW_TERM:
-        fill_drift(parts, pairs, state, risk_of(method.series, network, state), beta, out)
-    if with_noise:
-        fill_factor(network, state, method.teacher_inverse, method.doubles.factor)
-        take_factor(method.doubles.factor, method.singles)
-        may_round = singles_do(network, state, out.errors[1], rounding / method.rounding)
-        if not (may_round and _average(network, state, beta, method.singles, out)):
-            _average(network, state, beta, method.doubles, out)
-    fill_variance(parts, pairs, state, with_noise, out)
+    return found, new_averages(network, noise_jump=JUMP / z.shape[1], least_risk=LEAST_RISK)
 
 
 @helper

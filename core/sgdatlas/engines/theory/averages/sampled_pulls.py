@@ -20,9 +20,7 @@ import numpy as np
 from sgdatlas.engines.theory.averages.base import (
     Averages,
     Resolution,
-    fill_averages,
     new_averages,
-    risk_of,
 )
 from sgdatlas.engines.theory.averages.i3 import fill_drift
 from sgdatlas.engines.theory.averages.quadrature import (
@@ -44,17 +42,18 @@ from sgdatlas.engines.theory.averages.samples import (
     singles_do,
     take_factor,
 )
-from sgdatlas.engines.theory.averages.series import Series, new_series
+from sgdatlas.engines.theory.averages.series import Series, new_series, risk_by_series
 from sgdatlas.model import pull
 from sgdatlas.model.network.layers import Network
 from sgdatlas.model.network.state import output_weight, pair_count, row_of
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup
 from sgdatlas.numerics import lanes
-from sgdatlas.numerics.jit import Array, helper, implements, inline
+from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import as_lanes, in_groups, repeat, repeat_like, total
 from sgdatlas.numerics.ode.integrator import FAST_TERMS
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 
 # Along a direction of less variance than these shares, of a unit's own and of the error's, a
 # sampled pull is mostly the points' error. As a part of G it would make the equations stiff.
@@ -84,6 +83,67 @@ class SampledPulls(NamedTuple):
     series: Series  # unused if the teacher is rough
     left: Array  # [coordinate]: what is left of one unit's E[u z]
 
+    @property
+    def meter(self) -> "SampledPulls":
+        return self
+
+    @method
+    def risk(self, network: Network, state: Array) -> float:
+        if not network.teacher.is_rough:
+            return risk_by_series(self.series, network, state)
+        quadrature = self.doubles.quadrature
+        squares = wrong = repeat(0.0)
+        fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor)
+        for block in range(len(quadrature.masses)):
+            fill_outputs(network, state, quadrature.batch, block)
+            squares, wrong = add_misses(quadrature, block, squares, wrong)
+        return judged(quadrature, squares, wrong)
+
+    @method
+    def fill_averages(
+        self, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
+    ) -> None:
+        """For each unit, `slow` has E[u z], the pull on a, the mean square of that, and E[u]."""
+        network, quadrature, G, slow = parts.network, self.doubles.quadrature, out.G, out.slow
+        p, pairs, columns = network.p, pair_count(network.p), network.r + network.p
+        out.errors[1] = 1.0
+        if not network.teacher.is_rough:
+            risk = risk_by_series(self.series, network, state)
+            fill_drift(parts, self.series.pairs, state, risk, 1.0, out)
+            _pool_for_signs(parts, state, in_groups(G))
+            _pool_numbers_for_signs(parts, state, out.on_b)
+        may_round = singles_do(network, state, out.errors[1], rounding / self.rounding)
+        out.errors[1] += parts.data.noise
+        blur = 0.0 if network.teacher.is_rough else _blur(network, self.series, out.errors[1])
+        gap = fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor, blur)
+        # A pull that jumps with the sign of the error does not shrink with its size.
+        unit = 1.0
+        if parts.loss.has_kinks or parts.optimizer.takes_signs:
+            unit, out.errors[1] = math.sqrt(out.errors[1]), 1.0
+        if terms != FAST_TERMS:
+            take_factor(quadrature.batch.factor, self.singles.quadrature.batch)
+            if not (may_round and _sample(parts, self.singles, state, out)):
+                _sample(parts, self.doubles, state, out)
+            slow[pairs] *= unit
+
+        error, size, multiple = out.errors[1], math.sqrt(out.errors[1]), slow[pairs] / unit
+        for i in range(p):
+            own = slow[pairs + 1 + i * (columns + 3) :]
+            for j in range(i + 1):
+                out.V[i, j] = error * slow[pair_count(i) + j]
+            for m in range(columns):
+                self.left[m], G[i, m] = size * own[m], multiple * G[i, m] if multiple else 0.0
+            if parts.optimizer.second_layer_rate:
+                out.on_a[i] = size * own[columns] + (multiple * out.on_a[i] if multiple else 0.0)
+                out.squares_on_a[i] = error * own[columns + 1]
+            if parts.optimizer.bias_rate:
+                out.on_b[i] = size * own[columns + 2] + (
+                    multiple * out.on_b[i] if multiple else 0.0
+                )
+            _add_solved(
+                network, quadrature, state, out.errors[0] + parts.data.noise, gap, self.left, G[i]
+            )
+
 
 def _new_sampler(setup: Setup, resolution: Resolution, dtype: type) -> Sampler:
     p, zeros = setup.p, partial(lanes.zeros, dtype=dtype)
@@ -101,65 +161,8 @@ def new_sampled_pulls(setup: Setup, resolution: Resolution) -> tuple[SampledPull
     jump = JUMP * parts.has_kinks * float((doubles.quadrature.masses**2).sum())
     least_risk = LEAST_RISK * (by_series or parts.has_kinks)
     averages = new_averages(network, p * (columns + 3), jump, jump, least_risk)
-    method = SampledPulls(doubles, singles, single_rounding(setup), series, np.zeros(columns))
-    return method, averages
-
-
-@implements(risk_of, SampledPulls)
-def _risk(method: SampledPulls, network: Network, state: Array) -> float:
-    if not network.teacher.is_rough:
-        return risk_of(method.series, network, state)
-    quadrature = method.doubles.quadrature
-    squares = wrong = repeat(0.0)
-    fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor)
-    for block in range(len(quadrature.masses)):
-        fill_outputs(network, state, quadrature.batch, block)
-        squares, wrong = add_misses(quadrature, block, squares, wrong)
-    return judged(quadrature, squares, wrong)
-
-
-@implements(fill_averages, SampledPulls)
-def _fill(
-    method: SampledPulls, parts: Parts, state: Array, terms: int, rounding: float, out: Averages
-) -> None:
-    """For each unit, `slow` has E[u z], the pull on a, the mean square of that, and E[u]."""
-    network, quadrature, G, slow = parts.network, method.doubles.quadrature, out.G, out.slow
-    p, pairs, columns = network.p, pair_count(network.p), network.r + network.p
-    out.errors[1] = 1.0
-    if not network.teacher.is_rough:
-        risk = risk_of(method.series, network, state)
-        fill_drift(parts, method.series.pairs, state, risk, 1.0, out)
-        _pool_for_signs(parts, state, in_groups(G))
-        _pool_numbers_for_signs(parts, state, out.on_b)
-    may_round = singles_do(network, state, out.errors[1], rounding / method.rounding)
-    out.errors[1] += parts.data.noise
-    blur = 0.0 if network.teacher.is_rough else _blur(network, method.series, out.errors[1])
-    gap = fill_factor(network, state, quadrature.teacher_inverse, quadrature.batch.factor, blur)
-    # A pull that jumps with the sign of the error does not shrink with its size.
-    unit = 1.0
-    if parts.loss.has_kinks or parts.optimizer.takes_signs:
-        unit, out.errors[1] = math.sqrt(out.errors[1]), 1.0
-    if terms != FAST_TERMS:
-        take_factor(quadrature.batch.factor, method.singles.quadrature.batch)
-        if not (may_round and _sample(parts, method.singles, state, out)):
-            _sample(parts, method.doubles, state, out)
-        slow[pairs] *= unit
-
-    error, size, multiple = out.errors[1], math.sqrt(out.errors[1]), slow[pairs] / unit
-    for i in range(p):
-        own = slow[pairs + 1 + i * (columns + 3) :]
-        for j in range(i + 1):
-            out.V[i, j] = error * slow[pair_count(i) + j]
-        for m in range(columns):
-            method.left[m], G[i, m] = size * own[m], multiple * G[i, m] if multiple else 0.0
-        if parts.optimizer.second_layer_rate:
-            out.on_a[i] = size * own[columns] + (multiple * out.on_a[i] if multiple else 0.0)
-            out.squares_on_a[i] = error * own[columns + 1]
-        if parts.optimizer.bias_rate:
-            out.on_b[i] = size * own[columns + 2] + (multiple * out.on_b[i] if multiple else 0.0)
-        _add_solved(
-            network, quadrature, state, out.errors[0] + parts.data.noise, gap, method.left, G[i]
-        )
+    found = SampledPulls(doubles, singles, single_rounding(setup), series, np.zeros(columns))
+    return found, averages
 
 
 @inline

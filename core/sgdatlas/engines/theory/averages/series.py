@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sgdatlas.engines.theory.averages.base import risk_of
 from sgdatlas.engines.theory.averages.i2 import (
     DRIFT_ORDER,
     Pairs,
@@ -37,7 +36,7 @@ from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import Setup, student_of, teacher_of
 from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.dense import dot
-from sgdatlas.numerics.jit import Array, helper, implements, inline, kernel
+from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import (
     WIDTH,
     in_groups,
@@ -50,6 +49,7 @@ from sgdatlas.numerics.lanes import (
 )
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
+from sgdatlas.numerics.virtual import method
 
 # Rows are even in asinh(√q/_KNEE), from just below q = 0 to q = 10⁵. Past that, σ is taken to
 # go on growing as the same power of its argument.
@@ -78,6 +78,10 @@ class Series(NamedTuple):
     lengths: Array  # [unit]: the vectors of those that count
     powers: Array  # one vector, for `sum_series`
 
+    @method
+    def risk(self, network: Network, state: Array) -> float:
+        return risk_by_series(self, network, state)
+
 
 def new_series(setup: Setup, terms: int) -> Series:
     """With 0 `terms`, there are only the closed forms."""
@@ -104,8 +108,8 @@ def new_series(setup: Setup, terms: int) -> Series:
     return Series(pairs, own, shifted, series, lengths, padded_zeros(WIDTH))
 
 
-@implements(risk_of, Series)
-def _risk(series: Series, network: Network, state: Array) -> float:
+@helper
+def risk_by_series(series: Series, network: Network, state: Array) -> float:
     """This leaves the table of pairs filled to order 2."""
     load_state(network, state, series.pairs)
     fill_i2(network, series.pairs, DRIFT_ORDER)

@@ -38,7 +38,7 @@ class Layout(NamedTuple):
     unknowns: int  # of a block
     rows: Array  # [entry of the triangle], and so are the next four
     columns: Array
-    in_square: Array  # its place in a flat (size, size) matrix
+    in_square: Array  # its place in a flat matrix without the teachers, or for a teacher just after
     in_wide: Array  # its place in a flat wide matrix, for block 0
     mirrored_in_wide: Array
     in_state: Array  # [unknown], as far as a state has them
@@ -57,8 +57,9 @@ def layout_of(
     M, Q, a, b = unpack(np.arange(state_size(p, r)), p, r)
     scalars = np.append(a, b) if has_biases else a
     entries = rows[is_weight] - r, columns[is_weight]
+    in_square = np.where(columns < r, (size - r) ** 2, (rows - r) * (size - r) + columns - r)
     indices = (
-        *(rows, columns, rows * size + columns, rows * stride + columns, columns * stride + rows),
+        *(rows, columns, in_square, rows * stride + columns, columns * stride + rows),
         *(np.append(scalars, np.hstack([M.T, part])[entries]) for part in (Q, Q.T)),
         scalars.size + np.flatnonzero(is_weight & (rows == columns)),
     )

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import USUAL, Averages, Resolution, fill_averages
-from sgdatlas.engines.theory.averages.choose import method_for
+from sgdatlas.engines.theory.averages.base import USUAL, Averages, Meter, Method, Resolution
+from sgdatlas.engines.theory.averages.choose import for_kernels, method_for
 from sgdatlas.engines.theory.equations.layout import (
     Layout,
     fill_state,
@@ -27,7 +27,7 @@ from sgdatlas.engines.theory.equations.step_size import is_least_squares, step_t
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import row_of, state_size
 from sgdatlas.model.optimizers import OPTIMIZERS, clipping
-from sgdatlas.model.optimizers.base import Response, Terms, fill_drift, fill_noise, fill_response
+from sgdatlas.model.optimizers.base import Response, Terms
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup, blocks_of, has_biases
 from sgdatlas.numerics.dense import multiply_narrow, padded
@@ -35,6 +35,7 @@ from sgdatlas.numerics.jit import Array, helper, inline, kernel
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import Virtual, signatures
 
 # The wide matrices. The teachers' rows of MOVED are 0, and so is all of ZERO.
 _OMEGA, _MOVED, _TRANSPOSED, _ZERO = (cast(int, which) for which in np.arange(4))
@@ -53,23 +54,27 @@ class Workspace(NamedTuple):
     flat: Array  # the same, as [which, place]
     response: Response
     pulled: Array  # [student, column]: c_b·gain·GΩ_b
-    noise: Array  # [row, row]: N
-    flat_noise: Array
+    noise: Array  # N, over the rows after the teachers'
+    flat_noise: Array  # the same, and then a 0 for the teachers' columns
     decays: Array  # [student]
     shrinks: Array  # [row]
 
 
 @by_reference
 class Equations(NamedTuple):
-    """The equations of one setup, with all the arrays that they work in."""
+    """The equations of one setup, with all the arrays that they work in.
+
+    The terms, the method and the meter are `Virtual`, so one kernel serves every kind of them.
+    """
 
     parts: Parts
     terms: Terms  # the optimizer's
-    step: float  # h, or 0
-    fourth_moment: float  # its share of h·s²GΩGᵀ, which is known only for least squares
-    method: Any  # of averaging
+    method: Method
+    meter: Meter
     averages: Averages
     work: Workspace
+    step: float = 0.0  # h, for the map
+    fourth_moment: float = 0.0  # its share of h·s²GΩGᵀ, which is known only for least squares
 
     def slopes(
         self, multiple: float, states: Array, sums: Array, rounding: float = 0.0
@@ -132,7 +137,7 @@ def equations_of(
     s, shares = blocks_of(setup)[:2]
     layout = _layout(setup, terms)
     size, (drift_weights, noise_weights) = layout.size, terms.block_weights(s, shares)
-    wide, noise = padded_zeros(4, size, s.size * size), np.zeros((size, size))
+    wide, noise = padded_zeros(4, size, s.size * size), np.zeros((size - r) ** 2 + 1)
     teachers = overlaps_in_blocks(setup, draw_start(setup)) if setup.inputs else [parts.network.P]
     for block, overlaps in enumerate(teachers):
         wide[_OMEGA, :r, block * size : block * size + r] = overlaps[:r, :r]
@@ -148,12 +153,26 @@ def equations_of(
         wide.reshape(4, -1),
         Response(np.ones(p), np.zeros(p), np.zeros(p)),
         padded_zeros(p, s.size * size),
+        noise[:-1].reshape(size - r, -1),
         noise,
-        noise.reshape(-1),
         np.zeros(p),
         np.zeros(size),
     )
-    return Equations(parts, terms, 0.0, 0.0, *method_for(setup, resolution), work)
+    return _assembled(parts, terms, *method_for(setup, resolution), work)
+
+
+def _assembled(
+    parts: Parts, terms: Terms, method: Method, averages: Averages, work: Workspace
+) -> Equations:
+    row, matrix = work.sums, work.pulled
+    of_terms = signatures(
+        fill_response=(parts.optimizer, averages, 1.0, row, row, work.response),
+        fill_drift=(1.0, matrix, row, matrix, matrix),
+        fill_noise=(parts.optimizer, 1.0, matrix, row, matrix),
+    )
+    of_method = signatures(fill_averages=(parts, row, ALL_TERMS, 0.0, averages))
+    held: tuple[Any, Any] = Virtual(terms, of_terms), Virtual(method, of_method)
+    return Equations(parts, *held, for_kernels(method.meter, parts.network), averages, work)
 
 
 def as_map(equations: Equations, setup: Setup) -> Equations:
@@ -188,19 +207,19 @@ def fill_rates(
 ) -> None:
     """Write the slope of the flat unknowns `y` at the rate `multiple`·γ, given their `sums`.
 
-    The state and its averages are left in `equations`. `fill_averages` explains `terms`.
+    The state and its averages are left in `equations`. `Method` explains `terms`.
     """
     parts, work, averages = equations.parts, equations.work, equations.averages
-    optimizer, r, h = parts.optimizer, parts.network.r, equations.step
+    optimizer, h = parts.optimizer, equations.step
     fill_state(work.layout, sums, work.state)
-    fill_averages(equations.method, parts, work.state, terms, rounding, averages)
+    equations.method.fill_averages(parts, work.state, terms, rounding, averages)
     kept, response = clipping.factor_of_batch(optimizer, averages.V), work.response
     own = work.layout.scalars + work.layout.rows.size
-    fill_response(equations.terms, optimizer, averages, kept, sums[own:], out[own:], response)
+    equations.terms.fill_response(optimizer, averages, kept, sums[own:], out[own:], response)
     _fill_decays(parts, work, averages.G)
     _fill_omega(work, y)
     _move(equations.terms, work, averages.G, multiple, _OMEGA, _OMEGA)
-    fill_noise(equations.terms, optimizer, multiple, averages.V, response.gains, work.noise[r:, r:])
+    equations.terms.fill_noise(optimizer, multiple, averages.V, response.gains, work.noise)
     _write_flow(work, optimizer.gamma / parts.network.p, out)
     for i in range(parts.network.p):
         out[i] = multiple * optimizer.second_layer_rate * response.on_a[i]
@@ -263,7 +282,7 @@ def _move(terms: Terms, work: Workspace, G: Array, multiple: float, of: int, own
     for i in range(len(pulled)):
         for g in range(weights.size):
             pulled[i, g] *= work.response.gains[i] * weights[g]
-    fill_drift(terms, multiple, work.pulled, work.decays, work.wide[own, r:], work.wide[_MOVED, r:])
+    terms.fill_drift(multiple, work.pulled, work.decays, work.wide[own, r:], work.wide[_MOVED, r:])
 
 
 @helper

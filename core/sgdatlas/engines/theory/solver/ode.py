@@ -22,6 +22,7 @@ from sgdatlas.engines.theory.solver.accuracy import (
 )
 from sgdatlas.engines.theory.solver.costs import risk_seconds
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
+from sgdatlas.model.optimizers.base import Terms
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, blocks_of, schedule_of, student_of
@@ -112,7 +113,7 @@ def solve(
         breaks = steps.breakpoints(setup, times[-1], h)
         integrator = new_integrator(y, since, times, control, 2, slow, units, breaks)
         watch = steps.new_watch(setup, equations.parts, event, target, null_risk)
-        settled = _settling(equations, control, rtol, give_up_after, event)
+        settled = _settling(equations, terms, control, rtol, give_up_after, event)
         records = outcome.risks, outcome.states, trail, np.zeros(2, np.int64)
         run = _Run(watch, settled, rtol, accuracy.lateness, slack, *records)
         clock, slopes = integrator.clock[0], partial(_slopes, setup, equations, integrator, watch)
@@ -187,12 +188,17 @@ def _control(
 
 
 def _settling(
-    equations: Equations, control: Control, rtol: float, give_up_after: float, event: Event
+    equations: Equations,
+    terms: Terms,
+    control: Control,
+    rtol: float,
+    give_up_after: float,
+    event: Event,
 ) -> settling.Settling:
     """Only sampled rates need to be brought to rest, and only while γ stays as it is."""
     parts, slowest = equations.parts, control.slowest * control.rate
     may_rest = not (parts.has_closed_form or parts.optimizer.schedule.exponent)
-    looseness, slowest = may_rest * accuracy_for(rtol).looseness, min(slowest, equations.terms.rate)
+    looseness, slowest = may_rest * accuracy_for(rtol).looseness, min(slowest, terms.rate)
     jumps = equations.averages.drift_jump > 0
     return settling.new_settling(
         parts.network, slowest, looseness, jumps, give_up_after, event.risk

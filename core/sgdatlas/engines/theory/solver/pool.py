@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sgdatlas.engines.theory.solver.costs import nanoseconds
 from sgdatlas.model.optimizers.base import Terms
 from sgdatlas.model.parts import network_key, parts_of
 from sgdatlas.model.setup import Setup
+from sgdatlas.numerics.virtual import Virtual
 
 _WIDEST_KEPT = 16  # a wider one holds much memory, and its solve outweighs its setting up
 
@@ -41,7 +42,9 @@ def borrowed(setup: Setup, resolution: Resolution, terms: Terms) -> Iterator[Pre
     averages.slow.fill(0)
     averages.on_a.fill(0)
     averages.on_b.fill(0)
-    yield kept._replace(equations=kept.equations._replace(parts=parts, terms=terms))
+    held: Any = kept.equations.terms
+    held = held if held.instance == terms else Virtual(terms, held.signatures)
+    yield kept._replace(equations=kept.equations._replace(parts=parts, terms=held))
     if setup.p <= _WIDEST_KEPT and np.isfinite(averages.G).all():
         idle.append(kept)
 

@@ -15,7 +15,7 @@ from sgdatlas.engines.events import (
     holds,
     new_scratch,
 )
-from sgdatlas.engines.theory.averages.base import fill_sensitivity, risk_of, roughness
+from sgdatlas.engines.theory.averages.base import fill_sensitivity, roughness
 from sgdatlas.engines.theory.equations.layout import fill_state, fill_sums
 from sgdatlas.engines.theory.equations.rates import Equations, factors_on_averages, fill_rates
 from sgdatlas.model.optimizers.base import multiple
@@ -106,7 +106,7 @@ def risk_at_point(equations: Equations, integrator: Integrator) -> float:
     work = equations.work
     fill_sums(integrator.point, work.sums)
     fill_state(work.layout, work.sums, work.state)
-    return risk_of(equations.method, equations.parts.network, work.state)
+    return equations.meter.risk(equations.parts.network, work.state)
 
 
 @inline

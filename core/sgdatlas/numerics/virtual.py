@@ -1,0 +1,122 @@
+"""Objects whose methods a kernel calls without knowing their class.
+
+numba compiles a kernel again for each class of its arguments, so three methods of averaging and
+three optimizers would make nine ODE solvers. Here each method is compiled once and alone, and the
+one solver finds it in a table:
+
+    class Shape(Protocol):                      @by_reference
+        @virtual                                class Square(NamedTuple):
+        def area(self, unit: float) -> float:       side: float
+            ...
+                                                    @method
+                                                    def area(self, unit: float) -> float:
+                                                        return (self.side * unit) ** 2
+
+A kernel that is given `Virtual(Square(2.0), signatures(area=[1.0]))` can call its `area`.
+"""
+
+import hashlib
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload_method
+
+from sgdatlas.numerics.jit import Array, Function, inline, kernel
+from sgdatlas.numerics.references import Reference, by_reference, copy_slots, slot_count
+
+Signatures: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
+
+
+@by_reference
+class _Handle(NamedTuple):
+    slots: Array  # the object's fields
+    table: Array  # [method, its key or its address]
+
+
+class Virtual(_Handle):
+    """It holds on to the `instance`, into whose arrays its slots point."""
+
+    instance: Any
+    signatures: Signatures
+
+    def __new__(cls, instance: Any, signatures: Signatures) -> "Virtual":
+        kind = numba.typeof(instance)
+        slots = np.empty(slot_count(kind), np.int64)
+        _write(instance, slots)
+        self = super().__new__(cls, slots, _table(instance.__class__, kind, signatures))
+        self.instance, self.signatures = instance, signatures
+        return self
+
+
+def signatures(**examples: Any) -> Signatures:
+    """Name the methods that kernels will call, each with values like its arguments."""
+    return tuple((name, tuple(map(numba.typeof, given))) for name, given in examples.items())
+
+
+def method(function: Function) -> Function:
+    """Compile a method that only kernels call. Like a helper, it allocates no array."""
+    return kernel(function, no_cfunc_wrapper=False, no_cpython_wrapper=True, _nrt=False)
+
+
+def virtual(declared: Function) -> Function:
+    """Let kernels call this method of a protocol, which returns a float or nothing."""
+    result = _result(declared)
+
+    @intrinsic
+    def key(_: Any, arguments: Any) -> Any:
+        return types.int64(arguments), lambda *_: ir.IntType(64)(_key(declared, arguments))
+
+    @intrinsic
+    def jump(_: Any, address: Any, slots: Any, arguments: Any) -> Any:
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            given = [context.make_array(slots)(context, builder, values[1]).data]
+            given += [builder.extract_value(values[2], n) for n in range(len(arguments))]
+            callee = ir.FunctionType(context.get_value_type(result), [x.type for x in given])
+            return builder.call(builder.inttoptr(values[0], callee.as_pointer()), given)
+
+        return result(address, slots, arguments), lower
+
+    options = {"forceinline": True, "_nrt": False}
+
+    @overload_method(Reference, declared.__name__, jit_options=options, strict=False)
+    def _(self: Any, *given: Any) -> Any:
+        return lambda self, *given: jump(_address(self.table, key(given)), self.slots, given)
+
+    return declared
+
+
+def _result(function: Any) -> Any:
+    return types.float64 if function.__annotations__["return"] is float else types.none
+
+
+def _key(function: Any, arguments: Any) -> int:
+    """The types are part of it, so that no method is called on values that it would misread."""
+    text = repr([function.__name__, *map(str, [_result(function), *arguments])])
+    return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
+
+
+@cache
+def _table(cls: Any, kind: Reference, signatures: Signatures) -> Array:
+    rows = []
+    for name, arguments in signatures:
+        own = getattr(cls, name)
+        compiled = own.get_compile_result(_result(own.py_func)(kind, *arguments))
+        rows.append([_key(own.py_func, arguments), types.CompileResultWAP(compiled).address])
+    return np.array(rows, np.int64)
+
+
+@inline
+def _address(table: Array, key: int) -> int:
+    for n in range(len(table)):
+        if table[n, 0] == key:
+            return table[n, 1]
+    raise TypeError("a method was called on other types than its signature has")
+
+
+@kernel
+def _write(instance: Any, slots: Array) -> None:
+    copy_slots(instance, slots)
