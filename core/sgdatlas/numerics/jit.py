@@ -14,7 +14,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
-from sgdatlas.numerics.linking import HelperCompiler
+from sgdatlas.numerics.linking import CompactCompiler, HelperCompiler
 from sgdatlas.numerics.machine_code import KernelCache
 
 Array: TypeAlias = NDArray[Any]
@@ -93,6 +93,11 @@ def kernel(function: Function, **options: Any) -> Function:
         dispatcher._cache = KernelCache(dispatcher)
     dispatcher.compile = _heeding_ctrl_c()(_compiler_on()(dispatcher.compile))
     return cast(Function, dispatcher)
+
+
+def compact_kernel(function: Function, **options: Any) -> Function:
+    """As `kernel`, for code whose loops run over a few units, and are slower if unrolled."""
+    return kernel(function, pipeline_class=CompactCompiler, **options)
 
 
 def plug_in(function: Function) -> Function:

@@ -7,6 +7,7 @@ kernel would then take 1.7 times as long to compile, which earns this use of num
 
 from typing import Any
 
+from llvmlite import binding
 from numba.core import codegen, compiler
 
 
@@ -26,4 +27,23 @@ class HelperCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         generator = self.state.targetctx.codegen()
         self.state.library = _LibraryForCallers(generator, function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _CompactLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization = True
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        passes = binding.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class CompactCompiler(compiler.Compiler):
+    """Optimises a kernel once, where numba does so twice, and unrolls none of its loops."""
+
+    def compile_extra(self, function: Any) -> Any:
+        generator = self.state.targetctx.codegen()
+        self.state.library = _CompactLibrary(generator, function.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(function)

@@ -25,7 +25,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload_method
 
-from sgdatlas.numerics.jit import Array, Function, inline, kernel
+from sgdatlas.numerics.jit import Array, Function, compact_kernel, inline, kernel
 from sgdatlas.numerics.references import Reference, by_reference, copy_slots, slot_count
 
 Signatures: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
@@ -59,7 +59,7 @@ def signatures(**examples: Any) -> Signatures:
 
 def method(function: Function) -> Function:
     """Compile a method that only kernels call. Like a helper, it allocates no array."""
-    return kernel(function, no_cfunc_wrapper=False, no_cpython_wrapper=True, _nrt=False)
+    return compact_kernel(function, no_cfunc_wrapper=False, no_cpython_wrapper=True, _nrt=False)
 
 
 def virtual(declared: Function) -> Function:

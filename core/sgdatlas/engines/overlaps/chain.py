@@ -16,7 +16,6 @@ import numpy as np
 
 from sgdatlas.engines import simulator
 from sgdatlas.engines.events import aligned
-from sgdatlas.engines.overlaps.compact import compact_kernel
 from sgdatlas.engines.simulator import ESCAPE, MAX_WEIGHTS, Member, Runs, Simulator
 from sgdatlas.model.data.teacher import label, pick_cluster
 from sgdatlas.model.network import state
@@ -26,7 +25,7 @@ from sgdatlas.model.parts import Parts, new_units, parts_of
 from sgdatlas.model.pull import fill_pulls
 from sgdatlas.model.setup import Setup, blocks_of
 from sgdatlas.numerics import lanes, streams
-from sgdatlas.numerics.jit import Array, helper, inline
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, repeat, repeat_mask, sqrt, where
 from sgdatlas.numerics.linalg import dot, reflect
 from sgdatlas.numerics.references import by_reference

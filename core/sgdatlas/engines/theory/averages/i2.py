@@ -16,9 +16,17 @@ import numpy as np
 from sgdatlas.model.network.activations import MAX_DEGREE
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.model.network.state import bias, output_weight, row_of
-from sgdatlas.numerics.dense import dot
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, Lanes, in_groups, padded_zeros, repeat, sqrt, where
+from sgdatlas.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    in_groups,
+    padded_zeros,
+    repeat,
+    sqrt,
+    total,
+    where,
+)
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 from sgdatlas.numerics.virtual import method
@@ -122,9 +130,11 @@ def _shift_polynomials(network: Network, state: Array, taylor: Array) -> None:
 @inline
 def mean_square(pairs: Pairs) -> float:
     """Return E ℰ² = Σ_uv c_u c_v I₂(u, v), where c are the weights."""
-    found = 0.0
-    for u in range(len(pairs.covariance)):
-        found += pairs.weights[u] * dot(pairs.table[0, 0, u], pairs.weights)
+    values, weights, summed = in_groups(pairs.table[0, 0]), in_groups(pairs.weights), repeat(0.0)
+    for u in range(len(values)):
+        for g in range(weights.size):
+            summed += pairs.weights[u] * weights[g] * values[u, g]
+    found = total(summed)
     return 0.0 if found < 0.0 else found  # rounding can leave it just below zero
 
 
@@ -180,14 +190,14 @@ def _fill_by_series(pairs: Pairs, units: int, degree: int, order: int, with_erf:
             last = degree - (min(s, t) if with_erf else max(s, t))
             for u in range(units):
                 for g in range(variances.size):
-                    total = repeat(0.0)
+                    series = repeat(0.0)
                     for n in range(last, -1, -1):
                         own, other = pairs.means[s + n, u], means[t + n, g]
                         term = own * other
                         if with_erf:
                             term += own * erf_means[t + n, g] + pairs.erf_means[s + n, u] * other
-                        total = total * (covariance[u, g] * _RECIPROCALS[n]) + term
-                    table[s, t, u, g] = total + erf_table[s, t, u, g] if with_erf else total
+                        series = series * (covariance[u, g] * _RECIPROCALS[n]) + term
+                    table[s, t, u, g] = series + erf_table[s, t, u, g] if with_erf else series
 
 
 @inline
@@ -236,14 +246,14 @@ def _fill_higher_erf_pairs(pairs: Pairs, first: int, last: int, order: int) -> N
             inverse_u, inverse_v = inverse_u * inverse_u, inverse_v * inverse_v
             inverse_determinant = (math.pi / 2) ** 2 * table[1, 1] * table[1, 1]
             table[0, 2] = -inverse_v * overlap * table[1, 1]
-            for total in range(4, order + 1, 2):
-                table[1, total - 1] = -spread_u * (total - 3) * table[1, total - 3]
-                table[1, total - 1] *= inverse_determinant
-                for s in range(2, total):
-                    t = total - s
+            for n in range(4, order + 1, 2):
+                table[1, n - 1] = -spread_u * (n - 3) * table[1, n - 3]
+                table[1, n - 1] *= inverse_determinant
+                for s in range(2, n):
+                    t = n - s
                     value = overlap * (t - 1) * table[s - 1, t - 1]
                     value -= spread_v * (s - 2) * table[s - 2, t]
                     table[s, t] = value * inverse_determinant
-                left = (total - 2) * table[total - 2, 0] + overlap * table[total - 1, 1]
-                right = (total - 2) * table[0, total - 2] + overlap * table[1, total - 1]
-                table[total, 0], table[0, total] = -left * inverse_u, -right * inverse_v
+                left = (n - 2) * table[n - 2, 0] + overlap * table[n - 1, 1]
+                right = (n - 2) * table[0, n - 2] + overlap * table[1, n - 1]
+                table[n, 0], table[0, n] = -left * inverse_u, -right * inverse_v

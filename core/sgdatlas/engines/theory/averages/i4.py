@@ -30,7 +30,17 @@ from sgdatlas.model.network.activations import MAX_DEGREE
 from sgdatlas.model.network.layers import ERF, Network
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array, helper, inline
-from sgdatlas.numerics.lanes import WIDTH, Lanes, as_lanes, in_groups, repeat, repeat_like, sqrt
+from sgdatlas.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    as_lanes,
+    in_groups,
+    largest,
+    repeat,
+    repeat_like,
+    sqrt,
+    where,
+)
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import arcsine
 
@@ -45,9 +55,11 @@ class _Tilts(NamedTuple):
     """The pairs of students, and the room to work out their terms, all in one precision."""
 
     ij: Array  # [group, i or j, lane], as unit numbers; the last group is padded with repeats
+    numbers: Array  # the same in this precision, as vectors can compare them
     covariance: Array
     weights: Array
     with_pair: Array  # [i or j, unit]: covariances
+    of_pair: Array  # Σ_ii, Σ_ij and Σ_jj
     spare: Array  # [unit]
 
 
@@ -57,7 +69,7 @@ class I4Scratch(NamedTuple):
     singles: _Tilts
     per_unit: Array  # [·, ·, unit]
     gathered: Array  # [·, ·]
-    own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1; the first entry is Σ_ij
+    own_means: Array  # [i or j, n]: E π⁽ⁿ⁾ from n = 1
     tilted: Pairs  # by one student
     same_parity: bool  # every σ is even, or every σ is odd
 
@@ -89,7 +101,8 @@ def _new_tilts(p: int, covariance: Array, weights: Array) -> _Tilts:
     ij, width = np.array(np.tril_indices(p)) + units - p, spare.shape[-1]
     places = np.arange(math.ceil(ij.shape[1] / width) * width) % ij.shape[1]
     in_lanes = np.ascontiguousarray(ij[:, places].reshape(2, -1, width).swapaxes(0, 1))
-    return _Tilts(in_lanes, covariance, weights, lanes.zeros(2, units, dtype=precision), spare)
+    room = lanes.zeros(2, units, dtype=precision), lanes.zeros(3, dtype=precision), spare
+    return _Tilts(in_lanes, in_lanes.astype(precision), covariance, weights, *room)
 
 
 def table_order(network: Network) -> int:
@@ -108,7 +121,7 @@ def fill_i4(network: Network, pairs: Pairs, allowed: float, scratch: I4Scratch, 
     if allowed > 0.0 and not has_polynomial and _load_singles(pairs, allowed, singles):
         for group in range(len(singles.ij)):
             _gather(singles, group)
-            weight, of_erfs = _tilted_erf_terms(singles, group, 0 * group)
+            weight, of_erfs = _tilted_erf_terms(singles, 0 * group)
             _scatter(singles, group, teachers, weight * of_erfs, out)
         return
     for group in range(len(doubles.ij)):
@@ -118,7 +131,7 @@ def fill_i4(network: Network, pairs: Pairs, allowed: float, scratch: I4Scratch, 
             result += _for_polynomial(network, pairs, doubles.ij[group], scratch)
         if network.student.kind == ERF:
             skipped = 0 if network.teacher.kind == ERF else teachers
-            tilt, terms = _tilted_erf_terms(doubles, group, skipped)
+            tilt, terms = _tilted_erf_terms(doubles, skipped)
             if has_polynomial:
                 terms += _tilted_polynomial_terms(network, pairs, scratch)
             result += tilt * terms
@@ -149,11 +162,16 @@ def _load_singles(pairs: Pairs, allowed: float, singles: _Tilts) -> bool:
 
 @inline
 def _gather(tilts: _Tilts, group: int) -> None:
+    """Fill `with_pair` and `of_pair`, a unit at a time. Many lanes share each unit."""
+    own = as_lanes(tilts.of_pair)
     for side in range(2):
-        for lane, unit in enumerate(tilts.ij[group, side]):
-            row = tilts.covariance[unit]
-            for k in range(len(tilts.covariance)):
-                tilts.with_pair[side, k, lane] = row[k]
+        units, out = as_lanes(tilts.numbers)[group, side], as_lanes(tilts.with_pair[side])
+        for unit in range(int(-largest(-units)), int(largest(units)) + 1):
+            is_own, row = units == unit, tilts.covariance[unit]
+            for k in range(out.size):
+                out[k] = where(is_own, row[k], out[k])
+            own[2 * side] = where(is_own, row[unit], own[2 * side])
+            own[1] = where(is_own, as_lanes(tilts.with_pair)[0, unit], own[1])
 
 
 @inline
@@ -164,19 +182,15 @@ def _scatter(tilts: _Tilts, group: int, teachers: int, values: Lanes, out: Array
 
 
 @inline
-def _tilted_erf_terms(tilts: _Tilts, group: int, skipped: int) -> tuple[Lanes, Lanes]:
+def _tilted_erf_terms(tilts: _Tilts, skipped: int) -> tuple[Lanes, Lanes]:
     """Tilt by erf'(λ_i) erf'(λ_j), which overwrites `with_pair`. Return the tilt's weight, and the
     terms of E ℰ² from two erfs. The first units are `skipped` if they have none.
     """
-    covariance, scale, ij = tilts.covariance, as_lanes(tilts.spare), tilts.ij[group]
-    for lane in range(ij.shape[1]):
-        i, j = ij[0, lane], ij[1, lane]
-        tilts.spare[0, lane], tilts.spare[1, lane] = covariance[i, i], covariance[i, j]
-        tilts.spare[2, lane] = covariance[j, j]
+    covariance, own, scale = tilts.covariance, as_lanes(tilts.of_pair), as_lanes(tilts.spare)
     first, second = as_lanes(tilts.with_pair[0]), as_lanes(tilts.with_pair[1])
-    norm_i = 1.0 / sqrt(1.0 + scale[0])
-    shared = scale[1] * norm_i
-    norm_j = 1.0 / sqrt(1.0 + scale[2] - shared * shared)
+    norm_i = 1.0 / sqrt(1.0 + own[0])
+    shared = own[1] * norm_i
+    norm_j = 1.0 / sqrt(1.0 + own[2] - shared * shared)
     for k in range(len(covariance)):
         first[k] *= norm_i
         second[k] = (second[k] - shared * first[k]) * norm_j
@@ -281,12 +295,11 @@ def _for_polynomial(network: Network, pairs: Pairs, ij: Array, scratch: I4Scratc
         highest = min(highest, max(network.teacher.degree, top + 1))
     for lane in range(WIDTH):
         i, j = ij[0, lane], ij[1, lane]
-        scratch.own_means[0, 0, lane] = pairs.covariance[i, j]
         for n in range(1, top + 2):
             scratch.own_means[0, n, lane] = pairs.means[n, i]
             scratch.own_means[1, n, lane] = pairs.means[n, j]
     means = as_lanes(scratch.own_means)
-    overlap = means[0, 0]
+    overlap = as_lanes(scratch.doubles.of_pair)[1]
     for a in range(top + 1):
         for b in range(top + 1):
             slope = repeat(0.0)

@@ -21,7 +21,7 @@ from sgdatlas.model.network.starts import Start, history_of
 from sgdatlas.model.network.state import state_of
 from sgdatlas.model.parts import Parts
 from sgdatlas.model.setup import Setup, student_of, teacher_weights_of
-from sgdatlas.numerics.jit import Array, helper, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper
 from sgdatlas.numerics.lanes import WIDTH
 from sgdatlas.numerics.ode import dormand_prince
 from sgdatlas.numerics.ode.extrapolation import new_slow_term
@@ -123,7 +123,7 @@ def run(
     yield 1.0
 
 
-@kernel
+@compact_kernel
 def _advance(equations: Equations, integrator: Integrator, path: _Path) -> None:
     """Take steps and kicks by turns, until the run ends or the driver pauses."""
     clock, kicked, work = integrator.clock[0], path.kicked[0], equations.work

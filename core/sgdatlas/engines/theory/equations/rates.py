@@ -31,7 +31,7 @@ from sgdatlas.model.optimizers.base import Response, Terms
 from sgdatlas.model.parts import Parts, parts_of
 from sgdatlas.model.setup import Setup, blocks_of, has_biases
 from sgdatlas.numerics.dense import multiply_narrow, padded
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 from sgdatlas.numerics.references import by_reference
@@ -180,7 +180,7 @@ def as_map(equations: Equations, setup: Setup) -> Equations:
     return equations._replace(step=step_time(setup), fourth_moment=fourth_moment)
 
 
-@kernel
+@compact_kernel
 def _fill_slopes(
     equations: Equations,
     multiple: float,

@@ -26,7 +26,7 @@ from sgdatlas.model.optimizers.base import Terms
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.refusals import refuse
 from sgdatlas.model.setup import Setup, blocks_of, schedule_of, student_of
-from sgdatlas.numerics.jit import Array, helper, inline, kernel
+from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.ode import rosenbrock
 from sgdatlas.numerics.ode.integrator import (
     CHEBYSHEV,
@@ -219,7 +219,7 @@ def _slopes(
     return equations.slopes(float(multiple), states, sums)[1]
 
 
-@kernel
+@compact_kernel
 def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
     """Take steps until the run ends or the driver pauses."""
     parts, work, averages = equations.parts, equations.work, equations.averages
