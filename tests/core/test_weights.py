@@ -71,7 +71,7 @@ def test_each_step_is_that_of_the_plain_twin(options):
     np.testing.assert_allclose(end.a[1:, 0], a, atol=1e-9)
     assert abs(end.W - start.W).max() > 0.1
 
-    variances = np.repeat(*blocks_of(setup)[::3]) / setup.d
+    variances = blocks_of(setup).variances / setup.d
     if "separation" in end.attrs:  # the rows that M is taken with are S⁻¹w*
         teacher = teacher / (variances * setup.d)
     np.testing.assert_allclose(end.M[1, 0], teacher * variances @ w[0].T, atol=1e-9)
@@ -122,7 +122,7 @@ def test_the_vectors_have_the_overlaps_of_the_theorys_start(options):
     setup = sa.Setup(**{"p": 3, "r": 2, "d": 37, "gamma": 0.01} | options)
     run, theory = sa.simulate(setup, [0], 1, keep_weights=True), sa.theory(setup, [0]).isel(t=0)
     rows = np.vstack([run.W_teacher, run.W[0]])
-    covariance = rows * np.repeat(*blocks_of(setup)[::3]) @ rows.T / setup.d
+    covariance = rows * blocks_of(setup).variances @ rows.T / setup.d
     expected = np.block([[theory.P.values, theory.M.values], [theory.M.values.T, theory.Q.values]])
     np.testing.assert_allclose(covariance, expected, atol=1e-12)
 
@@ -165,7 +165,7 @@ def test_given_weights_imply_the_sizes_and_come_out_as_they_went_in():
 def test_the_theory_knows_which_eigenvalues_given_weights_lie_on():
     """Gradient flow on least squares shrinks each coordinate's error at its own eigenvalue."""
     setup = sa.Setup("linear", start=sa.Weights(W[:1], TEACHER[:1]), inputs=SPECTRUM, gamma=1e-9)
-    s, t = np.repeat(*blocks_of(setup)[::3]), np.array([0.1, 1, 3])
+    s, t = blocks_of(setup).variances, np.array([0.1, 1, 3])
     exact = np.exp(-2 * np.outer(t, s)) @ (s * (W[0] - TEACHER[0]) ** 2) / (2 * 37)
     np.testing.assert_allclose(sa.theory(setup, t).excess_risk, exact, rtol=1e-3)
 

@@ -35,7 +35,7 @@ def test_the_mean_output_is_that_of_real_samples_at_the_same_place(changes):
     centres = rng.choice(plane.clusters.points, 100_000)
     x = blocks_of(setup).draw(rng, (len(centres),)) + centres @ end.W_teacher.values / 12
     f = sigma(x @ end.W.values.T + end.b.values) @ end.a.values / 3
-    best = end.W_teacher.values / np.repeat(*blocks_of(setup)[::3])
+    best = end.W_teacher.values / blocks_of(setup).variances
     axes = np.linalg.lstsq(plane.clusters.points, plane.centres)[0]
     v = x @ best.T @ np.linalg.inv(end.P.values) @ axes
     units = plane.units(end.M.values, end.Q.values, end.b.values)

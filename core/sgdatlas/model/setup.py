@@ -5,7 +5,8 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, wraps
-from typing import Any
+from operator import attrgetter
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -212,6 +213,18 @@ class Setup:
     order: str = _declared("shuffle", ORDER)
     # fmt: on
 
+    __slots__ = "__dict__", "__weakref__", "_hash"  # so that `vars` has the fields alone
+
+    def __hash__(self) -> int:
+        """It is kept, since every cache asks for it."""
+        if not hasattr(self, "_hash"):
+            self._set("_hash", hash(_VALUES(self)))
+        return cast(int, cast(Any, self)._hash)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the hash, which differs between processes."""
+        return vars(self)
+
     def __post_init__(self) -> None:
         vars(self).update(_checked(vars(self)))
         self._settle()
@@ -345,6 +358,7 @@ class Setup:
 
 
 _FIELDS = dataclasses.fields(Setup)
+_VALUES = attrgetter(*(field.name for field in _FIELDS))
 SETTINGS: tuple[Setting, ...] = tuple(field.metadata["setting"] for field in _FIELDS)
 Setup.__doc__ = inspect.cleandoc(Setup.__doc__ or "").format(
     parameters="\n".join(f"{s.name} : {s.allowed}\n    {s.help}" for s in SETTINGS)

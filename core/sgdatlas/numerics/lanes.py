@@ -9,6 +9,7 @@ An array of float32 gives vectors of sixteen singles, in the same registers. All
 `from_bits` work on either kind.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -37,7 +38,7 @@ def zeros(*shape: int, dtype: type = float) -> Array:
     width = 2 * WIDTH if dtype is np.float32 else WIDTH
     size = math.prod(shape) * width
     spare: Array = np.zeros(size + width, dtype)
-    first = -spare.ctypes.data % 64 // spare.itemsize
+    first = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) % 64 // spare.itemsize
     return spare[first : first + size].reshape(*shape, width)
 
 

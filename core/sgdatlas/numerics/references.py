@@ -27,13 +27,18 @@ from numba.extending import (
 )
 
 Tuple = TypeVar("Tuple", bound=type)
+MOST_SLOTS = 2048  # of a tuple that is copied
 _SLOT = ir.IntType(64)
+
+
+def number_for(text: str) -> int:
+    return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
 
 
 class Reference(types.Type):
     def __init__(self, title: str, members: dict[str, types.Type]) -> None:
         # A short name, since it is part of the symbol of each function that takes one.
-        super().__init__(f"{title}_{hashlib.sha256(repr(members).encode()).hexdigest()[:16]}")
+        super().__init__(f"{title}_{number_for(repr(members)):x}")
         self.title, self.members = title, members
 
 
@@ -63,14 +68,14 @@ class _Members(AttributeTemplate):
 
 
 @cache
-def slot_count(kind: types.Type) -> int:
+def _slot_count(kind: types.Type) -> int:
     if isinstance(kind, Reference):
-        return sum(slot_count(member) for member in kind.members.values())
+        return sum(_slot_count(member) for member in kind.members.values())
     return len(ArgPacker(default_manager, [kind]).argument_types)
 
 
 def _first_slots(reference: Reference) -> dict[str, int]:
-    counts = (slot_count(member) for member in reference.members.values())
+    counts = (_slot_count(member) for member in reference.members.values())
     return dict(zip(reference.members, accumulate(counts, initial=0), strict=False))
 
 
@@ -102,7 +107,7 @@ def _write(reference: Reference, instance: Any, outer: Any) -> NativeValue:
     # The caller's tuple keeps its arrays alive, so they need no count of references.
     context, builder = outer.context.subtarget(enable_nrt=False), outer.builder
     python, failures = context.get_python_api(builder), [cgutils.false_bit]
-    slots = cgutils.alloca_once(builder, _SLOT, slot_count(reference))
+    slots = cgutils.alloca_once(builder, _SLOT, _slot_count(reference))
 
     def write(kind: types.Type, item: Any, first: int) -> None:
         if isinstance(kind, Reference):
@@ -121,10 +126,15 @@ def _write(reference: Reference, instance: Any, outer: Any) -> NativeValue:
 
 @intrinsic
 def copy_slots(_: Any, reference: Any, out: Any) -> Any:
-    """The copy outlives the kernel's call, and is good for as long as the tuple's arrays are."""
+    """Write the slots to `out`, and return a number that stands for the tuple's type.
 
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
+    The copy outlives the kernel's call, and is good for as long as the tuple's arrays are.
+    """
+    assert _slot_count(reference) <= MOST_SLOTS
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         target = context.make_array(out)(context, builder, values[1]).data
-        cgutils.raw_memcpy(builder, target, values[0], _SLOT(slot_count(reference)), 8)
+        cgutils.raw_memcpy(builder, target, values[0], _SLOT(_slot_count(reference)), 8)
+        return _SLOT(number_for(reference.name))
 
-    return types.none(reference, out), lower
+    return types.int64(reference, out), lower

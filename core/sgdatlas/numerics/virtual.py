@@ -12,12 +12,10 @@ one solver finds it in a table:
                                                     def area(self, unit: float) -> float:
                                                         return (self.side * unit) ** 2
 
-A kernel that is given `Virtual(Square(2.0), signatures(area=[1.0]))` can call its `area`.
+A kernel that is given `Virtual(Square(2.0), area=[1.0])` can call its `area`.
 """
 
-import hashlib
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -26,9 +24,9 @@ from numba import types
 from numba.extending import intrinsic, overload_method
 
 from sgdatlas.numerics.jit import Array, Function, compact_kernel, inline, kernel
-from sgdatlas.numerics.references import Reference, by_reference, copy_slots, slot_count
+from sgdatlas.numerics.references import MOST_SLOTS, Reference, by_reference, copy_slots, number_for
 
-Signatures: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
+_tables: dict[tuple[Any, ...], Array] = {}
 
 
 @by_reference
@@ -38,23 +36,22 @@ class _Handle(NamedTuple):
 
 
 class Virtual(_Handle):
-    """It holds on to the `instance`, into whose arrays its slots point."""
+    """`examples` names the methods that kernels will call, each with values like its arguments.
+
+    It holds on to the `instance`, into whose arrays its slots point.
+    """
 
     instance: Any
-    signatures: Signatures
+    examples: dict[str, Any]
 
-    def __new__(cls, instance: Any, signatures: Signatures) -> "Virtual":
-        kind = numba.typeof(instance)
-        slots = np.empty(slot_count(kind), np.int64)
-        _write(instance, slots)
-        self = super().__new__(cls, slots, _table(instance.__class__, kind, signatures))
-        self.instance, self.signatures = instance, signatures
+    def __new__(cls, instance: Any, **examples: Any) -> "Virtual":
+        slots = np.empty(MOST_SLOTS, np.int64)
+        kind = type(instance), _write(instance, slots), *examples
+        if kind not in _tables:  # to work out types takes as long as a small solve
+            _tables[kind] = np.array([_entry(instance, *each) for each in examples.items()])
+        self = super().__new__(cls, slots, _tables[kind])
+        self.instance, self.examples = instance, examples
         return self
-
-
-def signatures(**examples: Any) -> Signatures:
-    """Name the methods that kernels will call, each with values like its arguments."""
-    return tuple((name, tuple(map(numba.typeof, given))) for name, given in examples.items())
 
 
 def method(function: Function) -> Function:
@@ -96,17 +93,13 @@ def _result(function: Any) -> Any:
 def _key(function: Any, arguments: Any) -> int:
     """The types are part of it, so that no method is called on values that it would misread."""
     text = repr([function.__name__, *map(str, [_result(function), *arguments])])
-    return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
+    return number_for(text)
 
 
-@cache
-def _table(cls: Any, kind: Reference, signatures: Signatures) -> Array:
-    rows = []
-    for name, arguments in signatures:
-        own = getattr(cls, name)
-        compiled = own.get_compile_result(_result(own.py_func)(kind, *arguments))
-        rows.append([_key(own.py_func, arguments), types.CompileResultWAP(compiled).address])
-    return np.array(rows, np.int64)
+def _entry(instance: Any, name: str, examples: Any) -> tuple[int, int]:
+    own, arguments = getattr(type(instance), name), [numba.typeof(each) for each in examples]
+    compiled = own.get_compile_result(_result(own.py_func)(numba.typeof(instance), *arguments))
+    return _key(own.py_func, arguments), types.CompileResultWAP(compiled).address
 
 
 @inline
@@ -118,5 +111,5 @@ def _address(table: Array, key: int) -> int:
 
 
 @kernel
-def _write(instance: Any, slots: Array) -> None:
-    copy_slots(instance, slots)
+def _write(instance: Any, slots: Array) -> int:
+    return copy_slots(instance, slots)

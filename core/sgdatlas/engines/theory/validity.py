@@ -174,8 +174,7 @@ class _Gauges:
         duration = jumps @ trail.durations()[self._kept]
         samples = 1 + duration / usual / step_time(setup) * setup.batch
         # A sample with a large field is itself long, if only a few directions make up the field.
-        directions = blocks.sizes @ (blocks.eigenvalues / blocks.eigenvalues.max()) ** 2
-        rare = usual * (1 + _FAR_OUT / directions)
+        rare = usual * (1 + _FAR_OUT / blocks.directions)
         return usual, rare * tails.largest_among(samples), tails.saturated_share(rare)
 
     def second_layer_noise(self) -> float:
@@ -198,7 +197,7 @@ class _Gauges:
         shows only if the trial step has cancelled the rest of the pull, and the run is long.
         """
         rate = abs(self.setup.lookahead) * fastest_rate(self.setup) / self.setup.d
-        return rate / max(self.trail.rate.max(), 1 / self.horizon) if self.horizon else 0.0
+        return rate / max(self.trail.rate.max(), 1 / self.horizon) if rate and self.horizon else 0.0
 
     def doubts(self, theory: str) -> list[Doubt]:
         """Return those that the size of the steps raises."""

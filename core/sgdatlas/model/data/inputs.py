@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,8 @@ SOURCE = Number(
 # fmt: on
 
 
-class Blocks(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Blocks:
     """Block b has the eigenvalue s_b on the share f_b of the dimensions, with Σ f_b s_b = 1."""
 
     eigenvalues: Array
@@ -37,9 +38,27 @@ class Blocks(NamedTuple):
     teacher_shares: Array  # of the variance of the teacher's fields
     sizes: Array  # the shares as whole dimensions
 
+    @cached_property
+    def largest(self) -> float:
+        return float(self.eigenvalues.max())
+
+    @cached_property
+    def smallest(self) -> float:
+        return float(self.eigenvalues.min())
+
+    @cached_property
+    def directions(self) -> float:
+        """Count the dimensions that make up a field. One of the largest eigenvalue counts as 1."""
+        return float(self.sizes @ (self.eigenvalues / self.largest) ** 2)
+
+    @property
+    def variances(self) -> Array:
+        """Return the eigenvalue of each coordinate."""
+        return np.repeat(self.eigenvalues, self.sizes)
+
     def draw(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Array:
         """Return an array of samples, each along the last axis."""
-        variances = np.repeat(self.eigenvalues, self.sizes) / self.sizes.sum()
+        variances = self.variances / self.sizes.sum()
         return np.sqrt(variances) * generator.standard_normal((*shape, variances.size))
 
 

@@ -147,9 +147,8 @@ def fill_vectors(setup: Setup, start: Start, out: Sequence[Array]) -> Task:
     """Write the rows of `start` as vectors of length d, over √d, to `out`, which is zero."""
     yield from _fill_as_drawn(setup, start, out)
     if isinstance(setup.start, Weights) and _is_tilted(setup):
-        blocks = blocks_of(setup)
         for vector in out[: setup.r]:
-            vector /= np.repeat(blocks.eigenvalues, blocks.sizes)
+            vector /= blocks_of(setup).variances
 
 
 def _fill_as_drawn(setup: Setup, start: Start, out: Sequence[Array]) -> Task:

@@ -28,7 +28,7 @@ from sgdatlas.model.parts import Parts, network_key, parts_of
 from sgdatlas.model.setup import Setup
 from sgdatlas.numerics.jit import Array, kernel
 from sgdatlas.numerics.lanes import as_lanes, repeat_like, total
-from sgdatlas.numerics.virtual import Virtual, signatures
+from sgdatlas.numerics.virtual import Virtual
 
 FINER = 8
 LEAST_WRONG = 1 / (2 * FINER * USUAL.points)  # one point's share, which is all that they resolve
@@ -46,7 +46,7 @@ def method_for(setup: Setup, resolution: Resolution) -> tuple[Method, Averages]:
 
 
 def for_kernels(meter: Meter, network: Network) -> Any:
-    return Virtual(meter, signatures(risk=(network, np.empty(0))))
+    return Virtual(meter, risk=(network, np.empty(0)))
 
 
 class RiskMeter:

@@ -35,7 +35,7 @@ from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
 from sgdatlas.numerics.ode.integrator import ALL_TERMS
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.numerics.virtual import Virtual, signatures
+from sgdatlas.numerics.virtual import Virtual
 
 # The wide matrices. The teachers' rows of MOVED are 0, and so is all of ZERO.
 _OMEGA, _MOVED, _TRANSPOSED, _ZERO = (cast(int, which) for which in np.arange(4))
@@ -108,7 +108,8 @@ def terms_of(setup: Setup, step: float = 0.0, instant: float = math.inf) -> Term
 
 def noise_weights(setup: Setup) -> Array:
     """Return each block's factor n_b on N, for plain overlaps."""
-    return terms_of(setup).block_weights(*blocks_of(setup)[:2])[1]
+    blocks = blocks_of(setup)
+    return terms_of(setup).block_weights(blocks.eigenvalues, blocks.shares)[1]
 
 
 def whole_layout(setup: Setup) -> Layout:
@@ -134,7 +135,7 @@ def equations_of(
 ) -> Equations:
     """Return the ODEs. `as_map` turns them into the map of finite steps."""
     p, r, parts, terms = setup.p, setup.r, parts_of(setup), terms or terms_of(setup)
-    s, shares = blocks_of(setup)[:2]
+    s, shares = blocks_of(setup).eigenvalues, blocks_of(setup).shares
     layout = _layout(setup, terms)
     size, (drift_weights, noise_weights) = layout.size, terms.block_weights(s, shares)
     wide, noise = padded_zeros(4, size, s.size * size), np.zeros((size - r) ** 2 + 1)
@@ -158,21 +159,16 @@ def equations_of(
         np.zeros(p),
         np.zeros(size),
     )
-    return _assembled(parts, terms, *method_for(setup, resolution), work)
-
-
-def _assembled(
-    parts: Parts, terms: Terms, method: Method, averages: Averages, work: Workspace
-) -> Equations:
-    row, matrix = work.sums, work.pulled
-    of_terms = signatures(
+    (method, averages), row, matrix = method_for(setup, resolution), work.sums, work.pulled
+    of_optimizer: Any = Virtual(
+        terms,
         fill_response=(parts.optimizer, averages, 1.0, row, row, work.response),
         fill_drift=(1.0, matrix, row, matrix, matrix),
         fill_noise=(parts.optimizer, 1.0, matrix, row, matrix),
     )
-    of_method = signatures(fill_averages=(parts, row, ALL_TERMS, 0.0, averages))
-    held: tuple[Any, Any] = Virtual(terms, of_terms), Virtual(method, of_method)
-    return Equations(parts, *held, for_kernels(method.meter, parts.network), averages, work)
+    averaging: Any = Virtual(method, fill_averages=(parts, row, ALL_TERMS, 0.0, averages))
+    meter = for_kernels(method.meter, parts.network)
+    return Equations(parts, of_optimizer, averaging, meter, averages, work)
 
 
 def as_map(equations: Equations, setup: Setup) -> Equations:

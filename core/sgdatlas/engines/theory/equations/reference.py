@@ -216,7 +216,7 @@ def rates(
     rate κ = (1 − β)pd/γ towards what dW/dt would otherwise be.
     """
     optimizer, p, units = optimizer_of(setup), setup.p, setup.r + setup.p
-    s, f = (values[:, None, None] for values in blocks_of(setup)[:2])
+    s, f = blocks_of(setup).eigenvalues[:, None, None], blocks_of(setup).shares[:, None, None]
     sigma, plain = (s * blocks).sum(axis=0)[:units, :units], blocks.sum(axis=0)[:units, :units]
     found, norms = averages(setup, sigma, a, points, b, plain), blocks.sum(axis=0).diagonal()
     gains, N, (on_a, on_b), _ = response(setup, found, v)

@@ -15,13 +15,13 @@ def step_time(setup: Setup) -> float:
 
 
 def fastest_rate(setup: Setup) -> float:
-    return float(blocks_of(setup).eigenvalues.max()) * haste(setup) * student_of(setup).slope_power
+    return blocks_of(setup).largest * haste(setup) * student_of(setup).slope_power
 
 
 def haste(setup: Setup) -> float:
     """Return how much faster a field can relax, by its bias or along the centres, than without."""
     extra = centres_power(setup) + setup.train_bias * setup.bias_rate
-    return 1 + (extra and extra / float(blocks_of(setup).eigenvalues.max()))
+    return 1 + (extra and extra / blocks_of(setup).largest)
 
 
 def kappa(setup: Setup) -> float:

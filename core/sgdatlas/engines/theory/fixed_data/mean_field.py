@@ -74,7 +74,7 @@ def _quickest_rate(setup: Setup) -> float:
     optimizer, student, teacher = optimizer_of(setup), student_of(setup), teacher_of(setup)
     errors = loss_of(setup).error(np.ones(7), np.arange(-3.0, 4.0))
     curvature = max(np.abs(np.diff(errors)).max(), 0.25)
-    inputs = (math.sqrt(blocks_of(setup).eigenvalues.max()) + _alpha(setup) ** -0.5) ** 2
+    inputs = (math.sqrt(blocks_of(setup).largest) + _alpha(setup) ** -0.5) ** 2
     inputs += (teacher.points**2).sum(axis=1).max() if isinstance(teacher, Clusters) else 0
     size = max(np.mean(draw_start(setup).a ** 2), float(setup.train_second_layer))
     first = student.slope_power * size * (inputs + optimizer.bias_rate)

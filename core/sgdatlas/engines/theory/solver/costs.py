@@ -91,8 +91,7 @@ def _settled_after(setup: Setup) -> float:
     parts = parts_of(setup)
     is_linear = parts.network.student.degree == 1
     if is_linear and not (setup.train_second_layer or parts.has_kinks):
-        eigenvalues = blocks_of(setup).eigenvalues
-        return 80 * math.sqrt(eigenvalues.max() / max(eigenvalues.min(), 1e-12))
+        return 80 * math.sqrt(blocks_of(setup).largest / max(blocks_of(setup).smallest, 1e-12))
     if not parts.has_closed_form:
         # A sampled run is ended once it only trembles, which takes longer without label noise.
         return 200 if setup.p == 1 else 2e4 if setup.noise else 8e4

@@ -98,7 +98,7 @@ def solve(
     # A state of the optimizer that relaxes at the rate κ makes the weights lag by 1/κ.
     rate, accuracy = fastest_rate(setup), accuracy_for(rtol)
     if parts_of(setup).optimizer.is_normalised:  # its speed ignores the size of σ′
-        rate = max(rate, math.sqrt(setup.batch * blocks_of(setup).eigenvalues.max()))
+        rate = max(rate, math.sqrt(setup.batch * blocks_of(setup).largest))
     terms = terms_of(setup, h, 0.0 if forgets else 2 * rate / min(rtol, accuracy.longest_lag))
     with pool.borrowed(setup, resolution, terms) as (equations, null_risk, nanoseconds):
         if h:
@@ -164,18 +164,18 @@ def _control(
     setup: Setup, equations: Equations, event: Event, rtol: float, horizon: float
 ) -> Control:
     optimizer, averages, h = equations.parts.optimizer, equations.averages, equations.step
-    accuracy, blocks = accuracy_for(rtol), equations.work.eigenvalues.size
+    accuracy, blocks = accuracy_for(rtol), blocks_of(setup)
     # A drift that jumps has no Jacobian.
-    is_smooth = not averages.drift_jump
-    can_be_implicit = is_smooth and rosenbrock.can_solve(blocks, equations.work.layout.unknowns)
+    is_smooth, unknowns = not averages.drift_jump, equations.work.layout.unknowns
+    can_be_implicit = is_smooth and rosenbrock.can_solve(blocks.sizes.size, unknowns)
     # A table needs no more stops than its corners, but a finite step says that γ may yet change.
     longest_step = horizon if optimizer.schedule_points.size else math.inf
     if optimizer.schedule_code.size:
         longest_step = horizon / _STEPS_OF_A_TYPED_SCHEDULE
     return Control(
         rate=student_of(setup).slope_power,
-        slowest=float(equations.work.eigenvalues.min()),
-        fastest=float(equations.work.eigenvalues.max()),
+        slowest=blocks.smallest,
+        fastest=blocks.largest,
         first_step=accuracy.first_step,
         longest_step=longest_step,
         bisections=accuracy.bisections,

@@ -43,7 +43,7 @@ def borrowed(setup: Setup, resolution: Resolution, terms: Terms) -> Iterator[Pre
     averages.on_a.fill(0)
     averages.on_b.fill(0)
     held: Any = kept.equations.terms
-    held = held if held.instance == terms else Virtual(terms, held.signatures)
+    held = held if held.instance == terms else Virtual(terms, **held.examples)
     yield kept._replace(equations=kept.equations._replace(parts=parts, terms=held))
     if setup.p <= _WIDEST_KEPT and np.isfinite(averages.G).all():
         idle.append(kept)
