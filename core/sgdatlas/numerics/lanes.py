@@ -210,6 +210,11 @@ def _exponent(builder: Any, x: Any) -> Any:
     return builder.fsub(shifted, x.type(2.0**fraction + bias))
 
 
+def _rough_inverse_sqrt(builder: Any, x: Any) -> Any:
+    single = builder.fptrunc(x, ir.VectorType(ir.FloatType(), x.type.count))
+    return builder.fpext(builder.fdiv(single.type(1.0), _llvm("sqrt")(builder, single)), x.type)
+
+
 repeat = _primitive(_LANES, _LANES, emit=lambda _, x: x)
 repeat_mask = _primitive(_MASK, _MASK, emit=lambda _, mask: mask)
 where = _primitive(_LANES, _MASK, _LANES, _LANES, emit=ir.IRBuilder.select)
@@ -219,6 +224,7 @@ total = _primitive(types.float64, _LANES, emit=partial(_fold, ir.IRBuilder.fadd)
 largest = _primitive(types.float64, _LANES, emit=partial(_fold, _larger))
 larger = _primitive(_LANES, _LANES, _LANES, emit=_larger)
 sqrt = _primitive(_LANES, _LANES, emit=_llvm("sqrt"))
+rough_inverse_sqrt = _primitive(_LANES, _LANES, emit=_rough_inverse_sqrt)  # to a single's digits
 nearest_whole = _primitive(_LANES, _LANES, emit=_llvm("rint"))
 copysign = _primitive(_LANES, _LANES, _LANES, emit=_llvm("copysign"))
 # Of a whole n in the normal range, and of a positive, normal x = significand·2^exponent.

@@ -21,6 +21,7 @@ from sgdatlas.numerics.lanes import (
     nearest_whole,
     polynomial,
     power_of_two,
+    rough_inverse_sqrt,
     significand,
     sqrt,
     where,
@@ -85,6 +86,19 @@ _arctangent_fit = _fit(_series(lambda n: -((-1) ** n) / (2 * n + 3)), 0, 0.172, 
 _erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _ERF_END), 1, 17)
 _quick_exp_fit = _fit(lambda x: 2.0**x, -0.5, 0.5, 6)
 _quick_erfc_fit = _fit(_scaled_erfc, _ERF_KNEE / (_ERF_KNEE + _QUICK_ERF_END), 1, 8)
+
+
+@inline
+def inverse_sqrt(x: Lanes) -> Lanes:
+    """1/√x for x from 10⁻³⁸ to 10³⁸, and 0 above.
+
+    A root and a division are four times as quick in singles. Halley's step restores the digits.
+    """
+    guess = rough_inverse_sqrt(x)
+    if is_single(x):
+        return guess
+    miss = multiply_add(x * guess, -guess, 1.0)
+    return multiply_add(guess * miss, multiply_add(miss, 0.375, 0.5), guess)
 
 
 @inline

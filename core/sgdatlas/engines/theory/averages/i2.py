@@ -28,7 +28,7 @@ from sgdatlas.numerics.lanes import (
     where,
 )
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.numerics.special import arcsine
+from sgdatlas.numerics.special import arcsine, inverse_sqrt
 from sgdatlas.numerics.virtual import method
 
 # Of the table, for the risk and the drift. A Python literal would compile its callees again.
@@ -97,7 +97,7 @@ def new_pairs(network: Network, order: int = DRIFT_ORDER) -> Pairs:
 def load_state(network: Network, state: Array, pairs: Pairs) -> None:
     """Write the students' covariances with every unit, and their weights c_i = −a_i/p."""
     p, r, ridges, covariance = network.p, network.r, network.ridges, pairs.covariance
-    teachers = len(ridges)
+    teachers, share = len(ridges), -1.0 / p
     for i in range(p):
         row = row_of(network, state, i)
         for k in range(teachers):
@@ -109,7 +109,7 @@ def load_state(network: Network, state: Array, pairs: Pairs) -> None:
         for j in range(p):
             own[j] = with_students[j]
         pairs.variances[teachers + i] = with_students[i]
-        pairs.weights[teachers + i] = -output_weight(network, state, i) / p
+        pairs.weights[teachers + i] = share * output_weight(network, state, i)
     if network.has_biases:
         _shift_polynomials(network, state, pairs.taylor)
 
@@ -209,7 +209,7 @@ def _fill_erf_pairs(pairs: Pairs, first: int, last: int) -> None:
     values, slopes, bends = in_groups(table[0, 0]), in_groups(table[1, 1]), in_groups(table[2, 0])
     sizes = in_groups(pairs.is_erf)
     for g in range(*groups):
-        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
+        shrinks[g] = inverse_sqrt(1.0 + variances[g])
     for g in range(*groups):
         spread, shrink, chosen = 1.0 + variances[g], shrinks[g], sizes[g] > 0.0
         for u in range(max(first, g * WIDTH), last):
@@ -217,7 +217,7 @@ def _fill_erf_pairs(pairs: Pairs, first: int, last: int) -> None:
             determinant = (1.0 + pairs.variances[u]) * spread - overlap * overlap
             angle = arcsine(overlap * (pairs.shrinks[u] * shrink))
             values[u, g] = where(chosen, 2.0 / math.pi * angle, 0.0)
-            slopes[u, g] = where(chosen, 2.0 / math.pi / sqrt(determinant), 0.0)
+            slopes[u, g] = where(chosen, 2.0 / math.pi * inverse_sqrt(determinant), 0.0)
     mirror_blocks(table[0, 0], first, last)
     mirror_blocks(table[1, 1], first, last)
     for u in range(first, last):

@@ -69,5 +69,5 @@ def fill_variance(parts: Parts, pairs: Pairs, state: Array, is_new: bool, out: A
         for j in range(i + 1):
             layer = a * output_weight(network, state, j)
             if is_new:
-                slow[j] = layer * V[j] / error
+                slow[j] = layer * V[j] * (1.0 / error)
             V[j] = error * slow[j] + layer * noise * slopes[j]

@@ -38,11 +38,10 @@ from sgdatlas.numerics.lanes import (
     largest,
     repeat,
     repeat_like,
-    sqrt,
     where,
 )
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.numerics.special import arcsine
+from sgdatlas.numerics.special import arcsine, inverse_sqrt
 
 _UNROLL = 4  # sums in flight, which hides the latency of each
 _SINGLE_ROUNDING = 1e-8  # of a sum, over the size of its terms
@@ -188,9 +187,9 @@ def _tilted_erf_terms(tilts: _Tilts, skipped: int) -> tuple[Lanes, Lanes]:
     """
     covariance, own, scale = tilts.covariance, as_lanes(tilts.of_pair), as_lanes(tilts.spare)
     first, second = as_lanes(tilts.with_pair[0]), as_lanes(tilts.with_pair[1])
-    norm_i = 1.0 / sqrt(1.0 + own[0])
+    norm_i = inverse_sqrt(1.0 + own[0])
     shared = own[1] * norm_i
-    norm_j = 1.0 / sqrt(1.0 + own[2] - shared * shared)
+    norm_j = inverse_sqrt(1.0 + own[2] - shared * shared)
     for k in range(len(covariance)):
         first[k] *= norm_i
         second[k] = (second[k] - shared * first[k]) * norm_j
@@ -200,7 +199,7 @@ def _tilted_erf_terms(tilts: _Tilts, skipped: int) -> tuple[Lanes, Lanes]:
     # A pass of its own, so that the slow roots overlap one another.
     for k in range(along.size):
         variance = covariance[skipped + k, skipped + k]
-        scale[k] = 1.0 / sqrt(1.0 + (variance - along[k] * along[k] - across[k] * across[k]))
+        scale[k] = inverse_sqrt(1.0 + (variance - along[k] * along[k] - across[k] * across[k]))
     for k in range(along.size):
         overlaps = covariance[skipped + k, skipped:]
         u, v, own_scale = along[k], across[k], scale[k]
