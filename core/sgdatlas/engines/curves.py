@@ -100,7 +100,7 @@ def rate_in_force(setup: Setup, samples_per_dim: Array) -> dict[str, Any]:
 def blank_records(setup: Setup, shape: tuple[int, ...], size: int = 0) -> tuple[Array, Array]:
     """Return room for risks, and for states, which may need a larger `size` than the usual."""
     size = size or state_size(setup.p, setup.r)
-    check_size(float(np.prod(shape)) * size, "ask for fewer times or runs, or a smaller p")
+    check_size(math.prod(shape) * size, "ask for fewer times or runs, or a smaller p")
     return np.full(shape, np.nan), np.full((*shape, size), np.nan)
 
 

@@ -16,8 +16,8 @@ def gram_factor(gram: Array, leading: int) -> Array:
     """
     values, vectors = np.linalg.eigh(gram)
     kept = values > 1e-13 * values[-1]
-    factor = vectors[:, kept] * np.sqrt(values[kept])
-    factor = np.pad(factor, [(0, 0), (0, max(0, leading - factor.shape[1]))])
+    factor = np.zeros((len(gram), max(rank := int(kept.sum()), leading)))
+    factor[:, :rank] = vectors[:, kept] * np.sqrt(values[kept])
     return np.ascontiguousarray(np.linalg.qr(factor.T).R.T)
 
 

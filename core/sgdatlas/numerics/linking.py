@@ -33,8 +33,7 @@ class HelperCompiler(compiler.Compiler):
 class _CompactLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         tuning = binding.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization = True
-        tuning.loop_unrolling = tuning.loop_interleaving = False
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.loop_vectorization = False
         passes = binding.create_pass_builder(self._codegen._tm, tuning)
         passes.getModulePassManager().run(self._final_module, passes)
 

@@ -33,7 +33,7 @@ from sgdatlas.model.setup import Setup, blocks_of, has_biases
 from sgdatlas.numerics.dense import multiply_narrow, padded
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.lanes import in_groups, padded_zeros
-from sgdatlas.numerics.ode.integrator import ALL_TERMS
+from sgdatlas.numerics.ode.integrator import ALL_TERMS, SLOW_TERM
 from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.virtual import Virtual
 
@@ -207,13 +207,14 @@ def fill_rates(
     """
     parts, work, averages = equations.parts, equations.work, equations.averages
     optimizer, h = parts.optimizer, equations.step
-    fill_state(work.layout, sums, work.state)
+    if terms != SLOW_TERM:  # which is at the same point as the last
+        fill_state(work.layout, sums, work.state)
+        _fill_omega(work, y)
     equations.method.fill_averages(parts, work.state, terms, rounding, averages)
     kept, response = clipping.factor_of_batch(optimizer, averages.V), work.response
     own = work.layout.scalars + work.layout.rows.size
     equations.terms.fill_response(optimizer, averages, kept, sums[own:], out[own:], response)
     _fill_decays(parts, work, averages.G)
-    _fill_omega(work, y)
     _move(equations.terms, work, averages.G, multiple, _OMEGA, _OMEGA)
     equations.terms.fill_noise(optimizer, multiple, averages.V, response.gains, work.noise)
     _write_flow(work, optimizer.gamma / parts.network.p, out)
