@@ -43,6 +43,7 @@ def both_signs(low, high):
         (special.exp, np.exp, both_signs(1e-300, 707), 1e-15, 0),
         (special.log, np.log, abs(both_signs(1e-300, 1e300)), 1e-15, 0),
         (special.tanh, np.tanh, both_signs(1e-300, 1e300), 1e-15, 0),
+        (special.inverse_sqrt, lambda x: x**-0.5, abs(both_signs(1e-37, 1e38)), 4e-16, 0),
         (special.arcsine, np.arcsin, both_signs(1e-300, 1), 2e-15, 0),
         (special.arctangent, np.arctan, both_signs(1e-300, 1e300), 1e-15, 0),
         (
@@ -117,6 +118,7 @@ def test_a_total_takes_in_every_lane(dtype, width):
 def test_the_edges_of_each_domain_are_not_hidden():
     np.testing.assert_array_equal(applied(special.exp, [-np.inf, 0, 800]), [0, 1, np.inf])
     np.testing.assert_array_equal(applied(special.log, [-1, 0, np.inf]), [np.nan, -np.inf, np.inf])
+    assert np.isnan(applied(special.inverse_sqrt, [-1e-3, -np.inf])).all()
     assert np.isnan(applied(special.arcsine, [1.001, -2, np.inf])).all()
 
 

@@ -1,8 +1,10 @@
 """The engine in weight space, the weights that go in and come out, and the parts that plug in."""
 
+import math
 import pickle
 import tracemalloc
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -13,14 +15,17 @@ import sgdatlas as sa
 from sgdatlas.engines import choose, sgd
 from sgdatlas.engines.simulate import sgd_curves
 from sgdatlas.engines.theory.equations import reference
+from sgdatlas.engines.theory.solver import ode
 from sgdatlas.model.data import kinds
 from sgdatlas.model.data.inputs import ISOTROPIC, Inputs, draw_gaussian
 from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.optimizers import OPTIMIZERS
-from sgdatlas.model.optimizers.base import Algorithm
+from sgdatlas.model.optimizers.base import Algorithm, fill_decayed
 from sgdatlas.model.parts import parts_of
 from sgdatlas.model.setup import blocks_of
 from sgdatlas.numerics.jit import plug_in
+from sgdatlas.numerics.references import by_reference
+from sgdatlas.numerics.virtual import method
 from sgdatlas.studies.scripts import to_script
 from twins import Replay
 
@@ -275,6 +280,51 @@ def test_a_new_optimizer_is_one_rule_and_one_line(monkeypatch):
         sa.Setup(optimizer="adagrad", momentum=0.9)
     with pytest.raises(ValueError, match="optimizer 'adagrad', since a result does not keep"):
         sa.Setup(start=run)
+
+
+@plug_in
+def half_steps(optimizer, step, weights, gradient, state):
+    for j in range(weights.size):
+        weights[j] += step.rate * gradient[j] / 2
+
+
+@by_reference
+class HalfTerms(NamedTuple):
+    kept_rows: int = 0
+    rate: float = math.inf
+
+    def numbers(self, p):
+        return 0
+
+    def block_weights(self, eigenvalues, shares):
+        return eigenvalues, eigenvalues * shares
+
+    @method
+    def fill_response(self, optimizer, moments, kept, own, rates, out) -> None:
+        for i in range(out.gains.size):
+            out.gains[i] = 0.5
+
+    @method
+    def fill_drift(self, multiple, pulled, decays, rows, out) -> None:
+        fill_decayed(multiple, pulled, 0.0, rows, out)
+
+    @method
+    def fill_noise(self, optimizer, multiple, V, gains, out) -> None:
+        for i in range(len(V)):
+            for j in range(i + 1):
+                out[i, j] = multiple * multiple * V[i, j] / 4
+
+
+@pytest.mark.slow
+def test_a_new_optimizer_with_terms_has_a_theory_and_compiles_no_solver(monkeypatch):
+    halved = Algorithm("Half steps", half_steps, lambda _: 0, terms=lambda *_: HalfTerms())
+    monkeypatch.setitem(OPTIMIZERS, "halved", halved)
+    setup, budgets = sa.Setup(p=3, r=2, gamma=4, noise=0.01), [1, 10, 100]
+    plain = sa.theory(setup.replace(gamma=2), samples_per_dim=budgets)
+    solvers = len(ode._advance.signatures)
+    ours = sa.theory(setup.replace(optimizer="halved"), samples_per_dim=budgets)
+    np.testing.assert_allclose(ours.excess_risk, plain.excess_risk, rtol=2e-4)
+    assert len(ode._advance.signatures) == solvers
 
 
 @plug_in

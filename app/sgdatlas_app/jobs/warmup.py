@@ -8,12 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 
-import numpy as np
 import xarray as xr
 
 import sgdatlas as sa
 from sgdatlas.engines.overlaps import chain
-from sgdatlas.engines.theory.equations.rates import equations_of
 from sgdatlas.numerics.jit import is_missing_from_cache
 
 EXPLANATION = "The first start compiles for up to a minute. Later starts use the cache."
@@ -23,19 +21,10 @@ _hurry, _all_done = threading.Event(), threading.Event()
 
 
 def _optimizers() -> None:
-    """The equations are compiled for each pair of an optimizer and a class of averages."""
-    for optimizer, batch, clip in (("adam", 1, 0), ("sign", 1, 0), ("sign", 64, 0), ("sgd", 1, 1)):
-        setup = sa.Setup(optimizer=optimizer, batch=batch, clip=clip, gamma=0.1)
+    for optimizer in ("adam", "sign"):
+        setup = sa.Setup(optimizer=optimizer, gamma=0.1)
         sa.theory(setup, [1], method="ode")
         sa.simulate(setup, [0.01], runs=1)
-        equations_of(setup).rates(np.ones(4))  # for the portrait, and for stiff steps
-
-
-def _optimizers_on_other_averages() -> None:
-    for optimizer in ("adam", "sign"):
-        setup = sa.Setup(optimizer=optimizer, batch=64, gamma=0.1)
-        sa.theory(setup.replace(student="tanh"), [1], method="ode")
-        sa.theory(setup.replace(train_second_layer=True), [1], method="ode")
 
 
 _LATER: list[Callable[[], object]] = [
@@ -56,18 +45,12 @@ _LATER: list[Callable[[], object]] = [
     _optimizers,
     lambda: sa.simulate(sa.Setup("tanh"), [0.01], runs=1),
     lambda: sa.mean_field(sa.Setup("tanh"), [0]),
-    lambda: sa.escape_time(sa.Setup("tanh"), "diffusion", t_max=0.01),
     lambda: sa.theory(sa.Setup(loss="logistic"), [1], method="ode"),
     lambda: sa.simulate(sa.Setup(momentum=0.999), [0.01], runs=1),
     lambda: sa.simulate(sa.Setup(), [0.01], runs=1, method="weights"),
     lambda: sa.simulate(sa.Setup(dataset=sa.dataset("digits")), [0.01], runs=1),
     lambda: sa.theory(sa.Setup(dataset=1.0), [0.01], method="dmft"),
-    _optimizers_on_other_averages,
 ]
-
-
-def _critical_rates() -> None:
-    sa.critical_gamma(sa.Setup())
 
 
 def _simulator() -> None:
@@ -102,19 +85,19 @@ def _start() -> dict[str, Future[object]]:
     xr.Dataset({"risk": ("t", [0.0])})
     other_core = None
     if is_missing_from_cache(chain.advance):
-        # A process compiles one kernel at a time, so another fills the cache with the last two.
+        # A process compiles one kernel at a time, so another fills the cache with the last.
         command = [sys.executable, "-P", "-m", __name__]  # -P: nothing from the working folder
         other_core = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
-    def critical_rates() -> None:
+    def simulator() -> None:
         if other_core:
             other_core.wait()  # if it failed, this process compiles, and shows why
-        _critical_rates()
+        _simulator()
 
     steps: dict[str, Callable[[], object]] = {
         "the ODE solver": lambda: sa.theory(sa.Setup(), [1]),
-        "the critical rates": critical_rates,
-        "the SGD simulator": _simulator,
+        "the critical rates": lambda: sa.critical_gamma(sa.Setup()),
+        "the SGD simulator": simulator,
     }
     futures = {name: Future[object]() for name in steps}
     pairs = list(zip(steps.values(), futures.values(), strict=True))
@@ -145,4 +128,3 @@ def _end_with_parent() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _simulator()
-    _critical_rates()

@@ -142,12 +142,16 @@ class TabbedPage(Page):
         self._stage.stop()
 
 
-def grid(columns: str, rows: str, **areas: tuple[Viewable, str]) -> Viewable:
-    """Fill the window with cards at the given CSS grid areas. In a small one they wrap in order."""
+def grid(sentence: Viewable, **cards: tuple[Viewable, str]) -> Viewable:
+    """Fill the window with the sentence in row 1, and cards at CSS grid areas of rows 2 and 3 and
+    two columns. In a small window they wrap in order.
+    """
+    areas = {"verdict": (sentence, "1 / 1 / 2 / 3")} | cards
+    tracks = "max-content repeat(2, minmax(min-content, 1fr)) / repeat(2, minmax(0, 1fr))"
     for name, (item, _) in areas.items():
         item.css_classes = [*item.css_classes, name]
     placed = "".join(f".{name} {{ grid-area: {area}; }}" for name, (_, area) in areas.items())
-    roomy = f"{_WIDE} {{ {_TALL} {{ {_as_grid(f'{rows} / {columns}')} {placed} }} }}"
+    roomy = f"{_WIDE} {{ {_TALL} {{ {_as_grid(tracks)} {placed} }} }}"
     first_two = [f".{name}" for name, (item, _) in areas.items() if "plot" in item.css_classes][:2]
     low = f":host {{ padding: 10px; --card: 50%; }} {_filling(', '.join(first_two), _PEEK)}"
     return _wrapped([item for item, _ in areas.values()], f"{low} {roomy}")

@@ -1,8 +1,10 @@
-"""Helpers that LLVM optimises only inside their kernels.
+"""How LLVM optimises helpers, and the kernels whose loops are short.
 
 numba optimises each function together with all that it calls, and makes machine code of that. The
 right-hand side of the ODEs lies five calls deep, so it would be built five times for one use. Its
 kernel would then take 1.7 times as long to compile, which earns this use of numba's private parts.
+
+A loop over a few units is over before its unrolled form has begun to pay.
 """
 
 from typing import Any
@@ -39,7 +41,7 @@ class _CompactLibrary(codegen.JITCodeLibrary):
 
 
 class CompactCompiler(compiler.Compiler):
-    """Optimises a kernel once, where numba does so twice, and unrolls none of its loops."""
+    """Optimises a kernel once, where numba does so twice, and leaves its loops as they are."""
 
     def compile_extra(self, function: Any) -> Any:
         generator = self.state.targetctx.codegen()

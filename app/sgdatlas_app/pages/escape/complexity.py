@@ -40,9 +40,7 @@ class ComplexityView(Page):
         self._cells = self.feed("Diffusion", self._draw_map)
         self._takeaway = Takeaway("How fast do the samples that SGD needs grow with d?")
         self.view = grid(
-            "minmax(0, 1fr) minmax(0, 1fr)",
-            "max-content minmax(min-content, 1fr) minmax(min-content, 1fr)",
-            verdict=(self._takeaway.view, "1 / 1 / 2 / 3"),
+            self._takeaway.view,
             answers=(self._answers_card, "2 / 1"),
             diagram=(self._map_card, "3 / 1"),
             exponents=(self._exponents_card, "2 / 2 / 4 / 3"),

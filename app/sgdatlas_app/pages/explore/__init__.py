@@ -21,9 +21,7 @@ class ExplorePage(Page):
         self._risk = RiskCard(self, "risk", lambda: self._verdict.follow(), with_law=True)
         self._verdict: VerdictCard = VerdictCard(self, self._risk.runs)
         self.view = grid(
-            "minmax(0, 1fr) minmax(0, 1fr)",
-            "max-content minmax(min-content, 1fr) minmax(min-content, 1fr)",
-            verdict=(self._verdict.view, "1 / 1 / 2 / 3"),
+            self._verdict.view,
             risk=(self._risk.card, "2 / 2"),
             diagram=(self._diagram.card, "2 / 1 / 4 / 2"),
             escape=(self._escape.card, "3 / 2"),

@@ -65,9 +65,7 @@ class PlantedView(Page):
             self.feed(n, self._draw_point) for n in ("Theory", "Race", "Dynamics")
         )
         self.view = grid(
-            "minmax(0, 1fr) minmax(0, 1fr)",
-            "max-content minmax(min-content, 1fr) minmax(min-content, 1fr)",
-            verdict=(self._takeaway.view, "1 / 1 / 2 / 3"),
+            self._takeaway.view,
             diagram=(self._map_card, "2 / 1 / 4 / 2"),
             race=(self._race_card, "2 / 2"),
             theory=(self._theory_card, "3 / 2"),
