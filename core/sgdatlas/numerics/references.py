@@ -7,13 +7,11 @@ Without that, the first screen's risk curve takes 1.5 times as long.
 """
 
 import hashlib
-from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.datamodel import ArgPacker, default_manager
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -67,15 +65,14 @@ class _Members(AttributeTemplate):
         return reference.members.get(name)
 
 
-@cache
-def _slot_count(kind: types.Type) -> int:
+def _slot_count(context: Any, kind: types.Type) -> int:
     if isinstance(kind, Reference):
-        return sum(_slot_count(member) for member in kind.members.values())
-    return len(ArgPacker(default_manager, [kind]).argument_types)
+        return sum(_slot_count(context, member) for member in kind.members.values())
+    return len(context.get_arg_packer([kind]).argument_types)
 
 
-def _first_slots(reference: Reference) -> dict[str, int]:
-    counts = (_slot_count(member) for member in reference.members.values())
+def _first_slots(context: Any, reference: Reference) -> dict[str, int]:
+    counts = (_slot_count(context, member) for member in reference.members.values())
     return dict(zip(reference.members, accumulate(counts, initial=0), strict=False))
 
 
@@ -85,7 +82,7 @@ def _slot(builder: Any, slots: Any, place: int, content: ir.Type = _SLOT) -> Any
 
 @lower_getattr_generic(Reference)
 def _read(context: Any, builder: Any, reference: Reference, slots: Any, name: str) -> Any:
-    kind, first = reference.members[name], _first_slots(reference)[name]
+    kind, first = reference.members[name], _first_slots(context, reference)[name]
     if isinstance(kind, Reference):
         return _slot(builder, slots, first)
     packer, numbers = context.get_arg_packer([kind]), []
@@ -107,11 +104,11 @@ def _write(reference: Reference, instance: Any, outer: Any) -> NativeValue:
     # The caller's tuple keeps its arrays alive, so they need no count of references.
     context, builder = outer.context.subtarget(enable_nrt=False), outer.builder
     python, failures = context.get_python_api(builder), [cgutils.false_bit]
-    slots = cgutils.alloca_once(builder, _SLOT, _slot_count(reference))
+    slots = cgutils.alloca_once(builder, _SLOT, _slot_count(context, reference))
 
     def write(kind: types.Type, item: Any, first: int) -> None:
         if isinstance(kind, Reference):
-            for n, (name, place) in enumerate(_first_slots(kind).items()):
+            for n, (name, place) in enumerate(_first_slots(context, kind).items()):
                 write(kind.members[name], python.tuple_getitem(item, n), first + place)
             return
         native = python.to_native_value(kind, item)
@@ -130,11 +127,12 @@ def copy_slots(_: Any, reference: Any, out: Any) -> Any:
 
     The copy outlives the kernel's call, and is good for as long as the tuple's arrays are.
     """
-    assert _slot_count(reference) <= MOST_SLOTS
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        count = _slot_count(context, reference)
+        assert count <= MOST_SLOTS
         target = context.make_array(out)(context, builder, values[1]).data
-        cgutils.raw_memcpy(builder, target, values[0], _SLOT(_slot_count(reference)), 8)
+        cgutils.raw_memcpy(builder, target, values[0], _SLOT(count), 8)
         return _SLOT(number_for(reference.name))
 
     return types.int64(reference, out), lower

@@ -95,7 +95,7 @@ def attempt(integrator: Integrator, unknowns: int, f: Slopes, room: float = math
             known = h * (moved + _GAMMA[i].sum() * ageing) - u.T.dot(_INVERSE[i]).T
             u[i] = solve(_DIAGONAL * known)
         change, error, slopes[BEND], slopes[TWIST] = np.tensordot(_OUTPUTS, u, 1)
-        in_blocks(integrator.point)[:], slopes[ERROR] = y + change, error / h
+        in_blocks(integrator.point)[:], slopes[ERROR] = y + change, solve(error) / h
     clock["is_solved"] = True
     clock["evaluations"] += 5 + unknowns * min(integrator.blocks, 2)
 

@@ -37,6 +37,7 @@ _STAGES_OF_A_RADIUS = 4000  # after these it may have shrunk
 # of a block. It is tried once Chebyshev needs that many stages and these, for this many steps.
 _STAGES_OF_ROSENBROCK, _STEPS_BEFORE_ROSENBROCK = 30, 8
 _CRAWL = 1e-3  # of t. A held slow term can keep Chebyshev's steps shorter, so fewer stages suffice
+_RAREST_JUMP = 200.0
 _STEPS_OF_A_LONG_SOLVE = 60  # most arrive within these, and keep their accuracy
 _MOST_PATIENCE = 256  # steps, so that a climb is always tried again
 
@@ -136,6 +137,7 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     h, method, extrapolated = clock.length, clock.method, slow.counts[0].points > 0
     relaxation = 1.0 / max(control.rate, clock.speed / control.fastest)
     jumps = roughness * (relaxation if extrapolated else max(h * control.slowest, relaxation))
+    jumps *= min(max(_CRAWL * clock.t / h, 1.0), _RAREST_JUMP)
     tolerance *= control.low_order_share if method == CHEBYSHEV else 1.0
     tolerance = max(tolerance, jumps, _rounding_of_a_step(integrator))
     if method == DORMAND_PRINCE:
@@ -146,6 +148,7 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     allowed = max(tolerance, h * clock.jump * (method == CHEBYSHEV and extrapolated))
     ratio = h * _norm(integrator, k[ERROR], 1.0, control.floor) / allowed
     planned = clock.step
+    clock.chatter += clock.stages * (roughness > 0.0 and h < _CRAWL * clock.t)
     _choose_method(integrator, ratio if ratio < math.inf else math.inf)
 
     is_loose = slow.loosening > 1.0 and slow.counts[0].steps > _STEPS_OF_A_LONG_SOLVE
@@ -224,8 +227,10 @@ def _choose_method(integrator: Integrator, ratio: float) -> None:
         elif clock.rejections > _REJECTIONS_BORNE or clock.unmeasured > _STAGES_OF_A_RADIUS:
             clock.method, clock.patience = DORMAND_PRINCE, 0
             clock.step = min(clock.step, dormand_prince.REACH / clock.radius)
-    elif chebyshev.stage_count(clock.step * clock.radius) < many_stages / 2:
+    elif clock.step < 2 * h and chebyshev.stage_count(clock.step * clock.radius) < many_stages / 2:
         clock.method, clock.patience = CHEBYSHEV, 2 * clock.patience + 2
+    if clock.chatter > _STEPS_OF_A_LONG_SOLVE * many_stages and stiffest == ROSENBROCK:
+        clock.method, clock.chatter = ROSENBROCK, 0
     if clock.method != method:
         clock.held_back = clock.rejections = clock.unmeasured = 0
         clock.patience = min(clock.patience, _MOST_PATIENCE)
