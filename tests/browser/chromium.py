@@ -8,6 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+_SHELL = "chromium-headless-shell"  # it has no browser window to draw, so the tests are quicker
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--no-first-run"]
@@ -16,6 +17,7 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 def find_chromium(playwright):
     candidates = [
         os.environ.get("CHROMIUM"),
+        shutil.which(_SHELL),
         playwright.chromium.executable_path,
         *map(shutil.which, _NAMES),
         _MAC_CHROME,
@@ -33,7 +35,7 @@ def install():
         return
     if shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.call(["apt-get", "update", "-qq"])
-        subprocess.call(["apt-get", "install", "-qq", "--yes", "chromium", "fonts-dejavu-core"])
+        subprocess.call(["apt-get", "install", "-qq", "--yes", _SHELL, "fonts-dejavu-core"])
 
 
 if __name__ == "__main__":

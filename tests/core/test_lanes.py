@@ -75,7 +75,7 @@ def both_signs(low, high):
             1e-15,
         ),
     ],
-    ids=["exp", "log", "tanh", "asin", "atan", "erf", "erf slope", "sin", "cos"],
+    ids=["exp", "log", "tanh", "1/sqrt", "asin", "atan", "erf", "erf slope", "sin", "cos"],
 )
 def test_special_functions(ours, theirs, x, rtol, atol):
     x = np.append(x, np.nan)

@@ -209,7 +209,7 @@ def _fill_erf_pairs(pairs: Pairs, first: int, last: int) -> None:
     values, slopes, bends = in_groups(table[0, 0]), in_groups(table[1, 1]), in_groups(table[2, 0])
     sizes = in_groups(pairs.is_erf)
     for g in range(*groups):
-        shrinks[g] = inverse_sqrt(1.0 + variances[g])
+        shrinks[g] = 1.0 / sqrt(1.0 + variances[g])
     for g in range(*groups):
         spread, shrink, chosen = 1.0 + variances[g], shrinks[g], sizes[g] > 0.0
         for u in range(max(first, g * WIDTH), last):
