@@ -19,6 +19,7 @@ from sgdatlas.model.network.starts import draw_start
 from sgdatlas.model.network.state import state_of, unpack
 from sgdatlas.model.setup import blocks_of
 from sgdatlas.numerics.ode.extrapolation import new_slow_term
+from sgdatlas.numerics.ode.integrator import DORMAND_PRINCE
 
 WIDE = sa.Setup(p=8, r=4, gamma=8, noise=1e-3)
 ZERO = sa.Overlaps(M=[[0]], Q=[[0]])
@@ -81,16 +82,28 @@ def test_sampled_pulls_and_poor_extrapolations_are_as_accurate(changes, horizon,
 
 
 @pytest.mark.parametrize(
-    ("setup", "horizon", "rtol", "most"),
+    ("setup", "horizon", "rtol"),
     [
-        # Dormand–Prince alone takes 6 evaluations for a step of at most 3.3/λ, and λ ≈ 0.56 here.
-        (WIDE.replace(gamma=4), 3000, CELL_RTOL, 2 / 3 * 6 * 3000 * 0.56 / 3.3),
-        (sa.Setup("relu", p=8, r=2, gamma=17.8, noise=1e-3), 2e4, 0.3, 12_000),  # against 20,000
+        (WIDE.replace(gamma=4), 3000, CELL_RTOL),
+        (sa.Setup("relu", p=8, r=2, gamma=17.8, noise=1e-3), 2e4, 0.3),
     ],
     ids=["erf", "relu"],
 )
-def test_a_loose_solve_takes_stiff_steps_on_its_floor(setup, horizon, rtol, most):
-    assert solved(setup, [horizon], rtol=rtol).evaluations < most
+def test_a_loose_solve_takes_stiff_steps_on_its_floor(setup, horizon, rtol, monkeypatch):
+    """With a kink, the last digit of γ moves a count by some percent, so none is pinned."""
+    stiff, control = solved(setup, [horizon], rtol=rtol), ode._control
+    monkeypatch.setattr(ode, "_control", lambda *a: control(*a)._replace(stiffest=DORMAND_PRINCE))
+    plain = solved(setup, [horizon], rtol=rtol)
+    assert stiff.evaluations < 0.6 * plain.evaluations
+
+
+@pytest.mark.slow
+def test_a_fast_mode_that_sits_on_a_jump_of_the_noise_term_does_not_stall_the_solve():
+    """The risks are those of release 0.2.0, whose implicit method was another."""
+    setup = sa.Setup("relu", d=10**6, gamma=0.1, start_scale=1e-6, inputs=sa.power_law(2, 0.8))
+    found = solved(setup, [1e2, 1e4, 1e6])
+    np.testing.assert_allclose(found.risks, [0.14274, 0.091441, 0.012816], rtol=2e-3)
+    assert found.evaluations < 1e5
 
 
 def test_momentum_that_forgets_quickly_does_not_make_the_steps_short():

@@ -95,7 +95,8 @@ def attempt(integrator: Integrator, unknowns: int, f: Slopes, room: float = math
             known = h * (moved + _GAMMA[i].sum() * ageing) - u.T.dot(_INVERSE[i]).T
             u[i] = solve(_DIAGONAL * known)
         change, error, slopes[BEND], slopes[TWIST] = np.tensordot(_OUTPUTS, u, 1)
-        in_blocks(integrator.point)[:], slopes[ERROR] = y + change, solve(error) / h
+        in_blocks(integrator.point)[:] = y + change
+        slopes[ERROR] = solve(error) / h  # so that modes which die within the step do not count
     clock["is_solved"] = True
     clock["evaluations"] += 5 + unknowns * min(integrator.blocks, 2)
 

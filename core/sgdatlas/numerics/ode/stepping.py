@@ -37,7 +37,7 @@ _STAGES_OF_A_RADIUS = 4000  # after these it may have shrunk
 # of a block. It is tried once Chebyshev needs that many stages and these, for this many steps.
 _STAGES_OF_ROSENBROCK, _STEPS_BEFORE_ROSENBROCK = 30, 8
 _CRAWL = 1e-3  # of t. A held slow term can keep Chebyshev's steps shorter, so fewer stages suffice
-_RAREST_JUMP = 200.0
+_RAREST_JUMP = 200.0  # over a usual one: that of a sample point far out in the tails
 _STEPS_OF_A_LONG_SOLVE = 60  # most arrive within these, and keep their accuracy
 _MOST_PATIENCE = 256  # steps, so that a climb is always tried again
 
@@ -137,6 +137,7 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     h, method, extrapolated = clock.length, clock.method, slow.counts[0].points > 0
     relaxation = 1.0 / max(control.rate, clock.speed / control.fastest)
     jumps = roughness * (relaxation if extrapolated else max(h * control.slowest, relaxation))
+    # A fast mode can come to sit on a jump, and cross it at every step. Then the solve crawls.
     jumps *= min(max(_CRAWL * clock.t / h, 1.0), _RAREST_JUMP)
     tolerance *= control.low_order_share if method == CHEBYSHEV else 1.0
     tolerance = max(tolerance, jumps, _rounding_of_a_step(integrator))
@@ -197,7 +198,8 @@ def _choose_method(integrator: Integrator, ratio: float) -> None:
     """Set the next step and method, given the last error over the tolerance.
 
     `held_back` counts the steps that stability has limited. `patience` is how many more of them a
-    climb waits for, and doubles whenever one has not paid.
+    climb waits for, and doubles whenever one has not paid. Jumps in f can hold steps back as well,
+    and `chatter` counts the stages of those steps.
     """
     clock, stiffest = integrator.clock[0], integrator.control.stiffest
     h, method, is_accepted = clock.length, clock.method, ratio <= 1.0

@@ -17,6 +17,7 @@ See Saad and Solla (1995), Phys. Rev. E 52, 4225, and Loureiro (2024), Two lectu
 gradient descent, eq. 2.26.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -242,10 +243,13 @@ def rates(
     return found.excess_risk, change, on_a * optimizer.second_layer_rate, on_b * optimizer.bias_rate
 
 
+_gauss_rule = lru_cache(hermite_e.hermegauss)
+
+
 def gaussian_grid(dimensions: int, points: int) -> tuple[Array, Array]:
     """Return Gauss–Hermite nodes and masses or, for many points, an even grid, for kinks."""
     if points <= 250:
-        nodes, masses = hermite_e.hermegauss(points)
+        nodes, masses = _gauss_rule(points)
     else:
         nodes = np.linspace(-7, 7, points)
         masses = np.exp(-nodes * nodes / 2)
