@@ -35,13 +35,7 @@ _WHOLES = (
     *("method", "taken_by"),  # of the next attempt, and of the last
     *("status", "stage", "stages", "terms", "row", "map_steps"),
     "piece",  # the step in hand lies between this breakpoint and the one before
-    *(
-        "held_back",
-        "rejections",
-        "patience",
-        "unmeasured",
-        "chatter",
-    ),  # see `stepping._choose_method`
+    *("held_back", "rejections", "patience", "unmeasured", "chatter"),  # see `_choose_method`
     *("probes", "happened", "pending", "found"),  # the last three have a bit for each event
     *("recorded", "evaluations", "slow_terms", "pause"),
 )

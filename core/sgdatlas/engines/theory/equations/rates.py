@@ -83,7 +83,7 @@ class Equations(NamedTuple):
         y, risks = padded(states), np.empty(len(states))
         out = np.zeros_like(y)
         flat, flat_out = y.reshape(len(y), -1), out.reshape(len(y), -1)
-        _fill_slopes(self, float(multiple), float(rounding), padded(sums), flat, flat_out, risks)
+        _fill_slopes(self, multiple, float(rounding), padded(sums), flat, flat_out, risks)
         return risks, out[..., : states.shape[-1]]
 
     def rates(self, states: Array, parts: Parts | None = None) -> tuple[Array, Array]:

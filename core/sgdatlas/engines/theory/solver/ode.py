@@ -216,7 +216,7 @@ def _slopes(
 ) -> Array:
     age = steps.within_piece(integrator.breakpoints, integrator.clock[0]["piece"], t)
     multiple = schedule_of(setup).multiple(age * watch.ages_per_time)
-    return equations.slopes(multiple, states, sums)[1]
+    return equations.slopes(float(multiple), states, sums)[1]
 
 
 @compact_kernel
