@@ -189,6 +189,8 @@ def test_weights_are_the_same_from_a_file_a_study_and_a_script(tmp_path):
     sa.save(runs, tmp_path / "runs.nc")
     xr.testing.assert_identical(sa.load(tmp_path / "runs.nc"), runs)
     assert pickle.loads(pickle.dumps(setup)) == setup != setup.replace(start=sa.Weights(W), r=2)
+    assert hash(setup) == hash(setup.replace())
+    assert b"_hash" not in pickle.dumps(setup)  # another process would give it another
 
     options = {"t": [0, 1], "runs": 2, "keep_weights": True}
     swept = sa.sweep("simulate", start=setup.start, over={"gamma": [1, 2]}, **options)

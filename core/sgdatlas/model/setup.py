@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, wraps
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -217,9 +217,9 @@ class Setup:
 
     def __hash__(self) -> int:
         """It is kept, since every cache asks for it."""
-        if not hasattr(self, "_hash"):
-            self._set("_hash", hash(_VALUES(self)))
-        return cast(int, cast(Any, self)._hash)
+        if (known := getattr(self, "_hash", None)) is None:
+            self._set("_hash", known := hash(_VALUES(self)))
+        return known
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the hash, which differs between processes."""

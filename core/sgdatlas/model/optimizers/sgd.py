@@ -80,11 +80,8 @@ class SgdTerms(NamedTuple):
         out: Response,
     ) -> None:
         for i in range(len(out.gains)):
-            out.gains[i], out.on_a[i], out.on_b[i] = (
-                kept,
-                kept * moments.on_a[i],
-                kept * moments.on_b[i],
-            )
+            out.gains[i] = kept
+            out.on_a[i], out.on_b[i] = kept * moments.on_a[i], kept * moments.on_b[i]
 
     @method
     def fill_drift(

@@ -59,6 +59,7 @@ class Control(NamedTuple):
     bisections: int = 45  # of the step in which an event lies
     stopping: int = 0  # a bit for each of the caller's events that ends the solve
     low_order_share: float = 0.2  # of the tolerance, for Chebyshev's errors, which add up
+    largest_jump: float = 1.0  # of f, over the usual one, that a crawl may allow for
     stiffest: int = CHEBYSHEV  # the last method allowed. ROSENBROCK needs `rosenbrock.attempt`
     # With h above 0, follow the map y ← y + h·f for this many steps, and only then the flow.
     map_step: float = 0.0

@@ -37,7 +37,6 @@ _STAGES_OF_A_RADIUS = 4000  # after these it may have shrunk
 # of a block. It is tried once Chebyshev needs that many stages and these, for this many steps.
 _STAGES_OF_ROSENBROCK, _STEPS_BEFORE_ROSENBROCK = 30, 8
 _CRAWL = 1e-3  # of t. A held slow term can keep Chebyshev's steps shorter, so fewer stages suffice
-_RAREST_JUMP = 200.0  # over a usual one: that of a sample point far out in the tails
 _STEPS_OF_A_LONG_SOLVE = 60  # most arrive within these, and keep their accuracy
 _MOST_PATIENCE = 256  # steps, so that a climb is always tried again
 
@@ -138,7 +137,8 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     relaxation = 1.0 / max(control.rate, clock.speed / control.fastest)
     jumps = roughness * (relaxation if extrapolated else max(h * control.slowest, relaxation))
     # A fast mode can come to sit on a jump, and cross it at every step. Then the solve crawls.
-    jumps *= min(max(_CRAWL * clock.t / h, 1.0), _RAREST_JUMP)
+    magnified = min(max(_CRAWL * clock.t / h, 1.0), control.largest_jump)
+    jumps, clock.chatter = magnified * jumps, clock.chatter + clock.stages * (magnified > 1.0)
     tolerance *= control.low_order_share if method == CHEBYSHEV else 1.0
     tolerance = max(tolerance, jumps, _rounding_of_a_step(integrator))
     if method == DORMAND_PRINCE:
@@ -149,7 +149,6 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
     allowed = max(tolerance, h * clock.jump * (method == CHEBYSHEV and extrapolated))
     ratio = h * _norm(integrator, k[ERROR], 1.0, control.floor) / allowed
     planned = clock.step
-    clock.chatter += clock.stages * (roughness > 0.0 and h < _CRAWL * clock.t)
     _choose_method(integrator, ratio if ratio < math.inf else math.inf)
 
     is_loose = slow.loosening > 1.0 and slow.counts[0].steps > _STEPS_OF_A_LONG_SOLVE

@@ -9,11 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import (
-    Averages,
-    Resolution,
-    new_averages,
-)
+from sgdatlas.engines.theory.averages.base import Averages, Resolution, new_averages
 from sgdatlas.engines.theory.averages.i3 import fill_drift, fill_variance
 from sgdatlas.engines.theory.averages.points import equal_points
 from sgdatlas.engines.theory.averages.samples import (

@@ -17,11 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdatlas.engines.theory.averages.base import (
-    Averages,
-    Resolution,
-    new_averages,
-)
+from sgdatlas.engines.theory.averages.base import Averages, Resolution, new_averages
 from sgdatlas.engines.theory.averages.i3 import fill_drift
 from sgdatlas.engines.theory.averages.quadrature import (
     Quadrature,
@@ -137,9 +133,8 @@ class SampledPulls(NamedTuple):
                 out.on_a[i] = size * own[columns] + (multiple * out.on_a[i] if multiple else 0.0)
                 out.squares_on_a[i] = error * own[columns + 1]
             if parts.optimizer.bias_rate:
-                out.on_b[i] = size * own[columns + 2] + (
-                    multiple * out.on_b[i] if multiple else 0.0
-                )
+                by_pairs = multiple * out.on_b[i] if multiple else 0.0
+                out.on_b[i] = size * own[columns + 2] + by_pairs
             _add_solved(
                 network, quadrature, state, out.errors[0] + parts.data.noise, gap, self.left, G[i]
             )

@@ -48,6 +48,7 @@ _NANOSECONDS_PER_SLICE = 5e6
 _STEPS_OF_A_TYPED_SCHEDULE = 100  # at least, so that none of its features is stepped over
 _EVALUATIONS_OF_A_LONG_SOLVE = 1000
 _LOST_SPEED = 1e-7  # the root of a rounding error, which is what the rates feel at a kink
+_RAREST_JUMP = 200.0  # over a usual one: that of a sample point far out in the tails
 _NO_TRAIL = new_trail(0, 0, wanted=False)
 
 
@@ -168,6 +169,8 @@ def _control(
     # A drift that jumps has no Jacobian.
     is_smooth, unknowns = not averages.drift_jump, equations.work.layout.unknowns
     can_be_implicit = is_smooth and rosenbrock.can_solve(blocks.sizes.size, unknowns)
+    # Errors as large as the rarest jumps of a drift would part like units, and end a plateau.
+    largest_jump = min(blocks.largest, _RAREST_JUMP) if is_smooth and averages.noise_jump else 1.0
     # A table needs no more stops than its corners, but a finite step says that γ may yet change.
     longest_step = horizon if optimizer.schedule_points.size else math.inf
     if optimizer.schedule_code.size:
@@ -181,6 +184,7 @@ def _control(
         bisections=accuracy.bisections,
         stopping=int(event.stops),
         low_order_share=accuracy.low_order_share,
+        largest_jump=largest_jump,
         stiffest=ROSENBROCK if can_be_implicit else CHEBYSHEV,
         map_step=h,
         map_steps=accuracy.map_steps,
