@@ -8,8 +8,8 @@ only through λ*, as a link's does, and every equation of a teacher holds with o
 (Refinetti, Goldt, Krzakala and Zdeborová 2021; Ben Arous, Gheissari and Jagannath 2022).
 """
 
-import ast
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from sgdatlas.model.arrays import finite_array
+from sgdatlas.model.data.calls import read_call
 from sgdatlas.model.data.link import Link
 from sgdatlas.model.network.activations import MAX_DEGREE
 from sgdatlas.model.refusals import refuse
@@ -27,8 +28,7 @@ from sgdatlas.numerics.jit import Array
 
 MOST_CLUSTERS, MOST_DIRECTIONS = 100, 128
 COORDINATE = Number("centres", "Centres", "A coordinate of a centre.", -1e4, 1e4)
-_ROUNDING = 1e-9
-_LONGEST_TEXT = 400_000
+_ROUNDING = 1e-9  # of the largest direction or term: anything smaller counts as 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -198,17 +198,11 @@ def _labels(labels: Any, count: int) -> Array:
 
 
 def clusters_from_text(arguments: str) -> Clusters:
-    """Read what stands between the brackets of clusters(...). Only literals are read."""
+    """Read what stands between the brackets of clusters(...)."""
     if name := re.fullmatch(r"['\"\s]*(\w+)['\"\s]*", arguments):
         return clusters(name[1])
-    try:
-        call: Any = ast.parse(f"f({arguments[:_LONGEST_TEXT].replace('−', '-')})", mode="eval").body
-        named = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-        given = list(map(ast.literal_eval, call.args))
-    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
-        given, named = [], {}
-    try:
-        return clusters(*given, **named)
-    except TypeError:  # the wrong arguments
-        allowed = "lists of finite numbers, as in clusters([[1.5], [-0.5]], [1, -1], [0.3, 0.7])"
-        raise refuse("the centres, labels and shares", arguments, allowed) from None
+    if call := read_call("clusters(…)", f"clusters({arguments.replace('−', '-')})"):
+        with suppress(TypeError):  # the wrong arguments
+            return clusters(*call.arguments, **call.named)
+    allowed = "lists of finite numbers, as in clusters([[1.5], [-0.5]], [1, -1], [0.3, 0.7])"
+    raise refuse("the centres, labels and shares", arguments, allowed)

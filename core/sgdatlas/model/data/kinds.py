@@ -1,12 +1,12 @@
 """The kinds of inputs, by the names that text gives them. A new one is one line of `MAKERS`."""
 
-import ast
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from sgdatlas.model.arrays import refuse_decimal_commas
+from sgdatlas.model.data.calls import read_call
 from sgdatlas.model.data.inputs import Inputs, Spectrum, power_law
 from sgdatlas.model.data.spectra import spectrum
 from sgdatlas.model.settings import Setting
@@ -15,7 +15,6 @@ MAKERS: dict[str, Callable[..., Inputs]] = {
     "spectrum": spectrum,
     "power_law": power_law,
 }
-_LONGEST_TEXT = 200_000
 _LIST_OF_NUMBERS = re.compile(r"(np\.)?(array|tensor)\(|[\[({\s\ufeff]*[-−+.\d][^\s,;]*[\s,;]+\S")
 
 
@@ -39,18 +38,13 @@ class InputsSetting(Setting):
         return None if isinstance(found, Spectrum) and len(found.shares) == 1 else found
 
     def _from_text(self, text: str) -> Inputs | None:
-        """Only literals are read: nothing is evaluated."""
         typed = text.strip().lower().removeprefix("sa.")
         if typed in ("isotropic", "none", ""):
             return None
         if _LIST_OF_NUMBERS.match(typed):
             return spectrum(typed)
-        try:
-            call: Any = ast.parse(typed[:_LONGEST_TEXT], mode="eval").body
-            maker, numbers = MAKERS[call.func.id], list(map(ast.literal_eval, call.args))
-            named = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-        except (SyntaxError, ValueError, AttributeError, KeyError, RecursionError, MemoryError):
-            raise self.refusal(text) from None
+        if not (call := read_call(self.name, typed)) or call.maker not in MAKERS:
+            raise self.refusal(text)
         refuse_decimal_commas(self.name, typed)
         if pair := re.fullmatch(r"power_law\s*\(\s*(\d+),(\d+)\s*\)", typed):
             a, b = pair.groups()
@@ -58,7 +52,7 @@ class InputsSetting(Setting):
                 f"{self.name}: {typed} could mean power_law({a}.{b}) or "
                 f"power_law({a}, source={b}), so write one of those"
             )
-        return maker(*numbers, **named)
+        return MAKERS[call.maker](*call.arguments, **call.named)
 
     def text(self, value: Any) -> str:
         return repr(value) if value else "isotropic"

@@ -1,18 +1,17 @@
 """The fields of `Setup` that choose a fixed data set, and how steps take samples from it."""
 
-import ast
 import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
+from sgdatlas.model.data.calls import read_call
 from sgdatlas.model.data.fixed.given import BUILT_IN, GivenData
 from sgdatlas.model.data.fixed.making import dataset
 from sgdatlas.model.settings import Choice, Group, Number, Track
 
 ALL = "all"
 _IS_A_FILE = re.compile(r".*\.(csv|tsv|txt|dat|npy|npz)", re.IGNORECASE)
-_LONGEST_TEXT = 10_000
 
 
 class WholeBatch(int):
@@ -80,16 +79,11 @@ class DatasetSetting(Number):
         return super().parse(typed)
 
     def _from_call(self, text: str) -> GivenData:
-        """Only literals are read: nothing is evaluated."""
+        if not (call := read_call(self.name, text)):
+            raise self.refusal(text)
+        expected = call.named.pop("sha256", None)
         try:
-            call: Any = ast.parse(text[:_LONGEST_TEXT], mode="eval").body
-            arguments = list(map(ast.literal_eval, call.args))
-            named = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-        except (SyntaxError, ValueError, AttributeError, RecursionError, MemoryError):
-            raise self.refusal(text) from None
-        expected = named.pop("sha256", None)
-        try:
-            found = dataset(*arguments, **named)
+            found = dataset(*call.arguments, **call.named)
         except TypeError:  # the wrong arguments
             raise self.refusal(text) from None
         if expected not in (None, found.short_digest):
