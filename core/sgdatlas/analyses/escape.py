@@ -48,7 +48,7 @@ OWN_STARTS = replace(FRESH_STARTS, help="Give each run its own start. By default
 ORACLE = Switch("oracle", "Oracle", "Use the best γ for the true overlap at every step.")
 SMOOTHING = Number("smoothing", "Smoothing", "Radius over which the loss is averaged.", 0, 1e4)
 
-_DEFAULT_RISK_FALL = 0.5
+_DEFAULT_RISK_FALL = 0.5  # an escape by the risk is its halving
 
 
 def escape_time(

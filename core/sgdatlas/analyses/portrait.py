@@ -11,8 +11,8 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, known
 
 _ARROWS = 17
-_GUESSES = 6
-_NUDGE = 1e-4
+_GUESSES = 6  # along each axis, from which fixed points are sought
+_NUDGE = 1e-4  # for a Jacobian, of whose eigenvalues only the signs count
 
 
 @computation(

@@ -38,11 +38,11 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 from sgdatlas.numerics.slices import Job, known
 
-_NUDGE = 1e-5
+_NUDGE = 1e-5  # for a derivative: about the cube root of the rounding error
 _NUDGE_AT_A_KINK = 1e-8  # there the error goes as its square root
-_ITERATIONS = 200
+_ITERATIONS = 200  # of the power method, at most
 _NEGLIGIBLE = 0.01  # a change in γ_c
-_BISECTIONS = 16
+_BISECTIONS = 16  # for γ_c to about five digits
 _NO_STEP, _WHOLE = np.zeros(1), np.ones(1)
 _FINE = Resolution(points=2**15)
 

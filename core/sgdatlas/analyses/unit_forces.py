@@ -17,7 +17,7 @@ from sgdatlas.model.network.activations import Erf, Hermite
 from sgdatlas.model.parts import network_of, parts_of
 from sgdatlas.model.setup import Setup, student_of
 from sgdatlas.numerics.hermite import TERMS
-from sgdatlas.numerics.jit import Array, kernel
+from sgdatlas.numerics.jit import Array, helper, kernel
 from sgdatlas.numerics.lanes import (
     WIDTH,
     in_groups,
@@ -29,8 +29,8 @@ from sgdatlas.numerics.lanes import (
 )
 from sgdatlas.numerics.special import arcsine
 
-_COSINE_NODES = 5
-_MOST_FEATURES = 3e7
+_COSINE_NODES = 5  # exact up to degree 9, which covers every polynomial activation
+_MOST_FEATURES = 3e7  # 240 MB in each table of them
 
 
 class Forces:
@@ -138,13 +138,15 @@ def _monomials(variables: int, degree: int, units: int) -> Array:
 
 @kernel
 def _fill_unit_series(expansion: Series, units: Array, series: Array) -> None:
+    """Write the Hermite coefficients of z ↦ σ(|u|z), σ' and σ'' as [unit, derivative, degree]."""
     for i in range(len(units)):
         length = fill_series(expansion.table, _norm(units[i]), series[i])
         series[i, :, WIDTH * length :] = 0.0
 
 
-@kernel
+@helper
 def _norm(unit: Array) -> float:
+    """Return q = |m|² + s², kept above 0 so that a cosine can divide by it."""
     norm = 1e-14
     for x in unit:
         norm += x * x

@@ -149,7 +149,7 @@ MEAN_FIELD = Engine("mean field", _PLAIN | {"momentum"}, _IN_PAIRS)
 
 # The theories of a fixed data set.
 _FIXED = {"dataset", "order"}
-_LARGEST_DECOMPOSED = 4000
+_LARGEST_DECOMPOSED = 4000  # the eigenvectors of the rows' covariance cost d³
 DMFT = Engine(
     "dmft",
     _GENERAL | _FIXED | {"clip"},

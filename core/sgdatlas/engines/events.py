@@ -13,7 +13,7 @@ from sgdatlas.numerics.jit import Array, helper, inline, kernel
 
 NO_EVENT, OVERLAP, SPAN, RISK, BLOW_UP = range(5)
 RUNNING, COMPLETED, ESCAPED, DIVERGED = range(4)
-_FAR_ABOVE = 1e3
+_FAR_ABOVE = 1e3  # times the first risk or the null risk: well clear of a passing overshoot
 _NO_DIRECTIONS = np.empty((0, 0))
 
 

@@ -35,14 +35,12 @@ from sgdatlas.model.setup import Setup, check_one_pass
 from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.lanes import WIDTH
-from sgdatlas.numerics.slices import Task, scaled
+from sgdatlas.numerics.slices import KERNEL_NANOSECONDS, Task, scaled
 
-_NANOSECONDS_PER_SLICE = 5e6
 _MOST_RECORDS, _BUFFERED_NUMBERS = 256, 40_000  # that a run hands over at once
 # The risk costs many steps, so events that need it are tested only at counts with this many
 # leading bits, and divergence only when the squared weights have grown by this factor.
-_EVENT_TEST_BITS = 9
-_GROWTH_BETWEEN_TESTS = 2.0
+_EVENT_TEST_BITS, _GROWTH_BETWEEN_TESTS = 9, 2.0
 
 
 def records_at_once(setup: Setup) -> int:
@@ -93,8 +91,8 @@ class Group:
         has_momenta = members[0].momenta is not None
         shape = records_at_once(setup), self._size + has_momenta * math.prod(momenta_shape(p, r))
         self._records = lanes.zeros(*shape) if simulator.runs_at_once > 1 else np.zeros((*shape, 1))
-        self._turns = math.ceil(_NANOSECONDS_PER_SLICE / simulator.nanoseconds(setup))
-        self._risks_at_once = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / risk_seconds(setup))
+        self._turns = math.ceil(KERNEL_NANOSECONDS / simulator.nanoseconds(setup))
+        self._risks_at_once = math.ceil(1e-9 * KERNEL_NANOSECONDS / risk_seconds(setup))
 
     def run(self) -> Task:
         marks, ends, done = self._marks, self._runs.ends, 0

@@ -15,13 +15,13 @@ from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.setup import Setup, blocks_of, samples_per_time
 from sgdatlas.numerics.jit import Array
 
-RUNS = 16
+RUNS = 16  # two vectors of the chain, and enough to place a median
 TOLERANCE = 0.2  # in the risk, and in the time at which it is reached
 # How much SGD a call may run unasked, in samples times `_width`²: a few seconds for sixteen runs.
 WORK = 2e8
 _WORK_OF_A_WEIGHT = 1.6  # for one sample of each of sixteen runs, which share no lanes there
 _SAMPLES_OF_A_FRAME = 100  # drawing a run's weights costs about as much as these
-_MOST_TIMES = 41
+_MOST_TIMES = 41  # that are compared, since each costs three records of every run
 _MEDIAN_LIES_BETWEEN = [6, 9]  # these ranks, more often than not
 _ROUNDING = 1e-9  # of the first risk
 

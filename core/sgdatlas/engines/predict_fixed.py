@@ -33,7 +33,7 @@ from sgdatlas.model.setup import Setup, classifies, on_fresh_samples, samples_pe
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, scaled
 
-_SECONDS_PER_MULTIPLICATION = 3e-10
+_SECONDS_PER_MULTIPLICATION = 3e-10  # a guess, which only the estimate of cost uses
 
 
 def horizon(setup: Setup, work: float = mean_field.WORK) -> float:

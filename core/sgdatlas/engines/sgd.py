@@ -23,8 +23,9 @@ from sgdatlas.numerics.slices import Task
 
 Item = TypeVar("Item")
 
+# One record has p² overlaps, and a sampled risk costs that many products at every point.
 MAX_WIDTH, MAX_WIDTH_IF_SAMPLED = 2048, 256
-MAX_STEPS = 1e15
+MAX_STEPS = 1e15  # a double still counts them exactly
 
 _SIMULATORS: dict[choose.Engine, type[Simulator]] = {
     choose.SCALAR_CHAIN: ScalarChain,

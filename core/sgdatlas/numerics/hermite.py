@@ -11,6 +11,7 @@ from numpy.polynomial import hermite_e
 
 from sgdatlas.numerics.jit import Array
 
+# A kink's series falls only as a power, so it needs many terms. Polynomials have He₀ to He₈.
 TERMS, _LOW_DEGREES = 512, 9
 NODES = np.arange(-13 * 256, 13 * 256 + 1) / 256
 MASSES = np.exp(-(NODES**2) / 2) / (256 * math.sqrt(2 * math.pi))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-_Z = 1.959964
+_Z = 1.959964  # 95% of a standard normal lies within it
 
 
 def binomial_interval(successes: ArrayLike, trials: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

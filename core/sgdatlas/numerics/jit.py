@@ -31,7 +31,7 @@ _INTERNAL = {
     "forceinline": False,  # left unset, it would be inherited from the first caller
     "pipeline_class": HelperCompiler,
 }
-_SECONDS_TO_REPEAT_CTRL_C = 0.05
+_SECONDS_TO_REPEAT_CTRL_C = 0.05  # too short to notice
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from sgdatlas.numerics.jit import Array
 
-WIDTH = 8
+WIDTH = 8  # the doubles of AVX-512. LLVM splits the vector for a narrower processor
 Lanes: TypeAlias = Any
 Bits: TypeAlias = Any
 Mask: TypeAlias = Any

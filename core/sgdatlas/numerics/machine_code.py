@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 from sgdatlas.numerics import reach
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_SECONDS_KEPT_UNUSED = 30 * 24 * 3600
+_SECONDS_KEPT_UNUSED = 30 * 24 * 3600  # so that two versions in use do not evict each other
 _DIGEST = "[0-9a-f]" * 16
 # The folder may hold a user's own files too. The second pattern is the dashboard's first results.
 _OUR_FILES = (f"{_DIGEST}/sgdatlas.*", f"results-{_DIGEST}")

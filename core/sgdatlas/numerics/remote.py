@@ -7,7 +7,7 @@ from typing import Any
 
 from sgdatlas.numerics.slices import SLICE_SECONDS, Task
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # so that a wrong address fails soon
 
 
 @contextmanager

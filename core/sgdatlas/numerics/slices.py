@@ -15,9 +15,10 @@ Result = TypeVar("Result")
 
 _own = threading.local()
 
-SLICE_SECONDS = 0.05
+SLICE_SECONDS = 0.05  # between a job's reports: a pause that nobody notices
+KERNEL_NANOSECONDS = 5e6  # in one call of a kernel: long beside the call, and short beside a slice
 _TURNS_IN_A_ROW = 20  # for each so many, a task lets one more go before it, and holds none up
-_BYTES_UNDER_WAY = 2e9
+_BYTES_UNDER_WAY = 2e9  # that the tasks begun may hold together, so that a laptop has room
 
 # A task does a few milliseconds of work per `next`, and yields the fraction it has done.
 Task: TypeAlias = Iterator[float]

@@ -64,9 +64,10 @@ def _scaled_erfc(t: float) -> float:
 
 
 _LN2_HIGH = 355 / 512  # few digits, so that its multiples are exact
-_LN2_LOW = -2.1219444005469058e-04
+_LN2_LOW = -2.1219444005469058e-04  # the rest of log 2
+# The tail is fitted in t = knee/(knee + x), until it is below a double's or a single's digits.
 _ERF_KNEE, _ERF_END, _QUICK_ERF_END = 4.0, 9.0, 6.5
-_SMALL_SINE = 0.28
+_SMALL_SINE = 0.28  # up to it, a shorter series gives the arcsine
 _TAN_EIGHTH = math.tan(math.pi / 8)
 # Each is what remains after the leading terms, so that small arguments keep their digits.
 _exp_fit = _fit(_series(lambda n: 1 / math.factorial(n + 2)), -0.35, 0.35, 10)

@@ -112,4 +112,5 @@ def _address(table: Array, key: int) -> int:
 
 @kernel
 def _write(instance: Any, slots: Array) -> int:
+    """`copy_slots`, for Python to call."""
     return copy_slots(instance, slots)

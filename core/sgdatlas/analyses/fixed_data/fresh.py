@@ -19,7 +19,7 @@ from sgdatlas.model.setup import SETUP, Setup, classifies, on_fresh_samples, sam
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Job, Task, reporting
 
-_RUNS = 5
+_RUNS = 5  # an odd few, for a median
 _MOST_NUMBERS = 8e6  # in a twin
 Curves = dict[str, Array]
 

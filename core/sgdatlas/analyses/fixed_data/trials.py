@@ -18,7 +18,7 @@ from sgdatlas.model.settings import SAMPLES_PER_DIM
 from sgdatlas.model.setup import Setup, check_setup, classifies, on_fresh_samples
 from sgdatlas.numerics.jit import Array
 
-_MARKS, _DECADES = 31, 3
+_MARKS, _DECADES = 31, 3  # ten to a decade, up to the budget
 
 
 def check_fixed(setup: Setup) -> Setup:

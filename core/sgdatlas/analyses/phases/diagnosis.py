@@ -46,7 +46,7 @@ PHASES = (
 LEARNED, NEEDS_MORE_DATA, NOISE_LIMITED, STEP_LIMITED, OUT_OF_REACH, HAS_DIVERGED, NO_MEANING = (
     PHASES
 )
-_FLOW_RTOL = 0.01
+_FLOW_RTOL = 0.01  # one flow decides a whole row, and a loose one may end in another minimum
 _EXACT_COPY = 1e-3  # of the target
 # Label noise under this share of the least squared error is not what holds a run back.
 _NEGLIGIBLE_NOISE = 5e-3
@@ -82,7 +82,6 @@ def _probe(
     if since >= until:
         return outcome
     theory = theory_for(setup, "auto" if method == "sgd" else method)
-    # One flow decides a whole row, and a loose one may end in another minimum.
     is_flow = setup.gamma == GAMMA.low and parts_of(setup).splits_into_pairs
     rtol = _FLOW_RTOL if is_flow else PROBE_RTOL
     solve = partial(ode.solve, event=at_target, rtol=rtol, method=theory, resolution=resolution)

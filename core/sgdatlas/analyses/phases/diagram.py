@@ -53,8 +53,8 @@ REFINE = Number(
     "refine", "Refine", "How often the grid is halved along borders; see the API.", 0, 8, whole=True
 )
 
-_HALVINGS, _PIXELS = 4, 1000
-_MOST_POINTS = 10**8
+_HALVINGS, _PIXELS = 4, 1000  # of a cell at a border, but no finer than a plot can show
+_MOST_POINTS = 10**8  # of the fine lattice, which is held whole
 _CELLS_COSTED, _SHUFFLE = 13, 5  # a Fibonacci lattice
 _COST_OF_TRIALS = 0.03  # of a cell's remedies, against one solve to the long horizon
 _BORDERS = 3  # that a line across a typical diagram meets

@@ -16,7 +16,7 @@ from sgdatlas.engines.theory.solver.costs import table_bytes
 from sgdatlas.numerics.remote import map_remotely
 from sgdatlas.numerics.slices import Task, scaled, sharing_cores, side_by_side
 
-_REMOTE_PARTS = 256
+_REMOTE_PARTS = 256  # enough to keep a cluster busy, without a message for each cell
 _SHARE_OF_THEORY = 0.7  # of the reported progress. Nobody knows yet how many cells will need SGD.
 
 _kept: "LRUCache[Order, Cell] | None" = None

@@ -48,13 +48,13 @@ from sgdatlas.model.setup import (
 )
 from sgdatlas.numerics.slices import Job, Task, reporting
 
-MOST_SAMPLES_PER_DIM = 1e6
+MOST_SAMPLES_PER_DIM = 1e6  # more would be no advice that anyone could follow
 _OTHER_SEEDS = 8
 _SPARE_SAMPLES = 1.1 * MARGIN_IN_SAMPLES
 _RUNG, _RUNGS = 0.6, 16  # the ladder of rates: each is this share of the last
 _MARGIN_FOR_RARE_SAMPLES = 0.4  # one of them can blow up a polynomial where its ODE is stable
 _BATCH_FOR_SIGNS = 16
-_WARM_STARTS = (0.3, 0.6)
+_WARM_STARTS = (0.3, 0.6)  # overlaps, with the least help first
 # SGD can lag behind its ODE or blow up beside it. These multiples of γ and n/d are tried in turn.
 _RETRIES = ((1, 1), (1, 2), (1 / 2, 4), (1 / 4, 8), (1 / 10, 20))
 _RETRIES_ON_CLUSTERS = ((1, 1), (1 / 4, 6))  # what still fails is luck, which width buys sooner

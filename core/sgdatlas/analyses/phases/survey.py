@@ -23,7 +23,7 @@ from sgdatlas.model.parts import parts_of
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Task, scaled
 
-_COARSEST_STRIDE = 8
+_COARSEST_STRIDE = 8  # cells apart in the first, rough picture
 _WIDE = 32  # rows of more units are filled in last
 _SHARE_OF_BORDERS = 0.3  # of the time, for each axis that is refined
 

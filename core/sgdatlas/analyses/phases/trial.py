@@ -19,7 +19,7 @@ from sgdatlas.model.setup import time_of_budget
 
 # Where a theory holds, SGD's runs scatter around it by less than these factors.
 MARGIN_IN_SAMPLES, _MARGIN_IN_RISK = 1.4, 1.25
-_MISSES_ALLOWED = 1
+_MISSES_ALLOWED = 1  # of the pilot's runs, since any start can be unlucky
 
 
 def sgd_learns(problem: Problem, target: float) -> Generator[float, None, bool]:

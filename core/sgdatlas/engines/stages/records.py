@@ -24,7 +24,7 @@ from sgdatlas.model.setup import has_biases
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.slices import Task
 
-_SECONDS_AT_ONCE = 0.02
+_SECONDS_AT_ONCE = 0.02  # within one slice
 _OF_EVERY_TASK = {"excess_risk": "task_risk", "wrong_signs": "task_wrong_signs"}
 
 

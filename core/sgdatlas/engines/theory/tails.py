@@ -16,8 +16,8 @@ from sgdatlas.model.optimizers import OPTIMIZERS
 from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_output
 from sgdatlas.numerics.jit import Array
 
-_HARDLY_MET = 1e-7
-_NEIGHBOURS = 16
+_HARDLY_MET = 1e-7  # the chance of a sample that a run of a million steps will probably miss
+_NEIGHBOURS = 16  # sizes in one of `Tails.parts`
 _ANY_SIGN = 1e-30  # cut off at this, every pull that is not 0 has the same size
 _NODES = np.linspace(-8, 8, 64)  # one sample in 10¹⁵ lies further out
 

@@ -38,7 +38,7 @@ from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.slices import Task
 
 _WEIGHTS_PER_TURN = 2**22  # some milliseconds. A larger network takes fewer samples at once
-_ROWS_OF_A_ROUGH_RISK = 256
+_ROWS_OF_A_ROUGH_RISK = 256  # a blow-up shows on any few, and all of them would cost an epoch
 
 
 @by_reference

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, ndtri
 from sgdatlas.model.data.clusters import Clusters
 from sgdatlas.numerics.sobol import sobol_points
 
-_POINTS = 2**13
+_POINTS = 2**13  # a power of 2, as Sobol's points need
 
 
 @lru_cache(maxsize=1024)

@@ -19,10 +19,10 @@ from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.jit import Array
 
 MAX_DIRECTIONS = 32
-MAX_DIRECTIONS_IF_ESTIMATED = 6
+MAX_DIRECTIONS_IF_ESTIMATED = 6  # its grid of nodes grows exponentially with them
 MAX_RIDGES = 256
 _VARIABLES = tuple(f"z{k + 1}" for k in range(MAX_DIRECTIONS))
-_SIZES = (1e-6, 1e3)
+_SIZES = (1e-6, 1e3)  # of its largest Hermite term
 _LARGEST_SHARE = 0.2  # of the mean square, that one sample may hold
 _ROUNDING, _RESOLUTION = 1e-11, 1e-6
 

@@ -18,7 +18,7 @@ from sgdatlas.model.data.inputs import SMALLEST, Inputs, Spectrum
 from sgdatlas.model.refusals import refuse
 from sgdatlas.numerics.jit import Array
 
-MOST_LEVELS = 64
+MOST_LEVELS = 64  # each is a block of the equations and of the chain
 _NEGLIGIBLE = 1e-100  # of the largest share
 
 

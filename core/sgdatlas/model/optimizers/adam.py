@@ -36,8 +36,9 @@ from sgdatlas.numerics.virtual import method
 
 @plug_in
 def update(optimizer: Optimizer, step: Step, weights: Array, gradient: Array, state: Array) -> None:
-    """The state is m/(1 − β₁) and (v + ε²(1 − β₂ⁿ))/(1 − β₂), which take fewest operations.
+    """W ← W + h(D − decay·W), for one row.
 
+    The state is m/(1 − β₁) and (v + ε²(1 − β₂ⁿ))/(1 − β₂), which take fewest operations.
     On the sphere there is no decay: the step is taken whole, and the engine rescales W.
     """
     beta1, beta2, steps = optimizer.beta1, optimizer.beta2, step.number + 1

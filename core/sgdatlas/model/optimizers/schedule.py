@@ -25,7 +25,7 @@ from sgdatlas.numerics.jit import Array, inline
 MOST_CORNERS = 20_000  # that a formula's `corners` lists
 _VARIABLES = ("n", "d")
 _AGES = np.append(0, np.geomspace(1e-3, 1e9, 200))
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # relative, in an age or in a multiple of γ
 _TABLE = re.compile(r"\s*[\[({]+\s*[-+.\deE]+\s*[,:][-+.\deE,:;\s()\[\]{}]*")
 
 

@@ -36,7 +36,10 @@ _MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal
 
 @plug_in
 def update(optimizer: Optimizer, step: Step, weights: Array, gradient: Array, state: Array) -> None:
-    """On the sphere there is no decay: the step is taken whole, and the engine rescales W."""
+    """W ← W + h(sign(g) − decay·W), for one row.
+
+    On the sphere there is no decay: the step is taken whole, and the engine rescales W.
+    """
     kept = 1.0 - step.rate * step.decay * (not optimizer.spherical)
     for j in range(weights.size):
         g = gradient[j]  # it stands for itself if it is 0 or NaN

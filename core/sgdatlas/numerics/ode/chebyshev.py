@@ -17,10 +17,10 @@ from sgdatlas.numerics.jit import Array, inline
 from sgdatlas.numerics.lanes import in_groups, repeat
 
 MOST_STAGES = 200  # rounding errors grow as their square
-_REACH_PER_SQUARE = 0.58
+_REACH_PER_SQUARE = 0.58  # the paper's 0.65, less what the stronger damping takes
 _DAMPING = 1.0  # the paper's 2/13 reaches 12% further, but lets fast modes ring for many steps
 REACH = _REACH_PER_SQUARE * (MOST_STAGES**2 - 1)
-NODE = 4
+NODE = 4  # its place in a row of `table`
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from sgdatlas.numerics.jit import Array, helper, inline
 from sgdatlas.numerics.lanes import Lanes, in_groups, repeat, total
 
-STAGES = 6
+STAGES = 6  # new ones in a step: the first is the last of the step before
 REACH = 2.9  # the longest h·λ to use. It is stable to 3.3, but there fast modes ring on
 _ROWS: list[list[float]] = [
     [],

@@ -25,7 +25,7 @@ _NUDGE = 1e-7  # about the root of the rounding error
 _LEAST_NUDGE = 1e-12  # a smaller one would leave under four digits of the Jacobian
 _MOST_WORK = 600**3  # blocks × unknowns³: beyond that, one step would hold up Ctrl-C
 
-_DIAGONAL = 0.435866521508459
+_DIAGONAL = 0.435866521508459  # γ, the root of 6γ³ − 18γ² + 9γ − 1 that makes the step L-stable
 _ALPHA = np.array(
     [
         [0, 0, 0, 0],

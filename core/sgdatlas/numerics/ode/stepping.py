@@ -26,7 +26,7 @@ from sgdatlas.numerics.ode.integrator import (
     Integrator,
 )
 
-ROUNDING = 1e-15
+ROUNDING = 1e-15  # a few last digits of a double
 _ROUNDINGS_OF_ROSENBROCK = 100.0  # its four solves, and the large weights of its estimate
 _LEFT_AT_REST = 1e-12  # the furthest that the slowest mode may still have to go
 _BREAK_EVEN = 2.0  # the h·λ below which it is accuracy that limits Dormand–Prince's steps

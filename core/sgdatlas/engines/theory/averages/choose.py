@@ -30,9 +30,9 @@ from sgdatlas.numerics.jit import Array, kernel
 from sgdatlas.numerics.lanes import as_lanes, repeat_like, total
 from sgdatlas.numerics.virtual import Virtual
 
-FINER = 8
+FINER = 8  # times the points, for the wrong signs of clusters: see `_fine_quadrature`
 LEAST_WRONG = 1 / (2 * FINER * USUAL.points)  # one point's share, which is all that they resolve
-_MOST_BYTES = 1e8
+_MOST_BYTES = 1e8  # of such points, kept between calls
 
 
 def method_for(setup: Setup, resolution: Resolution) -> tuple[Method, Averages]:
@@ -119,6 +119,7 @@ def _readings(parts: Parts, quadrature: Quadrature, states: Array) -> Array:
 
 @kernel
 def _fill_risks(meter: Meter, network: Network, states: Array, out: Array) -> None:
+    """Write the excess risk ½E[(f* − f)²] for each row of `states`, which is [record, entry]."""
     for n in range(len(states)):
         out[n] = meter.risk(network, states[n])
 
@@ -127,6 +128,10 @@ def _fill_risks(meter: Meter, network: Network, states: Array, out: Array) -> No
 def _fill_readings(
     parts: Parts, quadrature: Quadrature, factor: Array, states: Array, out: Array
 ) -> None:
+    """Write ½E[(f* − f)²], P(yf < 0) and E ℓ(y, f) to `out`, which is [measure, record].
+
+    `states` is [record, entry], and `factor` is room for the fields' Cholesky factor.
+    """
     network, batch = parts.network, quadrature.batch
     for n in range(len(states)):
         squares = wrong = losses = repeat_like(as_lanes(batch.outputs), 0.0)

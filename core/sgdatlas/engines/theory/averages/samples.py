@@ -28,7 +28,7 @@ JUMP = 0.2  # what a step's error estimate sees of one point's mass, as it cross
 # At a kink, rates feel the root of a rounding error. Below this share of ½E[f*²] they are noise.
 LEAST_RISK = 1e-12
 _JITTER = 1e-14  # of a variance
-_SINGLE_ROUNDING = 1e-7
+_SINGLE_ROUNDING = 1e-7  # about the last digit of a float32
 _LEAST_IN_SINGLES, _MOST_IN_SINGLES = 1e-12, 1e12  # of E ℰ², far from the ends of their range
 _TRIED = np.meshgrid(np.linspace(-3, 3, 62), np.linspace(-2, 2, 5))  # arguments of a formula
 

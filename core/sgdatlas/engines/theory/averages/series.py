@@ -139,6 +139,7 @@ def _table(activation: Activation) -> Table:
 
 @kernel
 def _fill_teacher(table: Table, variance: float, series: Array) -> int:
+    """`fill_series`, for Python to call."""
     return fill_series(table, variance, series)
 
 

@@ -34,7 +34,7 @@ from sgdatlas.numerics.ode.integrator import (
 )
 from sgdatlas.numerics.ode.stepping import accepts, is_running, move_on, restart
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.numerics.slices import Task
+from sgdatlas.numerics.slices import KERNEL_NANOSECONDS, Task
 from sgdatlas.numerics.streams import Purpose, stream
 
 LONGEST_STEP = 0.25  # in relaxation times of one unit
@@ -44,7 +44,6 @@ _KICK_SHARE = 0.02
 _OF_THE_STEP, _OF_THE_KICK = 1e-4, 0.02
 _BISECTIONS = 16  # far finer than the spread of the runs
 _EVALUATIONS = dormand_prince.STAGES + 1  # of a step, since a kick leaves no slope to reuse
-_NANOSECONDS_PER_SLICE = 5e6
 
 _KICKED = np.dtype(
     [(name, float) for name in ("until", "variance_rate", *Tails._fields)] + [("times", np.int64)]
@@ -95,7 +94,7 @@ def run(
     kicker = kicks.new_kicker(equations.parts)
     parts = equations.parts.with_optimizer(gamma=setup.gamma * (1 - (setup.r + setup.p) / setup.d))
     equations, slow = equations._replace(parts=parts), new_slow_term(equations.averages.slow, 0)
-    budget = _EVALUATIONS * math.ceil(_NANOSECONDS_PER_SLICE / step_cost)
+    budget = _EVALUATIONS * math.ceil(KERNEL_NANOSECONDS / step_cost)
     breaks = steps.breakpoints(setup, horizon)
     for done, (start, number, event, outcome) in enumerate(runs):
         words = stream(setup.seed, Purpose.ALGORITHM, number, history_of(setup)).bit_generator

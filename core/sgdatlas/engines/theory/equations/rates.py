@@ -186,6 +186,7 @@ def _fill_slopes(
     out: Array,
     risks: Array,
 ) -> None:
+    """`fill_rates` at each point. `y` and `out` are [point, padded unknowns of all blocks]."""
     for n in range(len(y)):
         fill_rates(equations, multiple, ALL_TERMS, rounding, sums[n], y[n], out[n])
         risks[n] = equations.averages.errors[0]

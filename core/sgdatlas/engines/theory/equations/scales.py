@@ -25,8 +25,8 @@ from sgdatlas.model.setup import (
 from sgdatlas.numerics import hermite as quadrature
 from sgdatlas.numerics.linalg import gram_factor
 
-DEFAULT_TARGET = 0.01
-_RELAXATION_TIMES = 1e4
+DEFAULT_TARGET = 0.01  # of the null risk: a run has learned once 99% of that is gone
+_RELAXATION_TIMES = 1e4  # in the long horizon, which has to outlast a plateau
 _RESOLVED_SHARE = 1e-12  # of ½E[f*²]: a smaller variance is lost to rounding
 
 

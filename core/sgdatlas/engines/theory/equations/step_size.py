@@ -7,7 +7,7 @@ from sgdatlas.model.setup import Setup, blocks_of, student_of
 
 # Of a relaxation time. The ODEs then misjudge the quickest rate by at most 5%.
 LARGEST_SMALL_STEP = 0.1
-_LEAST_LAG = 0.01
+_LEAST_LAG = 0.01  # in relaxation times: a shorter one moves a curve by about 1% or less
 
 
 def step_time(setup: Setup) -> float:

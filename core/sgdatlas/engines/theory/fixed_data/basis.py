@@ -12,7 +12,7 @@ from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.products import inner, mix
 
 _CANCELLED = 0.1  # of a vector's length: with less left, one pass leaves it too far from orthogonal
-_NOTHING_NEW = 1e-7
+_NOTHING_NEW = 1e-7  # of its length: what is left below this is rounding, and no direction
 
 
 class Basis:

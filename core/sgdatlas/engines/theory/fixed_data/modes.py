@@ -17,7 +17,7 @@ from sgdatlas.model.network.state import state_of
 from sgdatlas.model.setup import Setup, sample_count, student_of
 from sgdatlas.numerics.jit import Array
 
-_NODES = 200
+_NODES = 200  # of Gauss and Legendre, over the bulk of the eigenvalues
 _ROUNDING = 1e-12  # of the largest eigenvalue
 
 

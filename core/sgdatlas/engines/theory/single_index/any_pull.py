@@ -20,8 +20,8 @@ from sgdatlas.model.setup import Setup, loss_of, student_of, teacher_of
 from sgdatlas.numerics.jit import Array
 
 FINE, ROUGH = 420, 90  # nodes for each field
-_TERMS, _NOISE_NODES = 64, 7
-_LARGEST_PULL = 1e60
+_TERMS, _NOISE_NODES = 64, 7  # of Mehler's series, and of the Gauss rule over the label noise
+_LARGEST_PULL = 1e60  # so that its fourth power does not overflow
 
 
 class Pulls(NamedTuple):

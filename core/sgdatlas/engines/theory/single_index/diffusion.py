@@ -15,10 +15,10 @@ from sgdatlas.engines.theory.single_index.drift import coefficients
 from sgdatlas.model.setup import Setup
 from sgdatlas.numerics.jit import Array
 
-POINTS = 16_001
+POINTS = 16_001  # of the grid. It is odd, so that one lies on the equator
 # The diffusion keeps two moments of a step. It is trusted while the fourth adds less than this.
 TRUSTED_BELOW = 0.05
-_TIME_STEPS = 400
+_TIME_STEPS = 400  # up to a horizon. They are implicit, so the grid does not limit their length
 
 
 class _Chain(NamedTuple):

@@ -9,7 +9,7 @@ from sgdatlas.numerics.jit import inline
 from sgdatlas.numerics.lanes import WIDTH
 from sgdatlas.numerics.ode.extrapolation import ALWAYS, MOST_POINTS, SlowTerm, new_slow_term
 
-DEFAULT_RTOL = 1e-4
+DEFAULT_RTOL = 1e-4  # far below what a plot shows, or what SGD scatters by
 LOOSEST_FINE_RTOL = 1e-2  # beyond this only the end of the curve is wanted, and the times of events
 PROBE_RTOL = 0.3  # for a run of which only the time to the target is wanted
 
@@ -18,7 +18,7 @@ _SLOW_PASSAGE = 3.0  # relaxation times, over which a step's error may shift all
 # Of a slack, in a long solve with a kink. One of 1% misjudges only a γ within 1% of the critical.
 _LOOSENING = 3.0
 _SLACK_OF_JUMPS = 0.4  # sampling errors. With more, a held drift swings about its resting point
-_STEPS_OF_A_CRAWL = 300
+_STEPS_OF_A_CRAWL = 300  # a solve with a kink that needs more is taken to chatter on its jumps
 
 
 class Accuracy(NamedTuple):

@@ -39,14 +39,13 @@ from sgdatlas.numerics.ode.integrator import (
 from sgdatlas.numerics.ode.output import next_record
 from sgdatlas.numerics.ode.stepping import accepts, is_running, move_on
 from sgdatlas.numerics.references import by_reference
-from sgdatlas.numerics.slices import Task
+from sgdatlas.numerics.slices import KERNEL_NANOSECONDS, Task
 
-MAX_WIDTH = 256
+MAX_WIDTH = 256  # the noise term costs p⁴
 
 _NEGLIGIBLE_GAMMA = 1e-29  # the lowest allowed γ means gradient flow, which is far cheaper
-_NANOSECONDS_PER_SLICE = 5e6
 _STEPS_OF_A_TYPED_SCHEDULE = 100  # at least, so that none of its features is stepped over
-_EVALUATIONS_OF_A_LONG_SOLVE = 1000
+_EVALUATIONS_OF_A_LONG_SOLVE = 1000  # most end sooner, and never have to ask `is_in_vain`
 _LOST_SPEED = 1e-7  # the root of a rounding error, which is what the rates feel at a kink
 _RAREST_JUMP = 200.0  # over a usual one: that of a sample point far out in the tails
 _NO_TRAIL = new_trail(0, 0, wanted=False)
@@ -119,9 +118,9 @@ def solve(
         run = _Run(watch, settled, rtol, accuracy.lateness, slack, *records)
         clock, slopes = integrator.clock[0], partial(_slopes, setup, equations, integrator, watch)
         budget = math.ceil(
-            _NANOSECONDS_PER_SLICE / nanoseconds * (slow.shortening if slow.most_points else 1)
+            KERNEL_NANOSECONDS / nanoseconds * (slow.shortening if slow.most_points else 1)
         )
-        most_records = math.ceil(1e-9 * _NANOSECONDS_PER_SLICE / risk_seconds(setup))
+        most_records = math.ceil(1e-9 * KERNEL_NANOSECONDS / risk_seconds(setup))
         asked_at = _EVALUATIONS_OF_A_LONG_SOLVE
         while True:
             run.recording[0] = most_records

@@ -31,7 +31,7 @@ from sgdatlas.numerics.references import by_reference
 STATUSES = RUNNING, COMPLETED, ESCAPED, DIVERGED  # of a run, by those of the driver
 _EVENT = 1  # its place among the driver's moments. The target comes next
 _NO_REGISTERS = np.zeros((0, 0, 0, 0))
-_MARGIN = 1e-12
+_MARGIN = 1e-12  # of a breakpoint's time: above its rounding, and below any tolerance
 _MOST_ROUNDING = 1e-3  # of the noise term, however little the solver minds
 
 

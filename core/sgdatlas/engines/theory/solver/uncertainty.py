@@ -12,7 +12,7 @@ WITH_ERROR = Switch("with_error", "State the error", "Estimate the error of an i
 
 # A quarter of the points and of the series, so each is at least twice as far off as the result.
 REPLICAS = tuple(ROUGH._replace(scramble=scramble) for scramble in (1, 2, 3, 4))
-_LOOSEST_RTOL = 0.03
+_LOOSEST_RTOL = 0.03  # beyond it, a replica would state its solver's error, and not its points'
 
 
 def replicas_for(setup: Setup, with_error: bool) -> tuple[Resolution, ...]:

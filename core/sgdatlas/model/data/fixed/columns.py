@@ -11,7 +11,7 @@ import pandas as pd
 from sgdatlas.model.data.fixed.tables import Table
 from sgdatlas.numerics.jit import Array
 
-LARGEST_LABEL = 1e100
+LARGEST_LABEL = 1e100  # so that sums of squares do not overflow
 _UNNAMED = re.compile(r"|unnamed: 0|index|idx?|row|#|no\.?|nr\.?")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _USUAL_LABELS = ("label", "target", "y", "class")

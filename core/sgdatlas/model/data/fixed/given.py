@@ -14,8 +14,8 @@ from sgdatlas.numerics import lanes
 from sgdatlas.numerics.jit import Array
 
 BUILT_IN = "digits"
-DIGEST_LENGTH = 12
-_NUMBERS_AT_ONCE = 2**20
+DIGEST_LENGTH = 12  # hex digits: few enough to type, and too many to match by accident
+_NUMBERS_AT_ONCE = 2**20  # so that no pass over the rows copies all of them
 
 
 class Rows(NamedTuple):

@@ -25,7 +25,7 @@ _LARGEST_SIZE = 1e3
 _SMALLEST_SLOPE = 1e-6
 # The quadrature's error across a kink, relative to the function. Smaller coefficients are zero.
 _RESOLUTION = 3e-6
-_LEAST_RESOLVED_SHARE = 0.9
+_LEAST_RESOLVED_SHARE = 0.9  # of E σ'², which the cut Hermite series has to hold
 _CONSTANT = "the formula is constant, so there is nothing to learn"
 
 
