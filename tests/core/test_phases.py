@@ -226,7 +226,7 @@ def test_trying_remedies_roughly_first_changes_no_phase(changes, monkeypatch):
 def test_the_cells_of_a_row_share_one_flow_however_they_take_turns(monkeypatch):
     flows, arrival = [], diagnosis.arrival
     monkeypatch.setattr(diagnosis, "arrival", lambda *given: flows.append(1) or arrival(*given))
-    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1)
+    monkeypatch.setattr(ode, "KERNEL_NANOSECONDS", 1)
     diagram = sa.phase_diagram(SETUP.replace(seed=987), [0.1, 0.2, 0.3, 0.4], [3], refine=0)
     assert diagram.flow_time < np.inf
     assert len(flows) == 1

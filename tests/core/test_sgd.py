@@ -145,7 +145,7 @@ def test_results_depend_on_the_seed_alone(monkeypatch, options, method):
     first = simulate(setup, 10, 5)
     monkeypatch.setenv("SGDATLAS_THREADS", "1")
     for nanoseconds in (1, 7000):  # a slice is one turn, or ends anywhere in a step or a record
-        monkeypatch.setattr(groups, "_NANOSECONDS_PER_SLICE", nanoseconds)
+        monkeypatch.setattr(groups, "KERNEL_NANOSECONDS", nanoseconds)
         assert simulate(setup, 10, 5).identical(first)
     fewer = simulate(setup, [10], 2)
     np.testing.assert_array_equal(fewer.M[:, -1], first.M[:2, -1])

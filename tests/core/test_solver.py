@@ -126,7 +126,7 @@ def test_pulls_that_jump_are_not_followed_from_jump_to_jump(changes, monkeypatch
 
 def test_a_solve_that_is_in_vain_is_left_at_a_count_that_slices_do_not_change(monkeypatch):
     first = solved(WIDE, [1e5], is_in_vain=lambda: True)
-    monkeypatch.setattr(ode, "_NANOSECONDS_PER_SLICE", 1e4)
+    monkeypatch.setattr(ode, "KERNEL_NANOSECONDS", 1e4)
     again = solved(WIDE, [1e5], is_in_vain=lambda: True)
     assert 0 < first.end_time == again.end_time < 1e5
 
