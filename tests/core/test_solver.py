@@ -1,6 +1,7 @@
 """Whatever method a solve takes, it keeps its accuracy, and depends on the problem alone."""
 
 from collections import deque
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -104,6 +105,52 @@ def test_a_fast_mode_that_sits_on_a_jump_of_the_noise_term_does_not_stall_the_so
     found = solved(setup, [1e2, 1e4, 1e6])
     np.testing.assert_allclose(found.risks, [0.14274, 0.091441, 0.012816], rtol=2e-3)
     assert found.evaluations < 1e5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"student": "relu", "loss": "absolute", "gamma": 15, "noise": 1e-3},
+        {"student": "relu", "loss": "absolute", "gamma": 0.6, "noise": 0.1},
+        {"optimizer": "sign", "gamma": 7, "noise": 1e-3},
+    ],
+    ids=str,
+)
+def test_pulls_that_jump_stay_on_the_floor_of_sgd_however_long_the_steps_grow(changes):
+    """Held pulls tremble by a few percent. They must not swing, within a step or at its end."""
+    setup = sa.Setup(p=2, r=2, d=200, **changes)
+    runs = sa.simulate(setup, samples_per_dim=np.linspace(300, 600, 20), runs=8)
+    times = np.geomspace(1e3, 2e4, 40) * setup.gamma / setup.p
+    for rtol in DEFAULT_RTOL, CELL_RTOL:
+        risks = solved(setup, times, rtol=rtol).risks
+        np.testing.assert_allclose(risks, runs.excess_risk.mean().item(), rtol=0.3)
+        assert np.median(risks) == pytest.approx(runs.excess_risk.mean().item(), rel=0.1)
+
+
+@pytest.mark.parametrize(("p", "gamma", "budget"), [(3, 0.355, 500), (1, 0.6, 5000)])
+def test_a_loose_solve_keeps_a_small_angle_to_a_teacher_of_signs(p, gamma, budget):
+    setup = sa.Setup(teacher="sign", loss="logistic", p=p, gamma=gamma, seed=70)
+    loose, fine = (solved(setup, [budget * gamma / p], rtol=x) for x in (CELL_RTOL, DEFAULT_RTOL))
+    assert loose.risks == pytest.approx(fine.risks, rel=0.03)
+
+
+@pytest.mark.parametrize(("p", "gamma"), [(2, 2.57), (3, 0.93)])
+def test_the_wrong_signs_of_the_hinge_loss_fall_smoothly_late_in_a_run(p, gamma):
+    """A unit's length grows without bound, and its angle to the teacher is a tiny part of it."""
+    setup = sa.Setup(teacher="sign", loss="hinge", p=p, gamma=gamma, seed=5)
+    risks = solved(setup, np.geomspace(1e3, 1e5, 40) * gamma / p).risks
+    assert risks.min() > 0 and risks[-1] < risks[0] / 2
+    assert np.abs(np.diff(np.log(risks))).max() < 0.5
+
+
+def test_the_sign_of_a_pull_that_underflows_in_singles_is_kept():
+    """Sign SGD makes the margins grow without bound, so the logistic loss's slope vanishes."""
+    setup = sa.Setup("linear", "sign", loss="logistic", optimizer="sign")
+    run = Outcome(np.empty(1))
+    first, budget = first_state(setup, draw_start(setup)), 200
+    assert len(list(islice(ode.solve(setup, first, np.array([3e3]), run), budget))) < budget
+    assert run.risks[0] < 0.01
 
 
 def test_momentum_that_forgets_quickly_does_not_make_the_steps_short():

@@ -14,7 +14,8 @@ from sgdatlas.engines.results import attributes
 from sgdatlas.engines.theory.solver.uncertainty import stated_error
 from sgdatlas.numerics.jit import Array
 
-_CELL_ERROR = 3e-3  # the solver's share in a stated error
+# The solver's share in a stated error. Where pulls jump, a loose solve trembles about its curve.
+_CELL_ERROR, _CELL_ERROR_WITH_KINKS = 3e-3, 0.04
 # Along these, the facts of the landscape do not change.
 _OF_THE_RUN = {"gamma", "noise", "samples_per_dim"}
 
@@ -34,7 +35,8 @@ def dataset_of(survey: Survey) -> xr.Dataset:
     if survey.like.method != "auto":
         del cells["engine"]
     if survey.replicas:
-        cells[f"{judged}_error"] = stated_error(cells[judged], survey.replica_risks(), _CELL_ERROR)
+        share = _CELL_ERROR_WITH_KINKS if survey.has_kinks else _CELL_ERROR
+        cells[f"{judged}_error"] = stated_error(cells[judged], survey.replica_risks(), share)
     if survey.starts > 1:
         cells["learned_share"] = survey.learned_shares()
     if not cells["reason"].astype(bool).any():

@@ -85,7 +85,9 @@ class Survey:
         # An axis such as the clip can make the averages sampled, in all cells or only beyond a 0.
         rows, columns = ((min(side.places), max(side.places)) for side in sides)
         self._orders_at(list(product(rows, columns)))
-        self.is_exact = all(parts_of(order.problem.setup).has_closed_form for order in self._points)
+        parts = [parts_of(order.problem.setup) for order in self._points]
+        self.is_exact = all(each.has_closed_form for each in parts)
+        self.has_kinks = not self.is_exact and any(each.has_kinks for each in parts)
         self.replicas = REPLICAS if with_error and not self.is_exact else ()
 
     def run(self, client: Any = None) -> Task:

@@ -18,10 +18,12 @@ EULER, DORMAND_PRINCE, CHEBYSHEV, ROSENBROCK = (cast(int, method) for method in 
 FAST_TERMS, SLOW_TERM, ALL_TERMS = (cast(int, terms) for terms in np.arange(3))
 RUNNING, COMPLETED, STOPPED, DIVERGED = range(4)
 # Rows of the slopes. Row 0 is at the start of a step, and a method may use those before LAST.
-LAST, COMPLETE, ERROR = 6, 7, 8
+# CHORD is the mean slope of the step before.
+LAST, COMPLETE, CHORD, ERROR = 6, 7, 8, 9
 
 _REALS = (
     *("t", "length", "end"),  # of the step in hand. A length of 0 only evaluates the state
+    "last_length",  # of the step before
     "step",  # the length that the error asks for
     "time",  # of the point
     "speed",  # the size of the slope at the end of the step

@@ -4,6 +4,8 @@ from sgdatlas.numerics.jit import helper
 from sgdatlas.numerics.lanes import in_groups, repeat
 from sgdatlas.numerics.ode import dormand_prince
 from sgdatlas.numerics.ode.integrator import (
+    CHEBYSHEV,
+    CHORD,
     DIVERGED,
     DORMAND_PRINCE,
     EULER,
@@ -22,7 +24,9 @@ def _interpolate(integrator: Integrator, x: float) -> None:
 
         y + x (change + (1 − x)(bend + x (twist + (1 − x) quartic)))
 
-    The explicit methods take the bend and the twist from the slopes at both ends.
+    Dormand–Prince takes the bend and the twist from the slopes at both ends. Chebyshev's step
+    outlasts its fast modes, whose slopes would carry the point far off. So its curve is the
+    parabola through the last three states.
     """
     clock, k, rest = integrator.clock[0], in_groups(integrator.slopes), 1.0 - x
     y, end, h = in_groups(integrator.y), in_groups(integrator.end), clock.length
@@ -32,6 +36,8 @@ def _interpolate(integrator: Integrator, x: float) -> None:
         twist = change - h * k[LAST, g] - bend
         if clock.taken_by == ROSENBROCK:
             bend, twist = k[BEND, g], k[TWIST, g]
+        elif clock.taken_by == CHEBYSHEV and h:
+            bend, twist = (h * k[CHORD, g] - change) * (h / (h + clock.last_length)), repeat(0.0)
         elif clock.taken_by == DORMAND_PRINCE:
             quartic = h * dormand_prince.quartic(integrator.slopes, g)
         curved = rest * (bend + x * (twist + rest * quartic))

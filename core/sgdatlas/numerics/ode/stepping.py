@@ -12,6 +12,7 @@ from sgdatlas.numerics.ode import chebyshev, dormand_prince, extrapolation
 from sgdatlas.numerics.ode.integrator import (
     ALL_TERMS,
     CHEBYSHEV,
+    CHORD,
     COMPLETE,
     COMPLETED,
     DIVERGED,
@@ -153,8 +154,11 @@ def _control(integrator: Integrator, tolerance: float, roughness: float, slack: 
 
     is_loose = slow.loosening > 1.0 and slow.counts[0].steps > _STEPS_OF_A_LONG_SOLVE
     loosening = slow.loosening if is_loose else 1.0
-    if slow.shortening == extrapolation.ALWAYS:  # so that no jump, however large, makes it crawl
-        loosening = max(loosening, math.sqrt(clock.t / (h * _STEPS_OF_A_LONG_SOLVE)))
+    if slow.shortening == extrapolation.ALWAYS:
+        # No jump, however large, may make it crawl. But a step that outlasts the fast modes is held
+        # back by the term's own stiffness, and more slack would only let it swing further.
+        usual = min(clock.t / _STEPS_OF_A_LONG_SOLVE, loosening**2 / max(clock.radius, 1e-300))
+        loosening = max(loosening, math.sqrt(usual / h))
     slack *= loosening
     miss = extrapolation.mean_miss(slow, h) if extrapolated else 0.0
     if not miss <= slow.overrun * max(tolerance / h, slack):
@@ -265,8 +269,11 @@ def _plan(integrator: Integrator) -> None:
 def move_on(integrator: Integrator) -> None:
     """Make the end of an accepted step the start of the next."""
     clock, k = integrator.clock[0], in_groups(integrator.slopes)
+    y, end, h = in_groups(integrator.y), in_groups(integrator.end), clock.length
     for g in range(k.shape[1]):
-        in_groups(integrator.y)[g], k[0, g] = in_groups(integrator.end)[g], k[LAST, g]
+        k[CHORD, g] = (end[g] - y[g]) * (1.0 / h) if h else k[LAST, g]
+        y[g], k[0, g] = end[g], k[LAST, g]
+    clock.last_length = h
     clock.t, has_crossed = clock.end, clock.end >= integrator.breakpoints[clock.piece]
     clock.piece += has_crossed
     if clock.status == RUNNING and clock.t >= integrator.times[-1]:

@@ -97,13 +97,22 @@ class Method(Protocol):
 
 @helper
 def fill_sensitivity(
-    averages: Averages, of_drift: float, of_noise: float, speed: float, out: Array
+    averages: Averages, parts: Parts, state: Array, factors: tuple[float, float, float], out: Array
 ) -> None:
-    """Write how far a unit of each entry of `slow` moves rates of the size `speed`.
+    """Write how far a unit of each entry of `slow` moves the rates.
 
-    The rates have the factors `of_drift` on GΣ, and `of_noise` on V.
+    The `factors` are those of the rates on GΣ and on V, and the size of the rates.
     """
-    pairs, mean_square = pair_count(len(averages.V)), averages.errors[1]
+    (of_drift, of_noise, speed), network = factors, parts.network
+    pairs, mean_square, shortest = pair_count(network.p), averages.errors[1], math.inf
+    if averages.is_drift_sampled:
+        # The drift moves a unit, and V its squared length. Unless both are measured by that length,
+        # the sampling error of V excuses any miss in the drift. The pull on a has no such scale.
+        for i in range(network.p):
+            shortest = min(shortest, row_of(network, state, i)[network.r + i])
+        length = math.sqrt(max(shortest, 1.0))
+        scale = 1.0 if parts.optimizer.second_layer_rate else length
+        of_drift, of_noise = of_drift / scale, of_noise / (scale * length)
     for g in range(in_groups(out).size):
         in_groups(out)[g] = repeat(of_noise * mean_square)
     if averages.is_drift_sampled:

@@ -80,7 +80,8 @@ def new_batch(setup: Setup, z: Array, answers: Array, dtype: type = float) -> Ba
 def single_rounding(setup: Setup) -> float:
     """Return the relative error of singles. A typed formula may lose more digits than usual."""
     programs = getattr(student_of(setup), "program", None), loss_of(setup).program
-    if parts_of(setup).optimizer.takes_signs and parts_of(setup).network.student.kind == FORMULA:
+    is_typed = parts_of(setup).network.student.kind == FORMULA or loss_of(setup).feedback is None
+    if parts_of(setup).optimizer.takes_signs and is_typed:
         return math.inf  # a tiny slope that is rounded to 0 loses its whole sign
     return max(_SINGLE_ROUNDING, *(_rounding_of(program) for program in programs if program))
 

@@ -23,9 +23,9 @@ from sgdatlas.engines.theory.solver.accuracy import (
 from sgdatlas.engines.theory.solver.costs import risk_seconds
 from sgdatlas.engines.theory.trail import Trail, longest_norm, new_trail, note, unit_rate
 from sgdatlas.model.optimizers.base import Terms
-from sgdatlas.model.parts import parts_of
+from sgdatlas.model.parts import clusters_of, parts_of
 from sgdatlas.model.refusals import refuse
-from sgdatlas.model.setup import Setup, blocks_of, schedule_of, student_of
+from sgdatlas.model.setup import Setup, blocks_of, classifies, schedule_of, student_of
 from sgdatlas.numerics.jit import Array, compact_kernel, helper, inline
 from sgdatlas.numerics.ode import rosenbrock
 from sgdatlas.numerics.ode.integrator import (
@@ -48,6 +48,7 @@ _STEPS_OF_A_TYPED_SCHEDULE = 100  # at least, so that none of its features is st
 _EVALUATIONS_OF_A_LONG_SOLVE = 1000  # most end sooner, and never have to ask `is_in_vain`
 _LOST_SPEED = 1e-7  # the root of a rounding error, which is what the rates feel at a kink
 _RAREST_JUMP = 200.0  # over a usual one: that of a sample point far out in the tails
+_ONE_POINT = 1 / USUAL.points  # the least share of wrong signs that the points resolve
 _NO_TRAIL = new_trail(0, 0, wanted=False)
 
 
@@ -63,6 +64,7 @@ class _Run(NamedTuple):
     rtol: float
     lateness: float
     slack: float
+    is_angle: bool  # the risk is a teacher's wrong signs, θ/π for the angle θ to it
     risks: Array  # [time]
     states: Array  # [time, entry of a whole state], or empty
     trail: Trail
@@ -115,7 +117,8 @@ def solve(
         watch = steps.new_watch(setup, equations.parts, event, target, null_risk)
         settled = _settling(equations, terms, control, rtol, give_up_after, event)
         records = outcome.risks, outcome.states, trail, np.zeros(2, np.int64)
-        run = _Run(watch, settled, rtol, accuracy.lateness, slack, *records)
+        is_angle = classifies(setup) and not clusters_of(setup)
+        run = _Run(watch, settled, rtol, accuracy.lateness, slack, is_angle, *records)
         clock, slopes = integrator.clock[0], partial(_slopes, setup, equations, integrator, watch)
         budget = math.ceil(
             KERNEL_NANOSECONDS / nanoseconds * (slow.shortening if slow.most_points else 1)
@@ -233,6 +236,8 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
         multiple, roughness = steps.attempt(equations, run.watch, integrator)
         risk = averages.errors[0]
         least, most = min(risk, clock.size), max(risk, clock.size)
+        if run.is_angle:  # what is linear in the overlaps is 1 − cos θ
+            least = (math.pi * max(least, _ONE_POINT)) ** 2 / 2
         # In an implicit step the quick modes have relaxed, and the rest move on the scale of t.
         lateness = 1.0 if clock.method == ROSENBROCK else run.lateness
         allowed = tolerance(run.rtol, lateness, clock.t * rate, least / rate, clock.speed / rate)
@@ -244,6 +249,9 @@ def _advance(equations: Equations, integrator: Integrator, run: _Run) -> None:
         clock.at_rest |= is_lost and parts.optimizer.is_normalised
         if not accepts(integrator, allowed, roughness, slack):
             continue
+        if run.is_angle and roughness and clock.length > 0.0:
+            # Jumps hide a step's error from its estimate. It is about (h/t)², and must not swamp θ.
+            clock.step = min(clock.step, (clock.end + 1.0 / rate) * math.sqrt(least))
         if run.trail.t.size:
             note(run.trail, parts.network, clock.end, work.state, _gauges(equations, multiple))
         if clock.end >= run.settling.last[0].due and clock.length > 0.0:

@@ -94,9 +94,8 @@ def attempt(equations: Equations, watch: Watch, integrator: Integrator) -> tuple
         fill_rates(equations, now, clock.terms, rounding, work.sums, point, slope_of(integrator))
     temperature = parts.optimizer.gamma / (parts.network.p * parts.optimizer.batch)
     gain, of_drift, of_noise = factors_on_averages(equations, now, clock.speed)
-    fill_sensitivity(
-        equations.averages, of_drift, of_noise, clock.speed, integrator.slow.sensitivity
-    )
+    factors, sensitivity = (of_drift, of_noise, clock.speed), integrator.slow.sensitivity
+    fill_sensitivity(equations.averages, parts, work.state, factors, sensitivity)
     return now, gain * roughness(equations.averages, parts.network, work.state, gain * temperature)
 
 
