@@ -1,5 +1,6 @@
 """What a relative error in the risk asks of the driver."""
 
+import math
 from typing import NamedTuple
 
 from sgdatlas.engines.theory.averages.base import Averages
@@ -17,7 +18,8 @@ _STEP_SHARE = 3e-2  # the error of one step, as a share of the error allowed in 
 _SLOW_PASSAGE = 3.0  # relaxation times, over which a step's error may shift all that follows
 # Of a slack, in a long solve with a kink. One of 1% misjudges only a γ within 1% of the critical.
 _LOOSENING = 3.0
-_SLACK_OF_JUMPS = 0.4  # sampling errors. With more, a held drift swings about its resting point
+# Of the largest sampling error among the averages. With more, a held drift swings about its rest.
+_SLACK_OF_JUMPS = 0.2
 _STEPS_OF_A_CRAWL = 300  # a solve with a kink that needs more is taken to chatter on its jumps
 
 
@@ -55,7 +57,8 @@ def slow_term_for(parts: Parts, averages: Averages, rtol: float) -> tuple[SlowTe
         points, shortening = points * (not parts.network.teacher.is_rough), _END.shortening
         slack = 0.0
         if parts.has_kinks:
-            slack, shortening, loosening = _SLACK_OF_JUMPS, ALWAYS, _LOOSENING
+            largest = math.sqrt(2 * math.log(averages.slow.size))  # of so many standard normals
+            slack, shortening, loosening = _SLACK_OF_JUMPS * largest, ALWAYS, _LOOSENING
             patience = _STEPS_OF_A_CRAWL * (rtol <= LOOSEST_FINE_RTOL)
     elif not parts.optimizer.gamma:  # there is no noise term
         points = 0
