@@ -87,7 +87,7 @@ class Survey:
         self._orders_at(list(product(rows, columns)))
         parts = [parts_of(order.problem.setup) for order in self._points]
         self.is_exact = all(each.has_closed_form for each in parts)
-        self.has_kinks = not self.is_exact and any(each.has_kinks for each in parts)
+        self.has_kinks = any(each.has_kinks for each in parts)
         self.replicas = REPLICAS if with_error and not self.is_exact else ()
 
     def run(self, client: Any = None) -> Task:

@@ -17,11 +17,9 @@ See Saad and Solla (1995), Phys. Rev. E 52, 4225, and Loureiro (2024), Two lectu
 gradient descent, eq. 2.26.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import hermite_e
 from scipy.special import erf
 
 from sgdatlas.model.data.clusters import Clusters
@@ -36,6 +34,7 @@ from sgdatlas.model.setup import (
     teacher_of,
     teacher_output,
 )
+from sgdatlas.numerics.hermite import gauss_rule
 from sgdatlas.numerics.jit import Array
 from sgdatlas.numerics.linalg import gram_factor
 
@@ -243,13 +242,10 @@ def rates(
     return found.excess_risk, change, on_a * optimizer.second_layer_rate, on_b * optimizer.bias_rate
 
 
-_gauss_rule = lru_cache(hermite_e.hermegauss)
-
-
 def gaussian_grid(dimensions: int, points: int) -> tuple[Array, Array]:
     """Return Gauss–Hermite nodes and masses or, for many points, an even grid, for kinks."""
     if points <= 250:
-        nodes, masses = _gauss_rule(points)
+        nodes, (masses, *_) = gauss_rule(points)
     else:
         nodes = np.linspace(-7, 7, points)
         masses = np.exp(-nodes * nodes / 2)
