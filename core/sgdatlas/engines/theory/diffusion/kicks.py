@@ -25,8 +25,7 @@ from sgdatlas.numerics.references import by_reference
 from sgdatlas.numerics.special import exp
 
 VECTORS = 16  # of points in one kick
-# of a field's spread, so that points reach the tails where a polynomial pull is large
-_STRETCH = 2.5
+_STRETCH = 2.5  # of a field's spread, to reach the tails where a polynomial pull is large
 
 
 @by_reference
